@@ -1,0 +1,21 @@
+include_guard(GLOBAL)
+include("${CMAKE_CURRENT_LIST_DIR}/private/Register.cmake")
+
+# proctor_add_execute_test(<name> COMMAND <program> [<argument>...] [<keyword> <value>...]...)
+#
+# Registers the test <name>, which runs a command under Proctor and sets up the fixture <name>.
+function(proctor_add_execute_test)
+  _proctor_take_arguments(proctor_add_execute_test ${ARGC})
+  _proctor_parse(execute)
+  _proctor_add_test(execute)
+endfunction()
+
+# proctor_add_validate_test(<name> TEST_PATHS <file>... [ARGS <argument>...] [...])
+# proctor_add_validate_test(<name> COMMAND <program> [<argument>...] [...])
+#
+# Registers the test <name>.validate, which checks what the execute test <name> wrote.
+function(proctor_add_validate_test)
+  _proctor_take_arguments(proctor_add_validate_test ${ARGC})
+  _proctor_parse(validate)
+  _proctor_add_test(validate)
+endfunction()

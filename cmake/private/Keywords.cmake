@@ -1,0 +1,69 @@
+# Every keyword: what it takes, and which function takes it.
+include_guard(GLOBAL)
+
+# Shapes:
+#   flag          no value
+#   bool          an optional boolean
+#   one           exactly one value
+#   words         arguments, each kept byte for byte
+#   list          CMake lists
+#   assignments   NAME=value lists
+#   reserved      part of the interface, and not in this version
+function(_proctor_define_keywords)
+  set(functions "")
+  set(shape "")
+  foreach(word IN LISTS ARGV)
+    if(word MATCHES "^for:(.*)")
+      string(REPLACE "," ";" functions "${CMAKE_MATCH_1}")
+    elseif(word MATCHES "^[a-z]+$")
+      set(shape ${word})
+    else()
+      set_property(GLOBAL APPEND PROPERTY _proctor_keywords ${word})
+      foreach(function IN LISTS functions)
+        set_property(GLOBAL PROPERTY _proctor_shape_${function}_${word} ${shape})
+        set_property(GLOBAL APPEND PROPERTY _proctor_keywords_${function} ${word})
+      endforeach()
+    endif()
+  endforeach()
+endfunction()
+
+# gersemi: off
+_proctor_define_keywords(
+  for:execute,validate,preset
+    assignments  ENVIRONMENT ENVIRONMENT_MODIFICATION OWNED_ENVIRONMENT DEFAULT_IF_EXISTS
+    flag         HERMETIC NO_SANITIZER_PRELOAD
+    list         PRELOAD
+    one          PRELOAD_VARIABLE
+  for:execute,validate
+    words        COMMAND LAUNCHER PROPERTIES
+    flag         COMMAND_EXPAND_LISTS ALLOW_SANITIZER_REPORTS NO_DEFAULT_LABELS
+    bool         WILL_FAIL DISABLED
+    one          WORKING_DIRECTORY STDIN_FILE STDOUT_FILE STDERR_FILE EXIT_SIGNAL SKIP_RETURN_CODE
+                 REGEX_SYNTAX LEFTOVERS TIMEOUT GRACE_PERIOD
+    list         COPY PRESETS EXIT_CODE OUTPUTS SKIP_UNLESS_EXISTS TARGET_DEPENDS LABELS DEPENDS
+                 PASS_REGULAR_EXPRESSION REQUIRE_REGULAR_EXPRESSION FAIL_REGULAR_EXPRESSION
+                 SKIP_REGULAR_EXPRESSION FIXTURES_SETUP FIXTURES_REQUIRED FIXTURES_CLEANUP
+    reserved     RANKS EVERY_RANK MATRIX MATRIX_EXCLUDE
+  for:validate
+    list         TEST_PATHS PYTHON_PATH
+    words        ARGS
+    reserved     COMPARE RELATIVE_TOLERANCE ABSOLUTE_TOLERANCE IGNORE_REGULAR_EXPRESSION
+                 DISCOVER_CASES DISCOVERY_ARGS ISOLATE_CASES
+  for:preset
+    list         INHERITS
+  for:variable
+    one          TYPE DEFAULT
+    list         CHOICES
+    flag         REQUIRED
+)
+
+# CTest's properties that would overrule Proctor unseen.
+set_property(GLOBAL PROPERTY _proctor_refused_properties
+  PASS_REGULAR_EXPRESSION FAIL_REGULAR_EXPRESSION SKIP_REGULAR_EXPRESSION SKIP_RETURN_CODE WILL_FAIL
+  TIMEOUT TIMEOUT_AFTER_MATCH TIMEOUT_SIGNAL_NAME TIMEOUT_SIGNAL_GRACE_PERIOD
+  ENVIRONMENT ENVIRONMENT_MODIFICATION WORKING_DIRECTORY)
+
+set_property(GLOBAL PROPERTY _proctor_plain_properties
+  ATTACHED_FILES ATTACHED_FILES_ON_FAIL COST GENERATED_RESOURCE_SPEC_FILE MEASUREMENT PROCESSORS
+  PROCESSOR_AFFINITY REQUIRED_FILES RESOURCE_GROUPS RESOURCE_LOCK RUN_SERIAL)
+# gersemi: on

@@ -1,0 +1,66 @@
+//! `proctor install-cmake`.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::files;
+use crate::supervise::sys;
+use crate::verdict::Status;
+
+macro_rules! embed {
+    ($($name:literal,)*) => { &[$(($name, include_bytes!(concat!("../../cmake/", $name)))),*] };
+}
+
+const PACKAGE: &[(&str, &[u8])] = embed![
+    "ProctorConfig.cmake",
+    "ProctorConfigVersion.cmake",
+    "ProctorEnvironment.cmake",
+    "ProctorTests.cmake",
+    "private/Arguments.cmake",
+    "private/Checks.cmake",
+    "private/Deferred.cmake",
+    "private/Executable.cmake",
+    "private/Fixtures.cmake",
+    "private/Keywords.cmake",
+    "private/Python.cmake",
+    "private/Register.cmake",
+    "private/Spec.cmake",
+    "private/Spelling.cmake",
+    "private/Timeout.cmake",
+];
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Where to write it [default: ../share/cmake/Proctor, from this binary]
+    directory: Option<PathBuf>,
+}
+
+pub fn main(arguments: &Arguments) -> Result<Status> {
+    let proctor = sys::own_executable().context("cannot find this binary")?;
+    let default = || proctor.with_file_name("../share/cmake/Proctor");
+    let directory =
+        files::resolve(&std::path::absolute(arguments.directory.clone().unwrap_or_else(default))?);
+    for (name, content) in PACKAGE {
+        write(&directory.join(name), content)?;
+    }
+    write(&directory.join("executable.txt"), proctor.as_os_str().as_bytes())?;
+    _ = writeln!(std::io::stdout(), "{}", directory.display());
+    Ok(Status::Code(0))
+}
+
+/// Leaves an unchanged file alone, or every project that uses it would configure again.
+fn write(path: &Path, content: &[u8]) -> Result<()> {
+    if fs::read(path).is_ok_and(|old| old == content) {
+        return Ok(());
+    }
+    path.parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(|()| files::write_atomically(path, content))
+        .with_context(|| {
+            format!("cannot write {}; name a directory that you can write to", path.display())
+        })
+}

@@ -1,0 +1,81 @@
+//! Keeps the values of secret-looking variables out of what Proctor prints and records.
+
+use memchr::memmem;
+
+use super::{Environment, Variable};
+use crate::text::Text;
+
+const MASK: &str = "***";
+
+/// Unless the test itself reads it, a value shorter than this is not hunted for in other text:
+/// `TOKENIZERS_PARALLELISM=false` must not blank every "false".
+const SHORTEST_HUNTED: usize = 8;
+
+pub fn is_secret(name: &Text) -> bool {
+    const WORDS: [&str; 6] = ["TOKEN", "PASSWORD", "PASSWD", "SECRET", "CREDENTIAL", "APIKEY"];
+    let name = name.lossy().to_ascii_uppercase().replace(['_', '-'], "");
+    WORDS.iter().any(|word| name.contains(word))
+}
+
+/// The value of `name` as it may be shown.
+pub fn mask(name: &Text, value: &Text) -> Text {
+    if is_secret(name) && !value.is_empty() { MASK.into() } else { value.clone() }
+}
+
+/// Secret values, wherever they turn up: `<ENV:NAME>` copies them into arguments and other values.
+#[derive(Clone, Debug, Default)]
+pub struct Secrets(Vec<Text>);
+
+impl Secrets {
+    /// `copied` are the variables that placeholders have read.
+    pub fn of(environment: &Environment, copied: &[(Text, Text)]) -> Self {
+        let declared = environment.touched.iter().flat_map(|(name, variable)| {
+            let lower = variable.overrides.iter().map(|setting| &setting.value);
+            variable.value.iter().chain(lower).map(move |value| (name, value))
+        });
+        let long = declared.chain(&environment.shell).filter(|(_, v)| v.0.len() >= SHORTEST_HUNTED);
+        let mut values: Vec<Text> = long
+            .chain(copied.iter().map(|(name, value)| (name, value)))
+            .filter(|(name, value)| !value.is_empty() && is_secret(name))
+            .map(|(_, value)| value.clone())
+            .collect();
+        values.sort_by_key(|value| std::cmp::Reverse(value.0.len()));
+        Self(values)
+    }
+
+    pub fn hide(&self, text: &Text) -> Text {
+        self.0.iter().fold(text.clone(), |text, secret| {
+            let (mut kept, mut from) = (Vec::new(), 0);
+            for at in memmem::find_iter(text.bytes(), secret.bytes()) {
+                kept.extend_from_slice(&text.bytes()[from..at]);
+                kept.extend_from_slice(MASK.as_bytes());
+                from = at + secret.0.len();
+            }
+            kept.extend_from_slice(&text.bytes()[from..]);
+            Text::from_bytes(kept)
+        })
+    }
+
+    pub fn hide_in_message(&self, message: &str) -> String {
+        self.hide(&message.into()).to_string()
+    }
+
+    /// As [`Self::hide`], and also masks arguments such as `--password=x`.
+    pub fn hide_in_argument(&self, argument: &Text) -> Text {
+        match argument.split_assignment() {
+            Some((name, value)) if is_secret(&name) && !name.bytes().contains(&b' ') => {
+                Text::join([self.hide(&name), mask(&name, &value)], "=")
+            }
+            _ => self.hide(argument),
+        }
+    }
+
+    pub fn hide_in_variable(&self, name: &Text, variable: &Variable) -> Variable {
+        let mut shown = variable.clone();
+        let lower = shown.overrides.iter_mut().map(|setting| &mut setting.value);
+        for value in shown.value.iter_mut().chain(&mut shown.ignored).chain(lower) {
+            *value = self.hide(&mask(name, value));
+        }
+        shown
+    }
+}

@@ -1,0 +1,97 @@
+//! Typed values: declared variables, Proctor's own settings and the spec's scalars.
+
+use std::str::FromStr;
+
+use anyhow::{Result, anyhow};
+
+use super::{Variable, secret};
+use crate::text::Text;
+
+/// Reads a variable with `parse`, which on failure says what it expected.
+pub fn read<T>(
+    name: &Text,
+    variable: &Variable,
+    parse: impl FnOnce(&Text) -> Result<T, String>,
+) -> Result<Option<T>> {
+    let Some((value, origin)) = variable.value.as_ref().zip(variable.origin) else {
+        return Ok(None);
+    };
+    parse(value).map(Some).map_err(|expected| {
+        let value = secret::mask(name, value).quoted();
+        anyhow!("{name}={value} from the {origin} layer is not valid; expected {expected}")
+    })
+}
+
+/// Parses a word whose `FromStr` error lists the valid ones.
+pub fn word<T: FromStr<Err = &'static str>>(value: &Text) -> Result<T, String> {
+    value.lossy().parse().map_err(String::from)
+}
+
+pub fn boolean(value: &Text) -> Result<bool, String> {
+    match value.lossy().to_ascii_lowercase().as_str() {
+        "1" | "on" | "yes" | "y" | "true" => Ok(true),
+        "0" | "off" | "no" | "n" | "false" => Ok(false),
+        _ => Err("one of 1, on, yes, true, 0, off, no, false".into()),
+    }
+}
+
+pub fn number(value: &Text) -> Result<f64, String> {
+    let number = value.lossy().parse().ok().filter(|number: &f64| number.is_finite());
+    number.ok_or_else(|| "a number".into())
+}
+
+/// A count of bytes, such as `4096`, `64K` or `2GiB`.
+pub fn size(value: &Text) -> Result<u64, String> {
+    let text = value.lossy().to_ascii_uppercase();
+    let digits = text.trim_end_matches(|c: char| !c.is_ascii_digit());
+    let unit = match text[digits.len()..].trim() {
+        "" | "B" => Some(1),
+        "K" | "KB" | "KIB" => Some(1 << 10),
+        "M" | "MB" | "MIB" => Some(1 << 20),
+        "G" | "GB" | "GIB" => Some(1 << 30),
+        _ => None,
+    };
+    let count = digits.parse::<u64>().ok();
+    count
+        .zip(unit)
+        .and_then(|(count, unit)| count.checked_mul(unit))
+        .ok_or_else(|| "a size such as 4096, 64K, 10M or 2G".into())
+}
+
+/// The `TYPE` of a declared variable.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Type {
+    Bool,
+    Int,
+    Number,
+    Path,
+    #[default]
+    String,
+}
+
+impl FromStr for Type {
+    type Err = &'static str;
+
+    fn from_str(word: &str) -> Result<Self, Self::Err> {
+        match word.to_ascii_lowercase().as_str() {
+            "bool" => Ok(Self::Bool),
+            "int" => Ok(Self::Int),
+            "number" => Ok(Self::Number),
+            "path" => Ok(Self::Path),
+            "string" => Ok(Self::String),
+            _ => Err("bool, int, number, path or string"),
+        }
+    }
+}
+
+impl Type {
+    pub fn check(self, value: &Text, exists: impl FnOnce(&Text) -> bool) -> Result<(), String> {
+        match self {
+            Self::Bool => boolean(value).map(drop),
+            Self::Int => value.lossy().parse::<i128>().map(drop).map_err(|_| "an integer".into()),
+            Self::Number => number(value).map(drop),
+            Self::Path if value.is_empty() || !exists(value) => Err("a path that exists".into()),
+            Self::Path | Self::String => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! File operations that several layers need.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+
+/// Readers see the old content or the new, never a part.
+pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
+    replace_with(path, |draft| fs::write(draft, content))
+}
+
+/// Lets `make` create a file beside `path`, then moves that over it.
+pub fn replace_with(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
+    let draft = path.with_file_name(format!(".proctor-{}.tmp", std::process::id()));
+    make(&draft)
+        .and_then(|()| fs::rename(&draft, path))
+        .inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+/// Reads a whole file of at most `mebibytes`.
+pub fn read_limited(path: &Path, mebibytes: u64) -> io::Result<Vec<u8>> {
+    let limit = mebibytes << 20;
+    let mut content = Vec::new();
+    File::open(path)?.take(limit + 1).read_to_end(&mut content)?;
+    if content.len() as u64 > limit {
+        return Err(io::Error::other(format!("it is larger than the limit of {mebibytes} MiB")));
+    }
+    Ok(content)
+}
+
+/// Removes a file or a link, which need not exist.
+pub fn remove_file(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        result => result,
+    }
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+/// Where `path` really leads, though its last components may not exist yet.
+pub fn resolve(path: &Path) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    if let Ok(real) = path.canonicalize() {
+        return real;
+    }
+    for component in path.components() {
+        if component == Component::ParentDir {
+            resolved.pop();
+        } else {
+            resolved.push(component);
+            resolved = resolved.canonicalize().unwrap_or(resolved);
+        }
+    }
+    resolved
+}
+
+/// The directory entry that `path` names: as [`resolve`], but a final link is not followed.
+pub fn resolve_entry(path: &Path) -> PathBuf {
+    match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => resolve(parent).join(name),
+        _ => resolve(path),
+    }
+}
+
+/// A program or library that a test needs is not there.
+#[derive(Debug, thiserror::Error)]
+#[error("{what} {} does not exist; build it, or correct the name", path.display())]
+pub struct Missing {
+    pub what: &'static str,
+    pub path: PathBuf,
+}
+
+/// The offset of the first byte at which two streams differ, or at which only one ends.
+pub fn first_difference(left: impl Read, right: impl Read) -> io::Result<Option<u64>> {
+    const BLOCK: usize = 128 << 10;
+    let mut left = BufReader::with_capacity(BLOCK, left);
+    let mut right = BufReader::with_capacity(BLOCK, right);
+    let mut offset = 0;
+    loop {
+        let (a, b) = (left.fill_buf()?, right.fill_buf()?);
+        let length = a.len().min(b.len());
+        if length == 0 {
+            return Ok((a.len() != b.len()).then_some(offset));
+        }
+        if a[..length] != b[..length] {
+            return Ok(Some(offset + a.iter().zip(b).take_while(|(a, b)| a == b).count() as u64));
+        }
+        left.consume(length);
+        right.consume(length);
+        offset += length as u64;
+    }
+}

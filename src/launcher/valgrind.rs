@@ -1,0 +1,30 @@
+//! `ctest -T memcheck` puts valgrind on Proctor. It belongs on the program.
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use crate::supervise::sys;
+use crate::text::Text;
+
+/// If this process runs under valgrind: valgrind's command line, up to the program.
+pub fn enclosing_command() -> Option<Vec<Text>> {
+    let preload = std::env::var_os("LD_PRELOAD")?;
+    if !preload.to_string_lossy().contains("/vgpreload_core") {
+        return None;
+    }
+    let mut words = sys::command_line(std::process::id() as i32);
+    words.truncate(words.len().checked_sub(std::env::args_os().len())?);
+    (!words.is_empty()).then_some(words)
+}
+
+/// Starts this command line again outside valgrind, with `-- valgrind...` added. Valgrind reports
+/// nothing on a process that calls `exec`, and the one on the program overwrites its log.
+pub fn step_out(valgrind: &[Text]) -> std::io::Error {
+    sys::change_valgrind_option(c"--trace-children=no");
+    match sys::own_executable() {
+        Ok(proctor) => {
+            Command::new(proctor).args(std::env::args_os().skip(1)).arg("--").args(valgrind).exec()
+        }
+        Err(error) => error,
+    }
+}

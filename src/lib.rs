@@ -1,0 +1,27 @@
+//! Proctor runs integration tests under CTest.
+//!
+//! The library exists to serve the `proctor` binary, its tests and its fuzz targets; the stable
+//! interface is the command line, the CMake package and the two JSON formats.
+//!
+//! A module imports only from the groups below its own. `docs/architecture.md` is the tour.
+
+pub mod cli;
+
+pub mod run;
+pub mod validate;
+
+pub mod plan;
+
+pub mod verdict;
+
+pub mod record;
+pub mod spec;
+
+pub mod env;
+pub mod launcher;
+pub mod pattern;
+pub mod preload;
+pub mod supervise;
+
+pub mod files;
+pub mod text;

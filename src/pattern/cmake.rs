@@ -1,0 +1,168 @@
+//! CMake's dialect, translated to `regex-syntax`'s tree.
+//!
+//! It is bytes, case-sensitive and unanchored. `.` matches a newline, `^` and `$` mean the whole
+//! output, and a backslash only ever makes the next byte literal.
+
+use regex_syntax::hir::{Class, ClassBytes, ClassBytesRange, Dot, Hir, Look, Repetition};
+
+use super::{Error, MAX_NESTING};
+
+pub fn parse(source: &[u8]) -> Result<Hir, Error> {
+    let mut parser = Parser { source, at: 0, depth: 0 };
+    let tree = parser.alternation()?;
+    match parser.peek() {
+        None => Ok(tree),
+        Some(_) => Err(mistake(parser.at, r"a ) that closes nothing (write \) for the character)")),
+    }
+}
+
+fn mistake(offset: usize, problem: &str) -> Error {
+    Error::Syntax { offset, problem: problem.into() }
+}
+
+struct Parser<'a> {
+    source: &'a [u8],
+    at: usize,
+    depth: u32,
+}
+
+impl Parser<'_> {
+    fn peek(&self) -> Option<u8> {
+        self.source.get(self.at).copied()
+    }
+
+    fn next(&mut self) -> Option<u8> {
+        self.peek().inspect(|_| self.at += 1)
+    }
+
+    fn eat(&mut self, byte: u8) -> bool {
+        let found = self.peek() == Some(byte);
+        self.at += usize::from(found);
+        found
+    }
+
+    fn alternation(&mut self) -> Result<Hir, Error> {
+        let mut branches = vec![self.branch()?];
+        while self.eat(b'|') {
+            branches.push(self.branch()?);
+        }
+        Ok(Hir::alternation(branches))
+    }
+
+    fn branch(&mut self) -> Result<Hir, Error> {
+        let mut pieces = Vec::new();
+        while let Some(first) = self.peek().filter(|byte| !b"|)".contains(byte)) {
+            self.at += 1;
+            let atom = self.atom(first)?;
+            pieces.push(self.repetition(atom)?);
+        }
+        Ok(Hir::concat(pieces))
+    }
+
+    fn repetition(&mut self, atom: Hir) -> Result<Hir, Error> {
+        let (min, max) = match self.peek() {
+            Some(b'*') => (0, None),
+            Some(b'+') => (1, None),
+            Some(b'?') => (0, Some(1)),
+            _ => return Ok(atom),
+        };
+        if max.is_none() && atom.properties().minimum_len() == Some(0) {
+            return Err(mistake(self.at, "a * or + on something that can be empty"));
+        }
+        self.at += 1;
+        if matches!(self.peek(), Some(b'*' | b'+' | b'?')) {
+            return Err(mistake(self.at, "a quantifier on a quantifier"));
+        }
+        Ok(Hir::repetition(Repetition { min, max, greedy: true, sub: Box::new(atom) }))
+    }
+
+    fn atom(&mut self, first: u8) -> Result<Hir, Error> {
+        let start = self.at - 1;
+        match first {
+            b'^' => Ok(Hir::look(Look::Start)),
+            b'$' => Ok(Hir::look(Look::End)),
+            b'.' => Ok(Hir::dot(Dot::AnyByte)),
+            b'[' => self.class(start),
+            b'(' => self.group(start),
+            b'*' | b'+' | b'?' => Err(mistake(start, "a quantifier with nothing to repeat")),
+            b'\\' => match self.next() {
+                Some(byte) => Ok(Hir::literal([byte])),
+                None => Err(mistake(start, "a backslash with nothing after it")),
+            },
+            byte => Ok(Hir::literal([byte])),
+        }
+    }
+
+    fn group(&mut self, start: usize) -> Result<Hir, Error> {
+        if self.depth == MAX_NESTING {
+            return Err(mistake(start, "groups nested deeper than the limit of 256"));
+        }
+        self.depth += 1;
+        let inside = self.alternation()?;
+        self.depth -= 1;
+        if !self.eat(b')') {
+            return Err(mistake(start, r"a ( that is never closed (write \( for the character)"));
+        }
+        Ok(inside)
+    }
+
+    fn class(&mut self, start: usize) -> Result<Hir, Error> {
+        let negated = self.eat(b'^');
+        let first = self.at;
+        let mut ranges = Vec::new();
+        loop {
+            let leading = self.at == first;
+            let Some(byte) = self.next() else {
+                return Err(mistake(
+                    start,
+                    r"a [ that is never closed (write \[ for the character)",
+                ));
+            };
+            match (byte, self.peek()) {
+                (b']', _) if !leading => break,
+                (b'-', Some(high)) if !leading && high != b']' => {
+                    // A range starts at the byte before it, even one that ended another range.
+                    let low = self.source[self.at - 2];
+                    if low > high {
+                        return Err(mistake(self.at - 1, "a range that runs backwards"));
+                    }
+                    self.at += 1;
+                    ranges.push(ClassBytesRange::new(low, high));
+                }
+                _ => ranges.push(ClassBytesRange::new(byte, byte)),
+            }
+        }
+        let mut class = ClassBytes::new(ranges);
+        if negated {
+            class.negate();
+        }
+        Ok(Hir::class(Class::Bytes(class)))
+    }
+}
+
+/// The first thing in `source` that means something else in Perl, and what it means here.
+pub fn perl_habit(source: &[u8]) -> Option<String> {
+    let mut rest = source;
+    loop {
+        rest = match rest {
+            [] => return None,
+            [b'\\', letter, ..] if b"dDwWsSbBnrt".contains(letter) => {
+                let letter = char::from(*letter);
+                return Some(format!("\\{letter} is just the letter {letter}"));
+            }
+            [b'\\', _, after @ ..] => after,
+            [b'[', b'[', b':', ..] => return Some("there are no [[:name:]] classes".into()),
+            [b'(', b'?', ..] => return Some("there are no (?...) groups or flags".into()),
+            [b'*' | b'+', b'?', ..] => return Some("there are no lazy quantifiers".into()),
+            [b'{', after @ ..] => {
+                let length = after.iter().take_while(|b| b.is_ascii_digit() || **b == b',').count();
+                if length > 0 && after.get(length) == Some(&b'}') {
+                    let count = String::from_utf8_lossy(&after[..length]);
+                    return Some(format!("{{{count}}} is plain text, not a count"));
+                }
+                after
+            }
+            [_, after @ ..] => after,
+        };
+    }
+}

@@ -1,0 +1,164 @@
+//! Regular expressions over a stream of output, in linear time and constant memory.
+//!
+//! Both dialects become one syntax tree. [`Scanner`] cleans the stream as CTest does and feeds it
+//! to one automaton a pattern.
+
+mod cmake;
+mod dfa;
+mod nfa;
+mod normalize;
+mod scanner;
+
+use std::str::FromStr;
+
+use regex_automata::nfa::thompson::{self, NFA, WhichCaptures};
+use regex_automata::util::prefilter::Prefilter;
+use regex_automata::{MatchKind, hybrid};
+use regex_syntax::hir::{Hir, HirKind};
+
+use crate::text::excerpt;
+
+pub use scanner::Scanner;
+
+pub const MAX_PATTERNS: usize = 1000;
+const MAX_LENGTH: usize = 64 << 10;
+const MAX_NESTING: u32 = 256;
+const MAX_COMPILED_SIZE: usize = 16 << 20;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Dialect {
+    #[default]
+    CMake,
+    Rust,
+}
+
+impl FromStr for Dialect {
+    type Err = &'static str;
+
+    fn from_str(word: &str) -> Result<Self, Self::Err> {
+        match word.to_ascii_lowercase().as_str() {
+            "cmake" => Ok(Self::CMake),
+            "rust" => Ok(Self::Rust),
+            _ => Err("cmake or rust"),
+        }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("{problem} at position {}", offset + 1)]
+    Syntax { offset: usize, problem: String },
+    #[error("it is longer than the limit of 64 KiB")]
+    TooLong,
+    #[error("it compiles to more than the limit of 16 MiB; use smaller repetition counts")]
+    TooComplex,
+    #[error("it is empty, and would match any output")]
+    Empty,
+    #[error("it holds a colour escape, and those are removed from the output before matching")]
+    ColourEscape,
+}
+
+#[derive(Debug)]
+pub struct Pattern {
+    source: Vec<u8>,
+    dialect: Dialect,
+    engine: Engine,
+}
+
+#[derive(Debug)]
+enum Engine {
+    Dfa(Box<hybrid::dfa::DFA>, Option<Prefilter>),
+    /// For a Unicode `\b`, which no byte-wise DFA can decide.
+    Nfa(NFA),
+}
+
+impl Pattern {
+    pub fn new(source: &[u8], dialect: Dialect) -> Result<Self, Error> {
+        if source.is_empty() {
+            return Err(Error::Empty);
+        }
+        if source.len() > MAX_LENGTH {
+            return Err(Error::TooLong);
+        }
+        let tree = match dialect {
+            Dialect::CMake => cmake::parse(source)?,
+            Dialect::Rust => parse_rust(source)?,
+        };
+        if has_colour_escape(&tree) {
+            return Err(Error::ColourEscape);
+        }
+        Ok(Self { source: source.to_vec(), dialect, engine: compile(&tree)? })
+    }
+
+    /// The pattern as a message shows it.
+    pub fn shown(&self) -> String {
+        format!("\"{}\"", excerpt(&self.source))
+    }
+
+    /// What the author probably expected of this pattern and will not get.
+    pub fn hint(&self) -> Option<String> {
+        hint(&self.source, self.dialect)
+    }
+
+    pub fn memory_usage(&self) -> usize {
+        match &self.engine {
+            Engine::Dfa(dfa, _) => dfa.get_nfa().memory_usage(),
+            Engine::Nfa(nfa) => nfa.memory_usage(),
+        }
+    }
+}
+
+/// As [`Pattern::hint`], for a source that may not compile.
+pub fn hint(source: &[u8], dialect: Dialect) -> Option<String> {
+    let habit = cmake::perl_habit(source).filter(|_| dialect == Dialect::CMake)?;
+    Some(format!("in CMake's dialect {habit}; for Perl's syntax add REGEX_SYNTAX rust"))
+}
+
+fn parse_rust(source: &[u8]) -> Result<Hir, Error> {
+    let source = str::from_utf8(source).map_err(|error| Error::Syntax {
+        offset: error.valid_up_to(),
+        problem: r"a byte that is not UTF-8 (write it as (?-u:\xFF))".into(),
+    })?;
+    let mut builder = regex_syntax::ParserBuilder::new();
+    builder.multi_line(true).utf8(false).nest_limit(MAX_NESTING);
+    builder.build().parse(source).map_err(|error| {
+        let (offset, problem) = match &error {
+            regex_syntax::Error::Parse(e) => (e.span().start.offset, e.kind().to_string()),
+            regex_syntax::Error::Translate(e) => (e.span().start.offset, e.kind().to_string()),
+            other => (0, other.to_string()),
+        };
+        Error::Syntax { offset, problem }
+    })
+}
+
+/// Such a pattern could never match, which for a fail pattern means a false pass.
+fn has_colour_escape(tree: &Hir) -> bool {
+    match tree.kind() {
+        HirKind::Literal(literal) => literal.0.windows(2).any(|pair| pair == b"\x1b["),
+        kind => kind.subs().iter().any(has_colour_escape),
+    }
+}
+
+fn compile(tree: &Hir) -> Result<Engine, Error> {
+    let config = thompson::Config::new()
+        .utf8(false)
+        .which_captures(WhichCaptures::None)
+        .nfa_size_limit(Some(MAX_COMPILED_SIZE));
+    let nfa = thompson::Compiler::new()
+        .configure(config)
+        .build_from_hir(tree)
+        .map_err(|_| Error::TooComplex)?;
+    if nfa.look_set_any().contains_word_unicode() {
+        return Ok(Engine::Nfa(nfa));
+    }
+    let prefilter = Prefilter::from_hir_prefix(MatchKind::All, tree).filter(Prefilter::is_fast);
+    let config = hybrid::dfa::Config::new()
+        .specialize_start_states(prefilter.is_some())
+        .cache_capacity(256 << 10)
+        .skip_cache_capacity_check(true);
+    let dfa = hybrid::dfa::Builder::new()
+        .configure(config)
+        .build_from_nfa(nfa)
+        .map_err(|_| Error::TooComplex)?;
+    Ok(Engine::Dfa(Box::new(dfa), prefilter))
+}

@@ -1,0 +1,102 @@
+//! Watches one stream for many patterns, and keeps the line where each first matched.
+
+use super::normalize::Normalizer;
+use super::{Engine, Pattern, dfa, nfa};
+use crate::text::excerpt;
+
+/// How much of a matching line is kept on each side of the match's end.
+const CONTEXT: usize = 200;
+
+pub struct Scanner<'p> {
+    normalizer: Normalizer,
+    watches: Watches<'p>,
+}
+
+impl<'p> Scanner<'p> {
+    pub fn new(patterns: impl IntoIterator<Item = &'p Pattern>) -> Self {
+        let each = patterns.into_iter().map(|pattern| match &pattern.engine {
+            Engine::Dfa(dfa, prefilter) => {
+                Watch::Dfa(Box::new(dfa::Search::new(dfa, prefilter.as_ref())))
+            }
+            Engine::Nfa(nfa) => Watch::Nfa(nfa::Search::new(nfa)),
+        });
+        let watches = Watches { each: each.collect(), recent: Vec::new() };
+        Self { normalizer: Normalizer::default(), watches }
+    }
+
+    pub fn feed(&mut self, raw: &[u8]) {
+        self.normalizer.feed(raw, &mut |clean| self.watches.feed(clean));
+    }
+
+    /// For each pattern, the line in which its first match ends.
+    pub fn finish(mut self) -> Vec<Option<String>> {
+        self.normalizer.finish(&mut |clean| self.watches.feed(clean));
+        let Watches { each, recent } = self.watches;
+        let line_at = |from_end: usize| Line::around(&recent, &[], from_end);
+        let lines = each.into_iter().map(|watch| match watch {
+            Watch::Dfa(mut search) => search.finish().then(|| line_at(0)),
+            Watch::Nfa(mut search) => search.finish().map(line_at),
+            Watch::Matched(line) => Some(line),
+        });
+        lines.map(|line| line.map(|line| excerpt(&line.text))).collect()
+    }
+}
+
+struct Watches<'p> {
+    each: Vec<Watch<'p>>,
+    /// The end of what came before the current chunk.
+    recent: Vec<u8>,
+}
+
+enum Watch<'p> {
+    Dfa(Box<dfa::Search<'p>>),
+    Nfa(nfa::Search<'p>),
+    Matched(Line),
+}
+
+impl Watches<'_> {
+    fn feed(&mut self, chunk: &[u8]) {
+        for watch in &mut self.each {
+            let from_end = match watch {
+                Watch::Dfa(search) => search.feed(chunk).map(|end| chunk.len() - end),
+                Watch::Nfa(search) => search.feed(chunk),
+                Watch::Matched(line) => {
+                    line.extend(chunk);
+                    None
+                }
+            };
+            if let Some(from_end) = from_end {
+                *watch = Watch::Matched(Line::around(&self.recent, chunk, from_end));
+            }
+        }
+        let keep = 2 * CONTEXT;
+        self.recent.extend_from_slice(&chunk[chunk.len().saturating_sub(keep)..]);
+        self.recent.drain(..self.recent.len().saturating_sub(keep));
+    }
+}
+
+/// A matching line, whose end may still be to come.
+struct Line {
+    text: Vec<u8>,
+    room: usize,
+}
+
+impl Line {
+    fn around(recent: &[u8], chunk: &[u8], from_end: usize) -> Self {
+        let stream = [recent, chunk].concat();
+        // The match's last byte decides the line: it may be that line's newline.
+        let (before, after) = stream.split_at(stream.len().saturating_sub(from_end + 1));
+        let before = &before[before.len().saturating_sub(CONTEXT)..];
+        let start = memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1);
+        let mut line = Self { text: before[start..].to_vec(), room: CONTEXT };
+        line.extend(after);
+        line
+    }
+
+    fn extend(&mut self, more: &[u8]) {
+        let more = &more[..more.len().min(self.room)];
+        let end = memchr::memchr(b'\n', more);
+        self.text.extend_from_slice(&more[..end.unwrap_or(more.len())]);
+        self.room = if end.is_some() { 0 } else { self.room - more.len() };
+    }
+}

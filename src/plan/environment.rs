@@ -1,0 +1,127 @@
+//! Merges a test's layers, and checks the declared variables.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::{Placeholders, assignment, scalar};
+use crate::env::modify::Modifier;
+use crate::env::typed::{self, Type};
+use crate::env::{self, Environment, Layers, Origin, Variables};
+use crate::launcher;
+use crate::spec::{Declaration, Loaded, Spec, given};
+use crate::text::Text;
+
+/// Returns the working directory too: it may use the environment, and derived values use it.
+pub fn merge(
+    test: &Loaded,
+    shell: &Variables,
+    placeholders: &mut Placeholders,
+) -> Result<(Environment, PathBuf)> {
+    let spec = &test.spec;
+    let shell = visible_shell(spec, shell);
+    let directory = match given(&spec.working_directory) {
+        Some(named) => {
+            let mut layers = declare(spec, shell.clone(), placeholders, &test.binary_dir)?;
+            test.binary_dir
+                .join(placeholders.fill(named, &mut |name| layers.consult(name))?.text.path())
+        }
+        None => test.binary_dir.clone(),
+    };
+    let mut environment = declare(spec, shell, placeholders, &directory)?.merge();
+
+    let mut modifier = Modifier::default();
+    for modification in spec.layers().flat_map(|layer| &layer.environment_modification) {
+        let (name, change) = assignment("ENVIRONMENT_MODIFICATION", modification)?;
+        let change =
+            placeholders.fill(&change, &mut |name| environment.consult(name).value.clone())?;
+        modifier.apply(&mut environment, &name, &change.text)?;
+    }
+    let output_dir = placeholders.output_dir();
+    for declaration in &spec.variables {
+        let will_exist =
+            |path: &Text| output_dir.as_ref().is_some_and(|dir| path.path().starts_with(dir));
+        check(declaration, &mut environment, |path| {
+            will_exist(path) || directory.join(path.path()).exists()
+        })?;
+    }
+    environment.impose("PROCTOR_OUTPUT_DIR", output_dir.map(Text::new));
+    Ok((environment, directory))
+}
+
+fn visible_shell(spec: &Spec, shell: &Variables) -> Variables {
+    let mut shell = shell.clone();
+    if spec.layers().any(|layer| layer.hermetic) {
+        let launched = !spec.launcher.is_empty() || !spec.test_launcher.is_empty();
+        shell.retain(|name, _| {
+            env::is_universal(name)
+                || name.bytes().starts_with(b"CTEST_")
+                || launched && launcher::owns_variable(name)
+        });
+    }
+    shell
+}
+
+fn declare(
+    spec: &Spec,
+    shell: Variables,
+    placeholders: &mut Placeholders,
+    directory: &Path,
+) -> Result<Layers> {
+    let mut layers = Layers::new(shell);
+    for owned in spec.layers().flat_map(|layer| &layer.owned_environment) {
+        layers.own(owned.split_assignment().map_or_else(|| owned.clone(), |(name, _)| name));
+    }
+    let mut set = |name: Text, value: &Text, origin: Origin| {
+        let filled = placeholders.fill(value, &mut |name| layers.consult(name))?;
+        if origin != Origin::Derived
+            || !filled.text.is_empty() && directory.join(filled.text.path()).exists()
+        {
+            layers.set(name, filled.text, origin, filled.had_placeholder);
+        }
+        anyhow::Ok(())
+    };
+
+    for declaration in &spec.variables {
+        if let Some(default) = &declaration.default {
+            set(declaration.name.clone(), default, Origin::Default)?;
+        }
+    }
+    for entry in spec.layers().flat_map(|layer| &layer.default_if_exists) {
+        let (name, path) = assignment("DEFAULT_IF_EXISTS", entry)?;
+        set(name, &path, Origin::Derived)?;
+    }
+    let presets = spec.presets.iter().map(|preset| (preset, Origin::Base));
+    for (layer, origin) in presets.chain([(&spec.layer, Origin::Test)]) {
+        let owned = layer.owned_environment.iter().filter(|entry| entry.bytes().contains(&b'='));
+        for entry in layer.environment.iter().chain(owned) {
+            let (name, value) = assignment("ENVIRONMENT", entry)?;
+            set(name, &value, origin)?;
+        }
+    }
+    Ok(layers)
+}
+
+fn check(
+    declaration: &Declaration,
+    environment: &mut Environment,
+    exists: impl Fn(&Text) -> bool,
+) -> Result<()> {
+    let Declaration { name, choices, .. } = declaration;
+    let kind: Type = scalar("TYPE", &declaration.r#type, typed::word)?.unwrap_or_default();
+    let listed = || format!("one of {}", Text::join(choices.iter().cloned(), ", "));
+    let variable = environment.consult(name);
+    let valid = |value: &Text| {
+        if !choices.is_empty() && !choices.contains(value) {
+            return Err(listed());
+        }
+        kind.check(value, &exists)
+    };
+    typed::read(name, variable, valid)?;
+    let hint = if choices.is_empty() { String::new() } else { format!(" to {}", listed()) };
+    ensure!(
+        !declaration.required || given(&variable.value).is_some(),
+        "{name} is required and has no value; set it{hint} in the shell, a preset or the test"
+    );
+    Ok(())
+}

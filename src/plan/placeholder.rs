@@ -1,0 +1,123 @@
+//! `<OUTPUT_DIR>`, `<ENV:NAME>` and their kin. Any other text passes through.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+
+use super::Producers;
+use crate::spec::{Layout, Loaded};
+use crate::text::Text;
+
+enum Placeholder {
+    LessThan,
+    OutputDir(Option<Text>),
+    Log(Option<Text>),
+    Env(Text),
+    /// Known, but with no value here. Holds the reason.
+    Unavailable(&'static str),
+}
+
+impl Placeholder {
+    fn parse(inside: &[u8]) -> Option<Self> {
+        let mut parts = inside.splitn(2, |&byte| byte == b':');
+        Some(match (parts.next()?, parts.next().map(Text::from_bytes)) {
+            (b"LT", None) => Self::LessThan,
+            (b"OUTPUT_DIR", test) => Self::OutputDir(test),
+            (b"LOG", test) => Self::Log(test),
+            (b"ENV", Some(name)) => Self::Env(name),
+            (b"RANK", None) => Self::Unavailable("this test has no ranks"),
+            (b"PID", None) => Self::Unavailable("this is not a step"),
+            (b"PORT", Some(_)) => Self::Unavailable("this version reserves no ports"),
+            (b"MATRIX", Some(_)) => Self::Unavailable("this test has no matrix"),
+            _ => return None,
+        })
+    }
+}
+
+pub struct Filled {
+    pub text: Text,
+    pub had_placeholder: bool,
+}
+
+fn substitute(
+    text: &Text,
+    mut value_of: impl FnMut(Placeholder) -> Result<Text>,
+) -> Result<Filled> {
+    let (mut filled, mut had_placeholder) = (Vec::new(), false);
+    let mut rest = text.bytes();
+    while let Some(open) = memchr::memchr(b'<', rest) {
+        filled.extend_from_slice(&rest[..open]);
+        rest = &rest[open + 1..];
+        let close = memchr::memchr2(b'<', b'>', rest).filter(|&close| rest[close] == b'>');
+        let Some((close, placeholder)) =
+            close.and_then(|close| Some((close, Placeholder::parse(&rest[..close])?)))
+        else {
+            filled.push(b'<');
+            continue;
+        };
+        if let Placeholder::LessThan = placeholder {
+            filled.push(b'<');
+        } else {
+            let inside = String::from_utf8_lossy(&rest[..close]);
+            let value = value_of(placeholder).with_context(|| {
+                format!("<{inside}> has no value (for the text itself write <LT>{inside}>)")
+            })?;
+            filled.extend_from_slice(value.bytes());
+            had_placeholder = true;
+        }
+        rest = &rest[close + 1..];
+    }
+    filled.extend_from_slice(rest);
+    Ok(Filled { text: Text::from_bytes(filled), had_placeholder })
+}
+
+pub fn fill_pattern(pattern: &Text) -> Result<Text> {
+    Ok(substitute(pattern, |_| bail!("it stands in a pattern"))?.text)
+}
+
+pub struct Placeholders<'a> {
+    test: &'a Loaded,
+    producers: &'a Producers,
+    pub variables_read: Vec<(Text, Text)>,
+    pub logs_read: Vec<PathBuf>,
+}
+
+impl<'a> Placeholders<'a> {
+    pub fn new(test: &'a Loaded, producers: &'a Producers) -> Self {
+        Self { test, producers, variables_read: Vec::new(), logs_read: Vec::new() }
+    }
+
+    pub fn fill(
+        &mut self,
+        text: &Text,
+        variable: &mut dyn FnMut(&Text) -> Option<Text>,
+    ) -> Result<Filled> {
+        substitute(text, |placeholder| match placeholder {
+            Placeholder::LessThan => Ok("<".into()),
+            Placeholder::OutputDir(test) => Ok(Text::new(self.layout(test.as_ref())?.output_dir())),
+            Placeholder::Log(test) => {
+                let log = self.layout(test.as_ref())?.log();
+                self.logs_read.push(log.clone());
+                Ok(Text::new(log))
+            }
+            Placeholder::Env(name) => {
+                let value = variable(&name).with_context(|| format!("{name} is not set"))?;
+                self.variables_read.push((name, value.clone()));
+                Ok(value)
+            }
+            Placeholder::Unavailable(why) => bail!(why),
+        })
+    }
+
+    pub fn output_dir(&self) -> Option<PathBuf> {
+        self.layout(None).ok().map(Layout::output_dir)
+    }
+
+    fn layout(&self, named: Option<&Text>) -> Result<&'a Layout> {
+        match (named, &self.test.spec.validates) {
+            (Some(name), _) => self.producers.named(name),
+            (None, Some(name)) => self.producers.main(name),
+            (None, None) => Ok(&self.test.layout),
+        }
+    }
+}

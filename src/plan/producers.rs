@@ -1,0 +1,82 @@
+//! The Proctor tests that set up a test's fixtures.
+
+use anyhow::{Context, Result, bail};
+
+use super::flag;
+use crate::spec::{self, Layout, Loaded};
+use crate::text::Text;
+
+#[derive(Debug, Default)]
+pub struct Producers {
+    /// Those that CTest runs.
+    pub enabled: Vec<Loaded>,
+    pub disabled: Vec<Loaded>,
+    /// A required fixture whose producers are all disabled.
+    pub dead_fixture: Option<Text>,
+}
+
+/// A placeholder names a producer that does not run, so its files are nobody's result.
+#[derive(Debug, thiserror::Error)]
+#[error("its producer {0} is disabled")]
+pub struct Disabled(pub Text);
+
+pub fn producers(test: &Loaded) -> Result<Producers> {
+    let required = test.spec.fixtures_required.as_deref();
+    let mut producers = Producers::default();
+    for path in &test.spec.producers {
+        let layout = Layout::of(&test.layout.beside_spec(Some(path)));
+        let candidate =
+            spec::load(&layout, test.config.as_deref()).context("cannot follow a producer")?;
+        // Where fixture names are generator expressions, CMake could only list candidates.
+        let provides = required.is_none_or(|required| {
+            candidate.spec.fixtures_setup.iter().any(|f| required.contains(f))
+        });
+        if !provides || layout == test.layout {
+            continue;
+        }
+        if flag("DISABLED", &candidate.spec.disabled)? {
+            producers.disabled.push(candidate);
+        } else {
+            producers.enabled.push(candidate);
+        }
+    }
+    let provided_by = |tests: &[Loaded], fixture: &Text| {
+        tests.iter().any(|test| test.spec.fixtures_setup.contains(fixture))
+    };
+    let is_dead = |fixture: &&Text| {
+        provided_by(&producers.disabled, fixture)
+            && !provided_by(&producers.enabled, fixture)
+            && !test.spec.plain_fixtures.contains(fixture)
+    };
+    producers.dead_fixture = required.into_iter().flatten().find(is_dead).cloned();
+    // Tests in two directories may share a name. The nearest is the one that is meant.
+    producers.enabled.sort_by_key(|producer| producer.binary_dir != test.binary_dir);
+    Ok(producers)
+}
+
+impl Producers {
+    pub fn named(&self, name: &Text) -> Result<&Layout> {
+        match self.enabled.iter().find(|producer| producer.name == *name) {
+            Some(producer) => Ok(&producer.layout),
+            None if self.disabled.iter().any(|producer| producer.name == *name) => {
+                bail!(Disabled(name.clone()))
+            }
+            None => bail!("{name} is not a producer of this test; add it to FIXTURES_REQUIRED"),
+        }
+    }
+
+    /// The producer that a validate test is about: its namesake, or else the only one.
+    pub fn main(&self, namesake: &Text) -> Result<&Layout> {
+        if self.enabled.iter().chain(&self.disabled).any(|producer| producer.name == *namesake) {
+            return self.named(namesake);
+        }
+        match (&self.enabled[..], &self.disabled[..]) {
+            ([only], _) => Ok(&only.layout),
+            ([], [first, ..]) => bail!(Disabled(first.name.clone())),
+            ([], []) => bail!("no Proctor test sets up this test's fixtures"),
+            ([first, ..], _) => {
+                bail!("there are several producers; name one, as in <OUTPUT_DIR:{}>", first.name)
+            }
+        }
+    }
+}

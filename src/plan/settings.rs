@@ -1,0 +1,74 @@
+//! Proctor's own run-time settings.
+
+use anyhow::Result;
+
+use crate::env::{Environment, Origin, Variable, Variables, typed};
+use crate::supervise::Backtrace;
+use crate::text::Text;
+
+const DEFAULT_LOG_LIMIT: u64 = 1 << 30;
+
+/// How much of the output CTest gets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Echo {
+    #[default]
+    Bounded,
+    Full,
+}
+
+#[derive(Debug)]
+pub struct Settings {
+    pub wrapper: Vec<Text>,
+    pub echo: Echo,
+    pub backtrace: Backtrace,
+    pub log_limit: u64,
+}
+
+impl Settings {
+    pub fn read(environment: &mut Environment, shell: &Variables) -> Result<Self> {
+        let mut source = Source { environment, shell };
+        Ok(Self {
+            wrapper: source.read("PROCTOR_WRAPPER", words)?.unwrap_or_default(),
+            echo: source.read("PROCTOR_ECHO", echo)?.unwrap_or_default(),
+            backtrace: source.read("PROCTOR_BACKTRACE", typed::word)?.unwrap_or_default(),
+            log_limit: source.read("PROCTOR_LOG_LIMIT", typed::size)?.unwrap_or(DEFAULT_LOG_LIMIT),
+        })
+    }
+}
+
+struct Source<'a> {
+    environment: &'a mut Environment,
+    shell: &'a Variables,
+}
+
+impl Source<'_> {
+    /// An empty setting is an unset one.
+    fn read<T>(&mut self, name: &str, parse: fn(&Text) -> Result<T, String>) -> Result<Option<T>> {
+        let name = Text::new(name);
+        let mut variable = self.environment.consult(&name).clone();
+        // `HERMETIC` hides the shell from the test, not from Proctor.
+        if variable.value.is_none() {
+            variable = Variable {
+                value: self.shell.get(&name).cloned(),
+                origin: Some(Origin::User),
+                ..variable
+            };
+        }
+        variable.value = variable.value.filter(|value| !value.is_empty());
+        typed::read(&name, &variable, parse)
+    }
+}
+
+fn words(line: &Text) -> Result<Vec<Text>, String> {
+    let words =
+        shlex::bytes::split(line.bytes()).ok_or("a command line whose quotes are closed")?;
+    Ok(words.into_iter().map(Text::from_bytes).collect())
+}
+
+fn echo(word: &Text) -> Result<Echo, String> {
+    match word.lossy().to_ascii_lowercase().as_str() {
+        "bounded" => Ok(Echo::Bounded),
+        "full" => Ok(Echo::Full),
+        _ => Err("one of bounded, full".into()),
+    }
+}

@@ -1,0 +1,198 @@
+//! The preload chain: which libraries, in which order, and whether the loader will take them.
+//!
+//! The loader only warns about a library that it cannot load, and the program then runs without
+//! it. So everything that can be checked beforehand is.
+
+mod alias;
+pub mod elf;
+mod search;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::files::{self, Missing};
+use crate::text::Text;
+use elf::Elf;
+
+pub use alias::ld_preload;
+
+/// What glibc's loader prints, before `main`, about a library that it passes over.
+pub const LOADER_COMPLAINT: &str =
+    r"ERROR: ld\.so: object '(?-u:.)*' from LD_PRELOAD cannot be preloaded";
+
+/// Who asked for a library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Sanitizer,
+    Base,
+    Test,
+    User,
+}
+
+/// One link of the chain.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Library {
+    pub path: Text,
+    pub origin: Source,
+}
+
+pub struct Request<'a> {
+    /// Paths and sonames, in order.
+    pub libraries: Vec<Library>,
+    pub runtime: Runtime,
+    pub program: &'a Path,
+    /// False when the program only passes the chain on, so its own linking does not matter.
+    pub program_loads_chain: bool,
+    pub directory: &'a Path,
+    pub library_path: Option<&'a Text>,
+}
+
+/// Which sanitizer runtime leads the chain.
+pub enum Runtime {
+    None,
+    Detect,
+    Given(Vec<Text>),
+}
+
+struct Loaded {
+    library: Library,
+    real_path: PathBuf,
+    /// None for a name that only the loader can expand, such as `/usr/$LIB/libx.so`.
+    elf: Option<Elf>,
+}
+
+pub fn chain(request: &Request) -> Result<Vec<Library>> {
+    if request.libraries.is_empty() {
+        return Ok(Vec::new());
+    }
+    let program = Elf::of_program(request.program);
+    let load = |library: &Library| request.load(library, program.as_ref());
+    let mut chain = request.libraries.iter().map(load).collect::<Result<Vec<_>>>()?;
+    if request.program_loads_chain && chain.iter().any(|link| link.library.origin != Source::User) {
+        check_program(request.program, program.as_ref())?;
+    }
+
+    let runtimes = match &request.runtime {
+        Runtime::None => Vec::new(),
+        Runtime::Given(given) => {
+            needed_runtime(given, request.program, program.as_ref(), &chain)?;
+            given.clone()
+        }
+        Runtime::Detect => {
+            Vec::from_iter(needed_runtime(&[], request.program, program.as_ref(), &chain)?)
+        }
+    };
+    let runtimes = runtimes.into_iter().map(|path| {
+        let needers = chain.iter().filter_map(|link| link.elf.as_ref());
+        let path =
+            needers.filter_map(|elf| elf.find_on_run_path(&path)).next().map_or(path, Text::new);
+        load(&Library { path, origin: Source::Sanitizer })
+    });
+    let runtimes = runtimes.collect::<Result<Vec<_>>>()?;
+    chain.splice(0..0, runtimes);
+
+    let mut seen = std::collections::HashSet::new();
+    chain.retain(|link| seen.insert(link.real_path.clone()));
+    Ok(chain.into_iter().map(|link| link.library).collect())
+}
+
+impl Request<'_> {
+    fn load(&self, library: &Library, program: Option<&Elf>) -> Result<Loaded> {
+        let name = &library.path;
+        let path = if name.bytes().contains(&b'/') {
+            self.directory.join(name.path())
+        } else {
+            search::find(name, self.library_path, self.directory, program).with_context(|| {
+                format!("preload {name} is not on the loader's search path; give its full path")
+            })?
+        };
+        if !path.exists() {
+            if name.lossy().contains("$LIB") || name.lossy().contains("$PLATFORM") {
+                return Ok(Loaded { library: library.clone(), real_path: path, elf: None });
+            }
+            bail!(Missing { what: "preload", path });
+        }
+        let Some(elf) = Elf::read(&path).filter(|elf| elf.is_shared_object) else {
+            bail!(
+                "preload {} is not a shared object; build it as SHARED or MODULE",
+                path.display()
+            );
+        };
+        if let Some(program) =
+            program.filter(|p| self.program_loads_chain && p.machine != elf.machine)
+        {
+            let (path, ours, theirs) = (path.display(), elf.machine, program.machine);
+            bail!(
+                "preload {path} is for another architecture ({ours}) than the program ({theirs})"
+            );
+        }
+        let library = Library { path: Text::new(&path), origin: library.origin };
+        Ok(Loaded { library, real_path: files::resolve(&path), elf: Some(elf) })
+    }
+}
+
+/// In these two cases the loader ignores the chain without a word.
+fn check_program(path: &Path, program: Option<&Elf>) -> Result<()> {
+    let why = match program {
+        Some(elf) if elf.is_static => "is statically linked",
+        Some(elf) if elf.changes_identity => "is set-user-ID or set-group-ID",
+        _ => return Ok(()),
+    };
+    bail!(
+        "{} {why}, so the loader ignores its preload; if it only starts the real program, \
+         make it the LAUNCHER",
+        path.display()
+    )
+}
+
+/// The sanitizer runtime that has to come first, if anything here is or needs one.
+fn needed_runtime(
+    given: &[Text],
+    path: &Path,
+    program: Option<&Elf>,
+    chain: &[Loaded],
+) -> Result<Option<Text>> {
+    let mut wanted: Vec<(Text, Text, String)> = Vec::new();
+    for path in given.iter().chain(chain.iter().map(|link| &link.library.path)) {
+        let soname = Elf::read(path.path()).and_then(|elf| elf.soname);
+        let soname =
+            soname.unwrap_or_else(|| Text::new(path.path().file_name().unwrap_or_default()));
+        wanted.push((soname, path.clone(), "which is preloaded".into()));
+    }
+    let libraries = chain.iter().map(|link| (link.library.path.path(), link.elf.as_ref()));
+    for (needer, elf) in [(path, program)].into_iter().chain(libraries) {
+        for soname in elf.iter().flat_map(|elf| &elf.needed) {
+            wanted.push((
+                soname.clone(),
+                soname.clone(),
+                format!("which {} needs", needer.display()),
+            ));
+        }
+    }
+    wanted.retain(|(soname, ..)| is_exclusive_runtime(soname));
+
+    let Some((first, path, why)) = wanted.first() else { return Ok(None) };
+    // A bare `libasan.so` is the development link to any version.
+    let agrees = |other: &Text| {
+        other.bytes().starts_with(first.bytes()) || first.bytes().starts_with(other.bytes())
+    };
+    if let Some((other, _, other_why)) = wanted.iter().find(|(soname, ..)| !agrees(soname)) {
+        bail!(
+            "two sanitizer runtimes conflict: {first}, {why}, and {other}, {other_why}; \
+             build everything with one sanitizer"
+        );
+    }
+    Ok(Some(path.clone()))
+}
+
+/// These replace `malloc`, so each must be loaded first and alone. UBSan's does not.
+fn is_exclusive_runtime(soname: &Text) -> bool {
+    let name = soname.lossy();
+    let stem = name.strip_prefix("libclang_rt.").or_else(|| name.strip_prefix("lib"));
+    let sanitizer = stem.and_then(|stem| stem.split(['.', '-']).next());
+    matches!(sanitizer, Some("asan" | "hwasan" | "lsan" | "msan" | "tsan"))
+}

@@ -1,0 +1,145 @@
+//! `result.json`: what one run did, and what it ran on.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use schemars::{JsonSchema, Schema};
+use serde::{Deserialize, Serialize};
+
+use crate::env::Variable;
+use crate::files;
+use crate::preload::Library;
+use crate::supervise::{Ending, Process, Usage};
+use crate::text::{self, Text};
+
+/// The format that this binary writes, and the newest that it reads.
+pub const VERSION: u64 = 1;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Grade {
+    Passed,
+    Skipped,
+    /// An expectation was not met.
+    Failed,
+    /// The command died of a signal.
+    Exception,
+    Timeout,
+    /// The run was stopped from outside.
+    Interrupted,
+    /// Proctor could not do its job.
+    #[default]
+    Error,
+}
+
+/// The result of one run of one test.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Record {
+    /// The version of this format.
+    pub version: u64,
+    pub name: Text,
+    /// The build configuration, under a multi-config generator.
+    pub config: Option<String>,
+    pub verdict: Grade,
+    /// Why it did not pass.
+    pub reasons: Vec<String>,
+    /// What `proctor run` ended with. For a signal, 128 plus its number.
+    pub status: u8,
+    /// How the command ended. Null if it never started.
+    pub ending: Option<Ending>,
+    /// Seconds since 1970.
+    pub started: f64,
+    pub seconds: f64,
+    #[serde(flatten)]
+    pub usage: Usage,
+    pub command: Vec<Text>,
+    pub working_directory: Option<Text>,
+    /// The variables that the test set or consulted.
+    pub environment: BTreeMap<String, Variable>,
+    pub preload: Vec<Library>,
+    /// Changes whenever the spec does.
+    pub spec_digest: Option<String>,
+    /// The programs and preloads as they were when the run began.
+    pub inputs: Vec<Stamp>,
+    /// The declared outputs and the files in the output directory, as the run left them.
+    pub outputs: Vec<Stamp>,
+    pub log: Option<Stamp>,
+    /// How many bytes the log leaves out of its middle.
+    pub log_omitted_bytes: u64,
+    /// The processes that outlived the command.
+    pub leftovers: Vec<Process>,
+}
+
+impl Record {
+    pub fn write(&self, path: &Path) -> Result<()> {
+        let mut json = serde_json::to_vec_pretty(self)?;
+        json.push(b'\n');
+        files::write_atomically(path, &json)
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// None if there is no record.
+    pub fn read(path: &Path) -> Result<Option<Self>> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u64,
+        }
+        let parse = |json: Vec<u8>| {
+            let json = text::without_bom(&json);
+            let Header { version } = serde_json::from_slice(json)?;
+            ensure!(
+                version <= VERSION,
+                "it has format version {version}, and this proctor reads up to {VERSION}; upgrade proctor"
+            );
+            Ok(serde_json::from_slice(json)?)
+        };
+        match std::fs::read(path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+            json => json
+                .map_err(Into::into)
+                .and_then(parse)
+                .with_context(|| format!("cannot read {}", path.display())),
+        }
+    }
+}
+
+/// Tells whether a file has changed, without reading it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Stamp {
+    pub path: Text,
+    pub bytes: u64,
+    /// The modification time, as seconds and nanoseconds.
+    pub modified: (i64, i64),
+    /// The inode's change time, which no program can set back.
+    pub changed: (i64, i64),
+}
+
+impl Stamp {
+    /// None if there is no such file.
+    pub fn of(path: &Path) -> Option<Self> {
+        let file = path.metadata().ok()?;
+        Some(Self {
+            path: Text::new(path),
+            bytes: file.len(),
+            modified: (file.mtime(), file.mtime_nsec()),
+            changed: (file.ctime(), file.ctime_nsec()),
+        })
+    }
+
+    pub fn is_current(&self) -> bool {
+        Self::of(self.path.path()).as_ref() == Some(self)
+    }
+
+    /// As [`Self::is_current`], for a file that others may link to, or that each host has a copy of.
+    pub fn has_same_content(&self) -> bool {
+        Self::of(self.path.path())
+            .is_some_and(|now| (now.bytes, now.modified) == (self.bytes, self.modified))
+    }
+}
+
+/// The JSON Schema of `result.json`.
+pub fn schema() -> Schema {
+    schemars::schema_for!(Record)
+}

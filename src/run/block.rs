@@ -1,0 +1,110 @@
+//! What Proctor itself prints. All of it comes from the record, where secrets are already masked.
+
+use std::fmt::Write;
+
+use crate::env::{self, Origin, Variable};
+use crate::record::{Grade, Record};
+use crate::supervise::Process;
+use crate::text::{Text, excerpt, shell_words};
+use crate::verdict::{self, Leftovers};
+
+fn assignment(name: &str, variable: &Variable) -> String {
+    let mut line = match &variable.value {
+        Some(value) => format!("{name}={}", excerpt(value.bytes())),
+        None => format!("{name} is unset"),
+    };
+    let lower = variable
+        .overrides
+        .iter()
+        .rev()
+        .map(|old| format!("{}={}", old.origin, excerpt(old.value.bytes())));
+    let lower: Vec<String> = lower.collect();
+    if !lower.is_empty() {
+        let verb = if env::is_search_path(&Text::new(name)) { "was" } else { "overrides" };
+        _ = write!(line, "  ({verb} {})", lower.join(", "));
+    }
+    if let Some(ignored) = &variable.ignored {
+        _ = write!(line, "  (owned; ignores user={})", excerpt(ignored.bytes()));
+    }
+    line
+}
+
+/// The variables where the shell overruled the test.
+pub fn overrides(record: &Record) -> String {
+    let overruled = record.environment.iter().filter_map(|(name, variable)| {
+        let mut variable = variable.clone();
+        // A modification may have been applied on top of the shell's value.
+        if variable.origin != Some(Origin::User) {
+            let user = variable.overrides.pop_if(|setting| setting.origin == Origin::User)?;
+            variable.value = Some(user.value);
+        }
+        let replaced = !variable.overrides.is_empty() && !env::is_search_path(&Text::new(name));
+        replaced.then(|| format!("proctor: {}\n", assignment(name, &variable)))
+    });
+    overruled.collect()
+}
+
+pub fn leftovers(processes: &[Process], policy: Leftovers) -> String {
+    let fate = match policy {
+        Leftovers::Kill => "outlived the command and was ended",
+        Leftovers::Keep => "outlived the command and is kept",
+        Leftovers::Fail => return String::new(),
+    };
+    verdict::abridged(&verdict::said_of(processes, fate))
+        .iter()
+        .map(|line| format!("proctor: {line}\n"))
+        .collect()
+}
+
+/// Nothing for a pass. For a failure: why, and all it takes to run the command again.
+pub fn closing(record: &Record) -> String {
+    let name = excerpt(record.name.bytes());
+    let mut block = match record.verdict {
+        Grade::Passed => return String::new(),
+        Grade::Skipped => {
+            return format!("proctor: {name} SKIPPED: {}\n", record.reasons.join("; "));
+        }
+        Grade::Error if record.spec_digest.is_none() => {
+            return format!("proctor: {}\n", record.reasons.join("; "));
+        }
+        Grade::Error if record.ending.is_none() => {
+            format!("proctor: {name} FAILED before it started\n")
+        }
+        Grade::Timeout => format!("proctor: {name} TIMED OUT after {:.2} s\n", record.seconds),
+        Grade::Interrupted => {
+            format!("proctor: {name} INTERRUPTED after {:.2} s\n", record.seconds)
+        }
+        Grade::Failed | Grade::Exception | Grade::Error => {
+            format!("proctor: {name} FAILED after {:.2} s\n", record.seconds)
+        }
+    };
+    for reason in &record.reasons {
+        _ = writeln!(block, "  {reason}");
+    }
+    let mut field = |label: &str, value: String| _ = writeln!(block, "  {label:<9} {value}");
+    if let Some(ending) = record.ending.map(|ending| ending.to_string())
+        && matches!(record.verdict, Grade::Failed | Grade::Error)
+        && !record.reasons.iter().any(|reason| reason.starts_with(&ending))
+    {
+        field("status:", ending);
+    }
+    if let Some(directory) = &record.working_directory {
+        field("command:", shell_words(&record.command));
+        field("in:", directory.quoted());
+    }
+    if !record.preload.is_empty() {
+        field("preload:", shell_words(record.preload.iter().map(|library| &library.path)));
+    }
+    let mut variables: Vec<_> =
+        record.environment.iter().filter_map(|(name, v)| Some((v.origin?, name, v))).collect();
+    variables.sort_by_key(|&(origin, ..)| origin);
+    for (origin, name, variable) in
+        variables.into_iter().filter(|&(origin, ..)| origin != Origin::Proctor)
+    {
+        field(&format!("[{origin}]"), assignment(name, variable));
+    }
+    if let Some(log) = &record.log {
+        field("log:", log.path.quoted());
+    }
+    block
+}

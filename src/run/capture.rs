@@ -1,0 +1,143 @@
+//! Where the command's output goes: the patterns, the log, the stream files and CTest.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, anyhow};
+
+use super::console::Console;
+use super::echo::Echo;
+use super::log::Log;
+use crate::files;
+use crate::pattern::Scanner;
+use crate::plan::Plan;
+use crate::supervise::{Launch, Sink, Stream, sys};
+
+pub struct Capture<'a> {
+    plan: &'a Plan,
+    /// One for each pipe. Each is matched by itself, so that neither cuts the other's lines.
+    channels: Vec<Channel<'a>>,
+    log: Log,
+    echo: Echo<'a>,
+    faults: Vec<String>,
+}
+
+struct Channel<'a> {
+    scanner: Scanner<'a>,
+    file: Option<(&'a Path, File)>,
+}
+
+pub struct Captured {
+    pub matches: Vec<Option<String>>,
+    pub faults: Vec<String>,
+    pub log_omitted: u64,
+}
+
+impl<'a> Capture<'a> {
+    pub fn open(plan: &'a Plan, log: &Path, console: &'a mut Console) -> Result<Self> {
+        let (stdout, stderr) = (plan.streams.stdout.as_deref(), plan.streams.stderr.as_deref());
+        let together = stdout.map(files::resolve) == stderr.map(files::resolve);
+        let channel = |path: Option<&'a Path>| {
+            let create = |path: &'a Path| {
+                let file = path
+                    .parent()
+                    .map_or(Ok(()), fs::create_dir_all)
+                    .and_then(|()| File::create(path));
+                anyhow::Ok((
+                    path,
+                    file.with_context(|| format!("cannot write {}", path.display()))?,
+                ))
+            };
+            let scanner =
+                Scanner::new(plan.expectations.patterns.iter().map(|(_, pattern)| pattern));
+            anyhow::Ok(Channel { scanner, file: path.map(create).transpose()? })
+        };
+        let channels = [stdout, stderr].into_iter().take(if together { 1 } else { 2 }).map(channel);
+        Ok(Self {
+            plan,
+            channels: channels.collect::<Result<_>>()?,
+            log: Log::create(log, plan.settings.log_limit)?,
+            echo: Echo::new(console, plan.settings.echo, log),
+            faults: Vec::new(),
+        })
+    }
+
+    pub fn needs_split_streams(&self) -> bool {
+        self.channels.len() > 1
+    }
+
+    pub fn finish(mut self, open_pipes: Vec<(Stream, File)>) -> Captured {
+        self.echo.finish();
+        let log = self.log.path().to_owned();
+        let log_omitted = self.log.finish().unwrap_or_else(|error| {
+            self.faults.push(format!("{error:#}"));
+            0
+        });
+        for (stream, pipe) in open_pipes {
+            let file = self.channels[stream as usize].file.as_ref().map_or(&*log, |(path, _)| path);
+            if let Err(error) = hand_over(pipe, file, self.plan.settings.log_limit) {
+                self.faults.push(format!("cannot keep reading from the kept processes: {error}"));
+            }
+        }
+        let each = self.channels.into_iter().map(|channel| channel.scanner.finish());
+        let either = |a: Vec<Option<String>>, b: Vec<_>| {
+            a.into_iter().zip(b).map(|(a, b)| a.or(b)).collect()
+        };
+        Captured {
+            matches: each.reduce(either).unwrap_or_default(),
+            faults: self.faults,
+            log_omitted,
+        }
+    }
+}
+
+impl Sink for Capture<'_> {
+    fn output(&mut self, stream: Stream, bytes: &[u8]) {
+        let channel = &mut self.channels[stream as usize];
+        channel.scanner.feed(bytes);
+        self.log.write(bytes);
+        let Some((path, file)) = &mut channel.file else { return self.echo.write(bytes) };
+        if let Err(error) = file.write_all(bytes) {
+            self.faults.push(format!("cannot write {}: {error}", path.display()));
+            channel.file = None;
+        }
+    }
+
+    fn note(&mut self, text: &str) {
+        let text = format!("proctor: {}", self.plan.secrets.hide_in_message(text));
+        self.log.write(format!("\n{text}").as_bytes());
+        self.echo.interject(&text);
+    }
+}
+
+/// A kept process would die of SIGPIPE at its next write, unless somebody goes on reading.
+fn hand_over(pipe: File, file: &Path, limit: u64) -> io::Result<()> {
+    sys::set_blocking(pipe.as_fd())?;
+    let mut reader = Command::new(sys::own_executable()?);
+    reader.args(["drain", &limit.to_string()]).current_dir(PathBuf::from("/"));
+    reader.stdin(pipe).stdout(File::options().append(true).open(file)?).stderr(Stdio::null());
+    sys::spawn_detached(&mut reader).map(drop)
+}
+
+/// The other side of [`hand_over`]: copies up to `limit` bytes, and discards the rest.
+pub fn drain(limit: u64) -> io::Result<()> {
+    let (mut from, mut to) =
+        (io::stdin().lock(), File::from(io::stdout().as_fd().try_clone_to_owned()?));
+    // The writers must not notice a full disk.
+    _ = io::copy(&mut from.by_ref().take(limit), &mut to);
+    io::copy(&mut from, &mut io::sink()).map(drop)
+}
+
+pub fn launch_failure(launch: &Launch, error: &io::Error) -> anyhow::Error {
+    let hint = match error.raw_os_error() {
+        Some(libc::ENOEXEC) => {
+            "; it is empty, damaged or for another architecture, or has a BOM before its #!"
+        }
+        Some(libc::ENOENT) => "; its interpreter is missing, or its #! line ends with CRLF",
+        _ => "",
+    };
+    anyhow!("cannot run {}: {error}{hint}", launch.program.display())
+}

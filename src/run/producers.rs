@@ -1,0 +1,93 @@
+//! Whether a test's producers left something that it may use.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::plan::Producers;
+use crate::record::{Grade, Record};
+use crate::spec::Loaded;
+use crate::text::Text;
+
+/// The producers' records, each either passed and current, or skipped.
+pub struct Supply<'a> {
+    records: Vec<(&'a Loaded, Record)>,
+    dead_fixture: Option<&'a Text>,
+}
+
+pub fn inspect<'a>(test: &Loaded, producers: &'a Producers) -> Result<Supply<'a>> {
+    let records = producers.enabled.iter().map(|producer| {
+        let name = &producer.name;
+        let record = accept(producer, test.spec.validates.is_some());
+        let record = record
+            .map_err(|error| anyhow::anyhow!("its producer {name} {error:#}; run {name} again"))?;
+        Ok((producer, record))
+    });
+    Ok(Supply {
+        records: records.collect::<Result<_>>()?,
+        dead_fixture: producers.dead_fixture.as_ref(),
+    })
+}
+
+fn accept(producer: &Loaded, validating: bool) -> Result<Record> {
+    let record = Record::read(&producer.layout.record()).context("has a bad record")?;
+    let record = record.context("has not run, or was killed")?;
+    ensure!(record.spec_digest.as_ref() == Some(&producer.digest), "last ran with another spec");
+    match record.verdict {
+        Grade::Skipped => return Ok(record),
+        Grade::Passed => {}
+        _ => bail!("did not pass ({})", record.reasons.first().map_or("", String::as_str)),
+    }
+    if let Some(input) = record.inputs.iter().find(|input| !input.has_same_content()) {
+        bail!("last ran with another {}", input.path);
+    }
+    if let Some(output) = record.outputs.iter().find(|output| validating && !output.is_current()) {
+        bail!("wrote {}, which has changed since", output.path);
+    }
+    Ok(record)
+}
+
+impl Supply<'_> {
+    fn skipped(&self) -> impl Iterator<Item = &(&Loaded, Record)> {
+        self.records.iter().filter(|(_, record)| record.verdict == Grade::Skipped)
+    }
+
+    pub fn reasons_to_skip(&self) -> Vec<String> {
+        let dead = self
+            .dead_fixture
+            .map(|fixture| format!("every producer of the fixture {fixture} is disabled"));
+        let skipped = self.skipped().map(|(producer, record)| {
+            format!("its producer {} was skipped: {}", producer.name, record.reasons.join("; "))
+        });
+        dead.into_iter().chain(skipped).collect()
+    }
+
+    /// Whether a skipped producer would have written `path`.
+    pub fn was_skipped(&self, path: &Path) -> bool {
+        self.skipped().any(|(producer, _)| path.starts_with(producer.layout.output_dir()))
+    }
+
+    /// A checker that finds no error in half a log has shown nothing.
+    pub fn check_logs(&self, read: &[PathBuf]) -> Result<()> {
+        for (producer, record) in
+            self.records.iter().filter(|(producer, _)| read.contains(&producer.layout.log()))
+        {
+            let name = &producer.name;
+            ensure!(
+                record.log_omitted_bytes == 0,
+                "the log of {name} is not whole; raise PROCTOR_LOG_LIMIT"
+            );
+            let may_grow = !record.leftovers.is_empty();
+            ensure!(
+                record.log.as_ref().is_some_and(|log| may_grow || log.is_current()),
+                "the log of {name} has changed since it was written; run {name} again"
+            );
+        }
+        Ok(())
+    }
+
+    /// The files that the producers wrote.
+    pub fn outputs(&self) -> impl Iterator<Item = &Path> {
+        self.records.iter().flat_map(|(_, record)| &record.outputs).map(|output| output.path.path())
+    }
+}

@@ -1,0 +1,89 @@
+//! Picks CTest's measurement and label tags out of a stream, wherever the reads cut it.
+
+use memchr::memmem;
+
+/// Each `...Measurement` is also the start of its `...MeasurementFile`.
+const NAMES: [&str; 4] = ["DartMeasurement", "CTestMeasurement", "CTestLabel", "CTestDetails"];
+const LONGEST_OPENING: usize = "<CTestMeasurement".len();
+/// An opening that is not closed within this many bytes was only text.
+const LONGEST_TAG: usize = 1 << 20;
+
+pub enum Piece<'a> {
+    Text(&'a [u8]),
+    Tag(&'a [u8]),
+}
+
+#[derive(Default)]
+pub struct TagSplitter {
+    /// An unfinished tag, or what may be the start of one.
+    held: Vec<u8>,
+    /// How far the held tag has been searched for its end.
+    searched: usize,
+}
+
+impl TagSplitter {
+    pub fn feed(&mut self, bytes: &[u8], sink: &mut impl FnMut(Piece)) {
+        let mut held = std::mem::take(&mut self.held);
+        if held.is_empty() {
+            let used = self.split(bytes, sink);
+            held.extend_from_slice(&bytes[used..]);
+        } else {
+            held.extend_from_slice(bytes);
+            let used = self.split(&held, sink);
+            held.drain(..used);
+        }
+        self.held = held;
+    }
+
+    pub fn finish(&mut self, sink: &mut impl FnMut(Piece)) {
+        self.searched = 0;
+        sink(Piece::Text(&std::mem::take(&mut self.held)));
+    }
+
+    /// Returns how many bytes are dealt with.
+    fn split(&mut self, bytes: &[u8], sink: &mut impl FnMut(Piece)) -> usize {
+        let mut openings: Vec<(usize, &str)> = ["<Dart", "<CTest"]
+            .iter()
+            .flat_map(|family| memmem::find_iter(bytes, family))
+            .filter_map(|at| {
+                Some((at, *NAMES.iter().find(|name| bytes[at + 1..].starts_with(name.as_bytes()))?))
+            })
+            .collect();
+        openings.sort_unstable();
+
+        let mut at = 0;
+        for (start, name) in openings {
+            if start < at {
+                continue;
+            }
+            sink(Piece::Text(&bytes[at..start]));
+            let rest = &bytes[start..];
+            let from = std::mem::take(&mut self.searched).saturating_sub(2 * LONGEST_OPENING);
+            let closing = memmem::find(&rest[from..], format!("</{name}").as_bytes())
+                .map(|found| from + found);
+            match closing
+                .and_then(|closing| Some(closing + memchr::memchr(b'>', &rest[closing..])? + 1))
+            {
+                Some(length) => {
+                    sink(Piece::Tag(&rest[..length]));
+                    at = start + length;
+                }
+                None if rest.len() > LONGEST_TAG => {
+                    sink(Piece::Text(rest));
+                    return bytes.len();
+                }
+                None => {
+                    self.searched = rest.len();
+                    return start;
+                }
+            }
+        }
+        let near_end = bytes.len().saturating_sub(LONGEST_OPENING).max(at);
+        let cut = memchr::memrchr(b'<', &bytes[near_end..]).map(|found| near_end + found);
+        let cut = cut
+            .filter(|&cut| NAMES.iter().any(|name| name.as_bytes().starts_with(&bytes[cut + 1..])));
+        let end = cut.unwrap_or(bytes.len());
+        sink(Piece::Text(&bytes[at..end]));
+        end
+    }
+}

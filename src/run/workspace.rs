@@ -1,0 +1,180 @@
+//! The files around a run: staged before it, cleared for it, and taken stock of after it.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use walkdir::WalkDir;
+
+use super::producers::Supply;
+use crate::files;
+use crate::plan::{Output, Plan};
+use crate::record::Stamp;
+use crate::spec::Loaded;
+use crate::verdict::Leftovers;
+
+pub fn make_home(test: &Loaded) -> Result<()> {
+    let home = &test.layout.home;
+    // A spec typed by hand may lie anywhere; its directory is then Proctor's own creation.
+    let tree = if home.starts_with(&test.build_dir) {
+        test.build_dir.clone()
+    } else {
+        test.layout.beside_spec(None)
+    };
+    ensure!(
+        files::resolve(home).starts_with(files::resolve(&tree)),
+        "{} leads out of the build tree through a link, and Proctor deletes nothing there; remove the link",
+        home.display()
+    );
+    fs::create_dir_all(home).with_context(|| format!("cannot create {}", home.display()))
+}
+
+/// CMake staged these too, but an edit since then must count without a build in between.
+pub fn stage_copies(test: &Loaded) -> Result<()> {
+    for copy in &test.spec.copy {
+        let (from, to) =
+            (test.source_dir.join(copy.from.path()), test.binary_dir.join(copy.to.path()));
+        ensure!(
+            files::resolve_entry(&to).starts_with(files::resolve(&test.build_dir)),
+            "the copy {} is or leads outside the build tree",
+            to.display()
+        );
+        stage(&from, &to)
+            .with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))?;
+    }
+    Ok(())
+}
+
+fn stage(from: &Path, to: &Path) -> io::Result<()> {
+    let source = fs::metadata(from)?;
+    let alike = fs::metadata(to)
+        .is_ok_and(|copy| (copy.len(), copy.permissions()) == (source.len(), source.permissions()));
+    if alike && files::first_difference(File::open(from)?, File::open(to)?)?.is_none() {
+        return Ok(());
+    }
+    to.parent().map_or(Ok(()), fs::create_dir_all)?;
+    files::replace_with(to, |draft| fs::copy(from, draft).map(drop))
+}
+
+/// Empties the test's own output directory and removes its declared outputs.
+pub fn clear(test: &Loaded, plan: &Plan, supply: &Supply) -> Result<()> {
+    let own = test.layout.output_dir();
+    if test.spec.validates.is_none() {
+        remove_tree(&own)
+            .and_then(|()| fs::create_dir(&own))
+            .with_context(|| format!("cannot empty {}", own.display()))?;
+    }
+    let doomed: Vec<PathBuf> = plan.outputs.iter().flat_map(Output::entries).collect();
+    if doomed.is_empty() {
+        return Ok(());
+    }
+    let copies = test.spec.copy.iter().map(|copy| test.binary_dir.join(copy.to.path()));
+    let preloads = plan.invocation.preload.iter().map(|library| library.path.path());
+    let products = supply.outputs().filter(|_| test.spec.validates.is_some());
+    let needed = [&*plan.invocation.program, &plan.streams.stdin]
+        .into_iter()
+        .chain(preloads)
+        .chain(products);
+    let needed: BTreeSet<PathBuf> =
+        needed.map(Path::to_owned).chain(copies).map(|p| files::resolve_entry(&p)).collect();
+    for path in doomed {
+        let (real, shown) = (files::resolve_entry(&path), path.display());
+        ensure!(
+            !needed.iter().any(|input| input.starts_with(&real)),
+            "the output {shown} is or holds an input of this test, and would be deleted before the run"
+        );
+        let is_private =
+            plan.output_dir.as_ref().is_some_and(|directory| path.starts_with(directory));
+        let is_directory = path.symlink_metadata().is_ok_and(|entry| entry.is_dir());
+        ensure!(
+            is_private || !is_directory,
+            "the output {shown} is a directory; name files in it, or put it in <OUTPUT_DIR>"
+        );
+        remove_tree(&path).with_context(|| format!("cannot remove the old {shown}"))?;
+    }
+    Ok(())
+}
+
+/// Never follows a link.
+fn remove_tree(path: &Path) -> io::Result<()> {
+    if !path.symlink_metadata().is_ok_and(|entry| entry.is_dir()) {
+        return files::remove_file(path);
+    }
+    fs::remove_dir_all(path).or_else(|_| {
+        unlock(path)?;
+        fs::remove_dir_all(path)
+    })
+}
+
+/// Tests leave read-only directories behind.
+fn unlock(directory: &Path) -> io::Result<()> {
+    fs::set_permissions(directory, Permissions::from_mode(0o700))?;
+    for entry in fs::read_dir(directory)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            unlock(&entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+pub fn open_stdin(path: &Path) -> Result<File> {
+    // Opening a FIFO would otherwise wait for its writer, with no timeout running.
+    let open = || {
+        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+        if file.metadata()?.is_dir() {
+            return Err(io::ErrorKind::IsADirectory.into());
+        }
+        crate::supervise::sys::set_blocking(std::os::fd::AsFd::as_fd(&file)).map(|()| file)
+    };
+    open().with_context(|| format!("cannot read the STDIN_FILE {}", path.display()))
+}
+
+/// The program, the preloads, and any argument that is a program too, as in `tool -- app`.
+pub fn stamp_inputs(plan: &Plan) -> Vec<Stamp> {
+    let invocation = &plan.invocation;
+    let arguments =
+        invocation.words.iter().map(|word| invocation.launch.directory.join(word.path()));
+    let preloads = invocation.preload.iter().map(|library| library.path.path().to_owned());
+    let programs =
+        arguments.filter(|path| files::is_executable(path)).chain([invocation.program.clone()]);
+    programs
+        .chain(preloads)
+        .collect::<BTreeSet<_>>()
+        .iter()
+        .filter_map(|path| Stamp::of(path))
+        .collect()
+}
+
+pub struct Harvest {
+    pub outputs: Vec<Stamp>,
+    /// One line for each declared output that is not there.
+    pub missing: Vec<String>,
+}
+
+pub fn harvest(test: &Loaded, plan: &Plan) -> Harvest {
+    let (mut roots, mut missing) = (Vec::new(), Vec::new());
+    for output in &plan.outputs {
+        let mut entries = output.entries();
+        entries.retain(
+            |path| if let Output::File(_) = output { path.is_file() } else { path.exists() },
+        );
+        if entries.is_empty() {
+            missing.push(format!("did not write the file {output}"));
+        }
+        roots.extend(entries);
+    }
+    // What a kept process goes on writing cannot be vouched for.
+    if plan.expectations.leftovers != Leftovers::Keep {
+        roots.extend(test.spec.validates.is_none().then(|| test.layout.output_dir()));
+        roots.extend(plan.streams.stdout.iter().chain(&plan.streams.stderr).cloned());
+    }
+    let entries =
+        roots.into_iter().flat_map(|root| WalkDir::new(root).follow_root_links(false)).flatten();
+    let written: BTreeSet<PathBuf> =
+        entries.map(walkdir::DirEntry::into_path).filter(|path| path.is_file()).collect();
+    Harvest { outputs: written.iter().filter_map(|path| Stamp::of(path)).collect(), missing }
+}

@@ -1,0 +1,160 @@
+//! The three forms that only CMake writes into a spec.
+//!
+//! `file(GENERATE)` expands generator expressions after any escaping, so their results cannot go
+//! into JSON. They go raw into a file beside the spec, each after a line with its key.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail};
+use memchr::memmem;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::text::Text;
+
+const MARK: &[u8] = b"\n#proctor-value ";
+const LAST_KEY: &[u8] = b"end";
+/// One value can be named many times, so the spec's own limit does not bound the result.
+const LIMIT: usize = 64 << 20;
+
+pub fn schemas() -> [Value; 3] {
+    let form = |key: &str, description: &str, value: Value| {
+        json!({
+            "description": description,
+            "type": "object",
+            "properties": { key: value },
+            "required": [key],
+            "additionalProperties": false
+        })
+    };
+    let text = json!({ "$ref": "#/$defs/Text" });
+    [
+        form(
+            "generated",
+            "The value with this key in the values file.",
+            json!({ "type": "string" }),
+        ),
+        form("list", "In an array: the elements of this CMake list.", text.clone()),
+        form("assignments", "In an array: the NAME=value pieces of this text.", text),
+    ]
+}
+
+pub fn fill(tree: &mut Value, read_values: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
+    let file = if refers_to_values(tree) { Some(read_values()?) } else { None };
+    let values = file.as_deref().map(index).transpose()?.unwrap_or_default();
+    Filler { values, room: LIMIT }.fill(tree)
+}
+
+fn sole<'v>(node: &'v Value, key: &str) -> Option<&'v Value> {
+    node.as_object().filter(|object| object.len() == 1)?.get(key)
+}
+
+fn refers_to_values(node: &Value) -> bool {
+    match node {
+        Value::Array(items) => items.iter().any(refers_to_values),
+        Value::Object(object) => {
+            sole(node, "generated").is_some() || object.values().any(refers_to_values)
+        }
+        _ => false,
+    }
+}
+
+fn index(file: &[u8]) -> Result<HashMap<&[u8], &[u8]>> {
+    let marks: Vec<usize> = memmem::find_iter(file, MARK).collect();
+    let ends = marks.iter().skip(1).copied().chain([file.len()]);
+    let entries = marks.iter().zip(ends).filter_map(|(start, end)| {
+        let entry = &file[start + MARK.len()..end];
+        let newline = memchr::memchr(b'\n', entry)?;
+        Some((&entry[..newline], &entry[newline + 1..]))
+    });
+    let values: HashMap<_, _> = entries.collect();
+    if !values.contains_key(LAST_KEY) {
+        bail!("its values file is cut short; run CMake again");
+    }
+    Ok(values)
+}
+
+struct Filler<'f> {
+    values: HashMap<&'f [u8], &'f [u8]>,
+    room: usize,
+}
+
+impl Filler<'_> {
+    fn fill(&mut self, node: &mut Value) -> Result<()> {
+        if let Some(key) = sole(node, "generated").and_then(Value::as_str) {
+            let value = self
+                .values
+                .get(key.as_bytes())
+                .context("its values file is out of date; run CMake again")?;
+            self.room = self
+                .room
+                .checked_sub(value.len())
+                .context("its values exceed the limit of 64 MiB")?;
+            *node = Text::from_bytes(*value).to_json();
+        } else if let Value::Object(object) = node {
+            object.values_mut().try_for_each(|value| self.fill(value))?;
+        } else if let Value::Array(items) = node {
+            for mut item in std::mem::take(items) {
+                self.fill(&mut item)?;
+                let pieces = if let Some(list) = sole(&item, "list") {
+                    split_list(Text::deserialize(list)?.bytes())
+                } else if let Some(text) = sole(&item, "assignments") {
+                    split_assignments(Text::deserialize(text)?.bytes())
+                } else {
+                    items.push(item);
+                    continue;
+                };
+                items.extend(pieces.into_iter().map(|piece| Text::from_bytes(piece).to_json()));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Cuts at each `;` that is not written `\;` and, if `brackets` count, is not inside them.
+fn cut(text: &[u8], brackets: bool) -> Vec<Vec<u8>> {
+    let (mut pieces, mut piece, mut depth) = (Vec::new(), Vec::new(), 0_i64);
+    let mut bytes = text.iter().copied().peekable();
+    while let Some(byte) = bytes.next() {
+        depth += i64::from(brackets && byte == b'[') - i64::from(brackets && byte == b']');
+        match byte {
+            b'\\' => piece.push(bytes.next_if_eq(&b';').unwrap_or(byte)),
+            b';' if depth == 0 => pieces.push(std::mem::take(&mut piece)),
+            _ => piece.push(byte),
+        }
+    }
+    pieces.push(piece);
+    pieces
+}
+
+/// As CMake does. Empty elements are dropped: as patterns they would match anything.
+fn split_list(list: &[u8]) -> Vec<Vec<u8>> {
+    cut(list, true).into_iter().filter(|element| !element.is_empty()).collect()
+}
+
+/// `A=1;B=2` is two assignments. A piece with no `NAME=` continues the value before it.
+fn split_assignments(text: &[u8]) -> Vec<Vec<u8>> {
+    let mut assignments: Vec<Vec<u8>> = Vec::new();
+    let mut separators = 0;
+    for piece in cut(text, false) {
+        separators += 1;
+        if piece.is_empty() {
+            continue;
+        }
+        match assignments.last_mut() {
+            Some(last) if last.contains(&b'=') && !starts_assignment(&piece) => {
+                last.extend(std::iter::repeat_n(b';', separators));
+                last.extend(piece);
+            }
+            _ => assignments.push(piece),
+        }
+        separators = 0;
+    }
+    assignments
+}
+
+fn starts_assignment(piece: &[u8]) -> bool {
+    let name = piece.iter().take_while(|b| b.is_ascii_alphanumeric() || b"_.-".contains(b)).count();
+    piece.get(name) == Some(&b'=')
+        && piece.first().is_some_and(|&b| b.is_ascii_alphabetic() || b == b'_')
+}

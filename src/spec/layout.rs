@@ -1,0 +1,56 @@
+//! Where a test's files are.
+
+use std::path::{Path, PathBuf};
+
+/// A spec of this name has its directory to itself. The CMake package uses it.
+const OWNING_NAME: &str = "proctor-spec.json";
+
+/// Follows from the spec's path alone, so that even a broken spec cannot leave an old record.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub spec: PathBuf,
+    /// The test's private directory.
+    pub home: PathBuf,
+}
+
+impl Layout {
+    pub fn of(spec: &Path) -> Self {
+        let spec = std::path::absolute(spec).unwrap_or_else(|_| spec.to_owned());
+        let home = match spec.parent() {
+            Some(directory) if spec.ends_with(OWNING_NAME) => directory.to_owned(),
+            _ => spec.with_extension("proctor"),
+        };
+        Self { spec, home }
+    }
+
+    pub fn output_dir(&self) -> PathBuf {
+        self.home.join("out")
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.home.join("output.log")
+    }
+
+    pub fn record(&self) -> PathBuf {
+        self.home.join("result.json")
+    }
+
+    pub fn lock(&self) -> PathBuf {
+        self.home.join("lock")
+    }
+
+    /// What the spec's generator expressions expanded to in one configuration.
+    pub fn values(&self, config: Option<&str>) -> PathBuf {
+        self.home.join(
+            config.map_or_else(|| "values.txt".into(), |config| format!("values-{config}.txt")),
+        )
+    }
+
+    pub fn pytest_driver(&self) -> PathBuf {
+        self.home.join("proctor_pytest.py")
+    }
+
+    pub fn pytest_results(&self) -> PathBuf {
+        self.home.join("cases.jsonl")
+    }
+}

@@ -1,0 +1,144 @@
+//! Reads a spec file, and says what is wrong with a bad one.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::Value;
+
+use super::{Layout, Spec, VERSION, generated, given};
+use crate::files;
+use crate::text::{self, Text};
+
+const LIMIT_MIB: u64 = 16;
+
+/// A spec with its generated values filled in and its defaults settled.
+#[derive(Clone, Debug)]
+pub struct Loaded {
+    pub spec: Spec,
+    pub layout: Layout,
+    pub config: Option<String>,
+    /// Changes whenever the test does.
+    pub digest: String,
+    pub name: Text,
+    pub build_dir: PathBuf,
+    pub binary_dir: PathBuf,
+    pub source_dir: PathBuf,
+}
+
+pub fn load(layout: &Layout, config: Option<&str>) -> Result<Loaded> {
+    let read = |path: &Path| {
+        files::read_limited(path, LIMIT_MIB).map_err(|error| match error.kind() {
+            std::io::ErrorKind::NotFound => {
+                anyhow!("there is no such file; check the path, or run CMake again")
+            }
+            _ => error.into(),
+        })
+    };
+    let values = || {
+        let path = layout.values(config);
+        read(&path).with_context(|| format!("cannot read its values from {}", path.display()))
+    };
+    let (spec, digest) = read(&layout.spec)
+        .and_then(|json| parse(&json, values))
+        .with_context(|| format!("cannot use the spec {}", layout.spec.display()))?;
+
+    let directory = |named: &Option<Text>| layout.beside_spec(given(named));
+    Ok(Loaded {
+        name: given(&spec.name)
+            .cloned()
+            .unwrap_or_else(|| Text::new(layout.spec.file_stem().unwrap_or_default())),
+        build_dir: directory(&spec.build_dir),
+        binary_dir: directory(&spec.binary_dir),
+        source_dir: directory(&spec.source_dir),
+        layout: layout.clone(),
+        config: config.map(String::from),
+        digest,
+        spec,
+    })
+}
+
+impl Layout {
+    /// A path from a spec, which if relative starts at the spec's directory.
+    pub fn beside_spec(&self, path: Option<&Text>) -> PathBuf {
+        let directory = self.spec.parent().unwrap_or(&self.spec);
+        path.map_or_else(|| directory.to_owned(), |path| directory.join(path.path()))
+    }
+}
+
+/// Returns the spec and its digest. `values` is called only if the spec refers to any.
+pub fn parse(json: &[u8], values: impl FnOnce() -> Result<Vec<u8>>) -> Result<(Spec, String)> {
+    ensure!(
+        !json.starts_with(b"\xff\xfe") && !json.starts_with(b"\xfe\xff"),
+        "it is UTF-16; save it as UTF-8"
+    );
+    let mut tree: Value = serde_json::from_slice(text::without_bom(json)).map_err(|error| {
+        if error.is_eof() {
+            anyhow!("it is cut short at line {}; run CMake again, or complete it", error.line())
+        } else {
+            anyhow!("it is not valid JSON: {error}")
+        }
+    })?;
+    ensure!(
+        tree.is_object(),
+        r#"it is not a JSON object; the smallest spec is {{"command": ["true"]}}"#
+    );
+    // Before anything else: a newer format may differ in any way.
+    match tree.get("version").map(Value::as_u64) {
+        None | Some(Some(1..=VERSION)) => {}
+        Some(Some(newer @ 1..)) => {
+            bail!(
+                "it has format version {newer}, and this proctor reads up to {VERSION}; upgrade proctor"
+            )
+        }
+        Some(_) => bail!(r#""version" must be a whole number from 1 to {VERSION}"#),
+    }
+    refuse_repeated_keys(text::without_bom(json))?;
+    generated::fill(&mut tree, values)?;
+    let digest = format!("{:032x}", xxhash_rust::xxh3::xxh3_128(tree.to_string().as_bytes()));
+    let spec = serde_path_to_error::deserialize(&tree).map_err(|error| explain(&tree, &error))?;
+    Ok((spec, digest))
+}
+
+/// A JSON reader keeps only the last, and the first might be the fail pattern that matters.
+fn refuse_repeated_keys(json: &[u8]) -> Result<()> {
+    use serde::de::{Deserializer, Error, IgnoredAny, MapAccess, Visitor};
+    struct Keys;
+    impl<'de> Visitor<'de> for Keys {
+        type Value = ();
+
+        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<(), M::Error> {
+            let mut seen = std::collections::HashSet::new();
+            while let Some((key, IgnoredAny)) = map.next_entry::<String, _>()? {
+                if let Some(key) = seen.replace(key) {
+                    return Err(M::Error::custom(format!(
+                        "merge the two \"{key}\" keys; the second is"
+                    )));
+                }
+            }
+            Ok(())
+        }
+    }
+    Ok(serde_json::Deserializer::from_slice(json).deserialize_map(Keys)?)
+}
+
+fn explain(tree: &Value, error: &serde_path_to_error::Error<serde_json::Error>) -> anyhow::Error {
+    let schema = super::schema();
+    let known = schema.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
+    for (key, value) in tree.as_object().into_iter().flatten() {
+        let Some(property) = known.get(key) else {
+            let hint = text::nearest(key, known.keys().map(String::as_str)).map_or_else(
+                || "remove it, or upgrade proctor".into(),
+                |near| format!("did you mean \"{near}\"?"),
+            );
+            return anyhow!("unknown key \"{key}\"; {hint}");
+        };
+        if property["type"] == "array" && !value.is_array() {
+            return anyhow!("\"{key}\" must be a list; put its values in [ ]");
+        }
+    }
+    anyhow!("at {}: {}", error.path(), error.inner())
+}

@@ -1,0 +1,380 @@
+//! Runs one command to its end, and leaves none of its descendants behind.
+//!
+//! Proctor is a subreaper, so whatever the command orphans becomes Proctor's child. One loop waits
+//! for output, signals and the current phase's deadline; there are no threads and no polling.
+
+mod signal;
+mod stacks;
+#[allow(unsafe_code)]
+pub mod sys;
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::env::Variables;
+use crate::text::Text;
+use sys::{Notice, Reaped, Signals};
+
+pub use signal::Signal;
+pub use stacks::Backtrace;
+
+/// How long children that outlive the command get to finish unaided: `tee` is still flushing.
+const SETTLING_TIME: Duration = Duration::from_millis(100);
+/// How long to wait for what was sent KILL. Only a process stuck in the kernel takes longer.
+const KILLING_TIME: Duration = Duration::from_secs(5);
+const READ_SIZE: usize = 256 << 10;
+
+/// Exactly what is handed to `execve`.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub program: PathBuf,
+    pub arguments: Vec<Text>,
+    pub variables: Variables,
+    pub directory: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    pub deadline: Option<Instant>,
+    pub grace: Duration,
+    pub keep_leftovers: bool,
+    pub backtrace: Backtrace,
+    /// Give stderr a pipe of its own. Sharing one keeps the order of the two.
+    pub split_streams: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    /// Stdout, with stderr unless they are split.
+    Out,
+    Err,
+}
+
+pub trait Sink {
+    fn output(&mut self, stream: Stream, bytes: &[u8]);
+    /// The supervisor's own words, which are not the command's output.
+    fn note(&mut self, text: &str);
+}
+
+/// How a command ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Exited(u8),
+    Signalled(Signal),
+    TimedOut,
+    /// Proctor was told to stop, or its parent died.
+    Interrupted(Signal),
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exited(code) => write!(f, "exited with {code}"),
+            Self::Signalled(signal) => write!(f, "died of {signal}"),
+            Self::TimedOut => write!(f, "timed out"),
+            Self::Interrupted(signal) => write!(f, "was interrupted by {signal}"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Process {
+    pub pid: i32,
+    pub command: Vec<Text>,
+}
+
+/// What the command and the descendants that were waited for consumed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Usage {
+    pub user_seconds: f64,
+    pub system_seconds: f64,
+    /// The largest resident set of any one process.
+    pub peak_memory_bytes: u64,
+}
+
+impl Usage {
+    pub fn add(&mut self, other: Usage) {
+        self.user_seconds += other.user_seconds;
+        self.system_seconds += other.system_seconds;
+        self.peak_memory_bytes = self.peak_memory_bytes.max(other.peak_memory_bytes);
+    }
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub pid: i32,
+    pub ending: Ending,
+    pub usage: Usage,
+    /// Alive after the command ended by itself.
+    pub leftovers: Vec<Process>,
+    /// Alive even after KILL.
+    pub survivors: Vec<Process>,
+    /// The pipes that kept leftovers still write to.
+    pub open_pipes: Vec<(Stream, File)>,
+}
+
+/// This process's role as a supervisor. There is one, made before any thread.
+pub struct Supervisor {
+    signals: Signals,
+    /// Whoever started us has declared the time up, or is gone.
+    caller_gave_up: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Running,
+    Settling,
+    Terminating,
+    Killing,
+    Done,
+}
+
+impl Supervisor {
+    /// With `own_group`, a KILL sent to the caller's process group spares Proctor, which then
+    /// learns of the caller's death and clears up.
+    pub fn new(own_group: bool) -> io::Result<Self> {
+        Ok(Self { signals: sys::become_supervisor(own_group)?, caller_gave_up: false })
+    }
+
+    /// Sleeps until `until`, unless something says to stop.
+    pub fn pause(&mut self, until: Instant) -> io::Result<Option<Ending>> {
+        while Instant::now() < until {
+            sys::wait_readable(&[self.signals.fd()], Some(until))?;
+            while let Some(notice) = self.signals.take()? {
+                if let Some(ending) = self.interpret(notice) {
+                    return Ok(Some(ending));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Waits until the caller declares a timeout too, but not past `until`.
+    pub fn await_callers_timeout(&mut self, until: Instant) {
+        if !self.caller_gave_up {
+            drop(self.pause(until));
+        }
+    }
+
+    fn interpret(&mut self, notice: Notice) -> Option<Ending> {
+        self.caller_gave_up |= notice != Notice::Child;
+        match notice {
+            Notice::Child => None,
+            Notice::TimeUp => Some(Ending::TimedOut),
+            Notice::Interrupt(signal) => Some(Ending::Interrupted(signal)),
+            Notice::Orphaned => Some(Ending::Interrupted(Signal::HUP)),
+        }
+    }
+
+    pub fn run(
+        &mut self,
+        launch: &Launch,
+        stdin: File,
+        policy: Policy,
+        sink: &mut dyn Sink,
+    ) -> io::Result<Outcome> {
+        let (out, out_writer) = sys::output_pipe()?;
+        let mut pipes = vec![(Stream::Out, out)];
+        let err_writer = if policy.split_streams {
+            let (err, err_writer) = sys::output_pipe()?;
+            pipes.push((Stream::Err, err));
+            err_writer
+        } else {
+            out_writer.try_clone()?
+        };
+        let pid = sys::spawn(launch, stdin, out_writer, err_writer)?;
+        let mut watch = Watch {
+            supervisor: self,
+            policy,
+            sink,
+            pid,
+            pipes,
+            buffer: vec![0; READ_SIZE],
+            phase: Phase::Running,
+            until: policy.deadline,
+            ending: None,
+            interrupted: false,
+            usage: Usage::default(),
+            leftovers: Vec::new(),
+            survivors: Vec::new(),
+        };
+        watch.run().inspect_err(|_| sys::signal_descendants(&[Signal::KILL]))?;
+        let Watch { ending, usage, leftovers, survivors, pipes: open_pipes, .. } = watch;
+        let ending =
+            ending.ok_or_else(|| io::Error::other("the command's exit status was lost"))?;
+        Ok(Outcome { pid, ending, usage, leftovers, survivors, open_pipes })
+    }
+}
+
+struct Watch<'a> {
+    supervisor: &'a mut Supervisor,
+    policy: Policy,
+    sink: &'a mut dyn Sink,
+    pid: i32,
+    pipes: Vec<(Stream, File)>,
+    buffer: Vec<u8>,
+    phase: Phase,
+    /// When the phase runs out.
+    until: Option<Instant>,
+    ending: Option<Ending>,
+    interrupted: bool,
+    usage: Usage,
+    leftovers: Vec<Process>,
+    survivors: Vec<Process>,
+}
+
+impl Watch<'_> {
+    fn run(&mut self) -> io::Result<()> {
+        use std::os::fd::AsFd;
+        while self.phase != Phase::Done {
+            let mut sources = vec![self.supervisor.signals.fd()];
+            sources.extend(self.pipes.iter().map(|(_, pipe)| pipe.as_fd()));
+            let signalled = sys::wait_readable(&sources, self.until)?[0];
+            self.read()?;
+            if signalled {
+                self.take_signals()?;
+            }
+            if self.phase != Phase::Done && self.until.is_some_and(|until| until <= Instant::now())
+            {
+                self.phase_ran_out()?;
+            }
+        }
+        self.drain()
+    }
+
+    /// One read from each pipe, so that endless output cannot starve the deadline.
+    fn read(&mut self) -> io::Result<usize> {
+        let (mut total, mut index) = (0, 0);
+        while let Some((stream, pipe)) = self.pipes.get_mut(index) {
+            match pipe.read(&mut self.buffer) {
+                Ok(0) => {
+                    self.pipes.remove(index);
+                    continue;
+                }
+                Ok(length) => {
+                    self.sink.output(*stream, &self.buffer[..length]);
+                    total += length;
+                }
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                Err(error) => return Err(error),
+            }
+            index += 1;
+        }
+        Ok(total)
+    }
+
+    /// Reads what the pipes hold now. Their end may never come, if a kept process has them open.
+    fn drain(&mut self) -> io::Result<()> {
+        let mut owed: usize = self.pipes.iter().map(|(_, pipe)| sys::pipe_capacity(pipe)).sum();
+        while let length @ 1.. = self.read()? {
+            let Some(rest) = owed.checked_sub(length) else { break };
+            owed = rest;
+        }
+        Ok(())
+    }
+
+    fn take_signals(&mut self) -> io::Result<()> {
+        while let Some(notice) = self.supervisor.signals.take()? {
+            let Some(ending) = self.supervisor.interpret(notice) else { continue };
+            let insists = matches!(notice, Notice::Interrupt(_))
+                && std::mem::replace(&mut self.interrupted, true);
+            if insists {
+                self.kill();
+            } else if !matches!(self.ending, Some(Ending::TimedOut | Ending::Interrupted(_))) {
+                self.cut_short(ending)?;
+            }
+        }
+        self.reap()
+    }
+
+    fn reap(&mut self) -> io::Result<()> {
+        loop {
+            match sys::reap()? {
+                Reaped::Child { pid, ending, usage } => {
+                    self.usage.add(usage);
+                    if pid == self.pid && self.phase == Phase::Running {
+                        self.ending = Some(ending);
+                        self.enter(Phase::Settling, self.within_deadline(SETTLING_TIME));
+                    }
+                }
+                Reaped::NoneLeft => {
+                    self.phase = Phase::Done;
+                    return Ok(());
+                }
+                Reaped::NoneYet => {
+                    if self.phase == Phase::Killing {
+                        // A process may have forked between the listing and the signal.
+                        sys::signal_descendants(&[Signal::KILL]);
+                    }
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    fn phase_ran_out(&mut self) -> io::Result<()> {
+        match self.phase {
+            Phase::Running => self.cut_short(Ending::TimedOut)?,
+            Phase::Settling => {
+                self.leftovers = living_descendants();
+                if self.policy.keep_leftovers {
+                    self.phase = Phase::Done;
+                } else {
+                    self.terminate(self.within_deadline(self.policy.grace));
+                }
+            }
+            Phase::Terminating => self.kill(),
+            Phase::Killing | Phase::Done => {
+                self.survivors = living_descendants();
+                self.phase = Phase::Done;
+            }
+        }
+        Ok(())
+    }
+
+    fn cut_short(&mut self, ending: Ending) -> io::Result<()> {
+        self.ending = Some(ending);
+        if self.phase == Phase::Running && ending == Ending::TimedOut {
+            self.drain()?;
+            self.sink.note(&stacks::explain_hang(self.policy.backtrace));
+        }
+        if matches!(self.phase, Phase::Running | Phase::Settling) {
+            self.terminate(self.policy.grace);
+        }
+        Ok(())
+    }
+
+    /// Clearing up after a command that ended in time must not turn it into a timeout.
+    fn within_deadline(&self, wanted: Duration) -> Duration {
+        let left =
+            self.policy.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        left.map_or(wanted, |left| wanted.min(left / 2))
+    }
+
+    fn terminate(&mut self, grace: Duration) {
+        // A stopped process acts on TERM only once it runs again.
+        sys::signal_descendants(&[Signal::TERM, Signal::CONT]);
+        self.enter(Phase::Terminating, grace);
+    }
+
+    fn kill(&mut self) {
+        sys::signal_descendants(&[Signal::KILL]);
+        self.enter(Phase::Killing, KILLING_TIME);
+    }
+
+    fn enter(&mut self, phase: Phase, lasting: Duration) {
+        self.phase = phase;
+        self.until = Some(Instant::now() + lasting);
+    }
+}
+
+fn living_descendants() -> Vec<Process> {
+    sys::descendants().into_iter().filter_map(|descendant| sys::describe(descendant.pid)).collect()
+}

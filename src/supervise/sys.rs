@@ -1,0 +1,464 @@
+//! All `unsafe` code, and every call that only Linux has.
+
+use std::collections::HashMap;
+use std::ffi::{CString, c_char, c_int};
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::ptr;
+use std::time::Instant;
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::fs::OFlags;
+use rustix::io::Errno;
+use rustix::pipe::PipeFlags;
+use rustix::process::{self, DumpableBehavior, PTracer};
+
+use super::{Ending, Launch, Process, Signal, Usage};
+use crate::text::{Text, excerpt};
+
+/// What CTest 3.27 and newer is told to send when a test's time is up.
+const TIME_UP: c_int = libc::SIGUSR2;
+/// What the kernel is told to send when our parent dies. Nothing else sends it to a test.
+const ORPHANED: c_int = libc::SIGURG;
+const INTERRUPTS: [c_int; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
+
+fn check(result: c_int) -> io::Result<c_int> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+fn parent() -> i32 {
+    process::Pid::as_raw(process::getppid())
+}
+
+fn signal_set(signals: impl IntoIterator<Item = c_int>) -> libc::sigset_t {
+    let mut set = MaybeUninit::uninit();
+    // SAFETY: sigemptyset initialises the set, and sigaddset refuses a bad number.
+    unsafe {
+        libc::sigemptyset(set.as_mut_ptr());
+        for signal in signals {
+            libc::sigaddset(set.as_mut_ptr(), signal);
+        }
+        set.assume_init()
+    }
+}
+
+/// Sets the disposition to `SIG_DFL` or `SIG_IGN`, and returns the old one.
+fn dispose(signal: c_int, ignore: bool) -> libc::sighandler_t {
+    // SAFETY: no handler is installed.
+    unsafe { libc::signal(signal, if ignore { libc::SIG_IGN } else { libc::SIG_DFL }) }
+}
+
+fn set_mask(set: &libc::sigset_t) {
+    // SAFETY: the set is initialised, and the old one is not asked for.
+    unsafe { libc::sigprocmask(libc::SIG_SETMASK, set, ptr::null_mut()) };
+}
+
+fn on_parent_death(signal: c_int) -> io::Result<()> {
+    // SAFETY: this prctl takes only a number.
+    check(unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, signal as libc::c_ulong) }).map(drop)
+}
+
+/// Ignored signals and the mask survive `execve`, so a command would inherit ours and our caller's.
+fn reset_signals() {
+    for signal in 1..=64 {
+        dispose(signal, false);
+    }
+    set_mask(&signal_set([]));
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Notice {
+    Child,
+    TimeUp,
+    Interrupt(Signal),
+    Orphaned,
+}
+
+/// The signals that a supervisor acts on, as something to read.
+pub struct Signals {
+    file: File,
+    parent: i32,
+}
+
+pub fn become_supervisor(own_group: bool) -> io::Result<Signals> {
+    let original_parent = parent();
+    let mut signals = vec![libc::SIGCHLD, TIME_UP, ORPHANED];
+    signals.extend(INTERRUPTS);
+    set_mask(&signal_set(signals.clone()));
+    // A blocked signal is queued even when ignored, so `nohup` has to be honoured by hand.
+    if dispose(libc::SIGHUP, true) == libc::SIG_IGN {
+        signals.retain(|&signal| signal != libc::SIGHUP);
+    }
+    // With SIGCHLD ignored the kernel would discard exit statuses.
+    dispose(libc::SIGCHLD, false);
+    // Past `ulimit -f`, a write should fail like any other.
+    dispose(libc::SIGXFSZ, true);
+    // SAFETY: the set is initialised, and the new descriptor has no other owner.
+    let file = unsafe {
+        let flags = libc::SFD_CLOEXEC | libc::SFD_NONBLOCK;
+        File::from_raw_fd(check(libc::signalfd(-1, &signal_set(signals), flags))?)
+    };
+    process::set_child_subreaper(Some(process::getpid()))?;
+    on_parent_death(ORPHANED)?;
+    if parent() != original_parent {
+        send(std::process::id() as i32, Signal(ORPHANED));
+    }
+    if own_group {
+        // This fails only for a session leader, which has its own group already.
+        _ = process::setpgid(None, None);
+    }
+    Ok(Signals { file, parent: original_parent })
+}
+
+impl Signals {
+    pub fn fd(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+
+    pub fn take(&mut self) -> io::Result<Option<Notice>> {
+        loop {
+            let mut bytes = [0; size_of::<libc::signalfd_siginfo>()];
+            match self.file.read_exact(&mut bytes) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(None),
+                result => result?,
+            }
+            // SAFETY: the structure is plain integers, and has been read whole.
+            let info: libc::signalfd_siginfo =
+                unsafe { ptr::read_unaligned(bytes.as_ptr().cast()) };
+            return Ok(Some(match info.ssi_signo as c_int {
+                libc::SIGCHLD => Notice::Child,
+                TIME_UP if info.ssi_pid as i32 == self.parent => Notice::TimeUp,
+                // It also comes when merely the thread that started us ends.
+                ORPHANED if parent() != self.parent => Notice::Orphaned,
+                TIME_UP | ORPHANED => continue,
+                signal => Notice::Interrupt(Signal(signal)),
+            }));
+        }
+    }
+}
+
+/// A pipe whose reading end does not block.
+pub fn output_pipe() -> io::Result<(File, File)> {
+    let (reader, writer) = rustix::pipe::pipe_with(PipeFlags::CLOEXEC)?;
+    rustix::fs::fcntl_setfl(&reader, OFlags::NONBLOCK)?;
+    Ok((reader.into(), writer.into()))
+}
+
+pub fn pipe_capacity(pipe: &File) -> usize {
+    rustix::pipe::fcntl_getpipe_size(pipe).unwrap_or(1 << 20)
+}
+
+fn poll(files: &[BorrowedFd], event: PollFlags, until: Option<Instant>) -> io::Result<Vec<bool>> {
+    let mut polled: Vec<PollFd> = files.iter().map(|file| PollFd::new(file, event)).collect();
+    loop {
+        let left = until.map(|until| until.saturating_duration_since(Instant::now()));
+        let left = left.and_then(|left| Timespec::try_from(left).ok());
+        match rustix::event::poll(&mut polled, left.as_ref()) {
+            Err(Errno::INTR) => continue,
+            result => result?,
+        };
+        return Ok(polled.iter().map(|file| !file.revents().is_empty()).collect());
+    }
+}
+
+/// Waits until one of the files can be read, and says which.
+pub fn wait_readable(files: &[BorrowedFd], until: Option<Instant>) -> io::Result<Vec<bool>> {
+    poll(files, PollFlags::IN, until)
+}
+
+pub fn wait_writable(file: BorrowedFd, until: Option<Instant>) -> io::Result<bool> {
+    Ok(poll(&[file], PollFlags::OUT, until)?[0])
+}
+
+/// The arguments of `execve`, made ready beforehand: a forked child must not allocate.
+struct Image {
+    program: CString,
+    _strings: Vec<CString>,
+    arguments: Vec<*const c_char>,
+    variables: Vec<*const c_char>,
+}
+
+// SAFETY: the pointers lead into the image's own strings, which never change.
+unsafe impl Send for Image {}
+// SAFETY: as above.
+unsafe impl Sync for Image {}
+
+impl Image {
+    fn new(launch: &Launch) -> io::Result<Self> {
+        let variables =
+            launch.variables.iter().map(|(name, value)| [name.bytes(), value.bytes()].join(&b'='));
+        let strings =
+            launch.arguments.iter().map(|argument| argument.bytes().to_vec()).chain(variables);
+        let strings = strings.map(CString::new).collect::<Result<Vec<_>, _>>()?;
+        let pointers =
+            |strings: &[CString]| strings.iter().map(|s| s.as_ptr()).chain([ptr::null()]).collect();
+        let (arguments, variables) = strings.split_at(launch.arguments.len());
+        Ok(Self {
+            program: CString::new(launch.program.as_os_str().as_bytes())?,
+            arguments: pointers(arguments),
+            variables: pointers(variables),
+            _strings: strings,
+        })
+    }
+
+    /// Not `execvp`: it hands whatever the kernel refuses to `sh`, and so an empty file passes.
+    fn exec(&self) -> io::Error {
+        // SAFETY: both arrays hold C strings and end with a null pointer.
+        unsafe {
+            libc::execve(self.program.as_ptr(), self.arguments.as_ptr(), self.variables.as_ptr())
+        };
+        io::Error::last_os_error()
+    }
+}
+
+/// Starts a command in a process group of its own, so that its `kill 0` reaches nobody else.
+pub fn spawn(launch: &Launch, stdin: File, stdout: File, stderr: File) -> io::Result<i32> {
+    let image = Image::new(launch)?;
+    let supervisor = process::getpid();
+    let mut command = Command::new(&launch.program);
+    command
+        .current_dir(&launch.directory)
+        .stdin(stdin)
+        .stdout(stdout)
+        .stderr(stderr)
+        .process_group(0);
+    // SAFETY: the closure makes only system calls, and does not allocate.
+    unsafe {
+        command.pre_exec(move || {
+            reset_signals();
+            on_parent_death(libc::SIGKILL)?;
+            // Under Yama only an ancestor may attach, and our debugger will be a sibling.
+            _ = process::set_ptracer(PTracer::ProcessID(supervisor));
+            Err(image.exec())
+        });
+    }
+    Ok(command.spawn()?.id() as i32)
+}
+
+/// Replaces this process with the command.
+pub fn exec(launch: &Launch) -> io::Error {
+    match Image::new(launch) {
+        Ok(image) => {
+            // Rust's runtime ignores it.
+            dispose(libc::SIGPIPE, false);
+            image.exec()
+        }
+        Err(error) => error,
+    }
+}
+
+/// Starts a process that is meant to outlive this one.
+pub fn spawn_detached(command: &mut Command) -> io::Result<u32> {
+    // SAFETY: the closure makes only system calls.
+    unsafe {
+        command.pre_exec(|| {
+            reset_signals();
+            process::setsid().map(drop).map_err(Into::into)
+        });
+    }
+    Ok(command.spawn()?.id())
+}
+
+pub enum Reaped {
+    Child { pid: i32, ending: Ending, usage: Usage },
+    NoneYet,
+    NoneLeft,
+}
+
+pub fn reap() -> io::Result<Reaped> {
+    let mut status = 0;
+    let mut usage = MaybeUninit::<libc::rusage>::zeroed();
+    // SAFETY: both pointers are to live locals, and zeroes are a valid rusage.
+    let (pid, usage) = unsafe {
+        let pid = libc::wait4(-1, &mut status, libc::WNOHANG | libc::__WALL, usage.as_mut_ptr());
+        (check(pid), usage.assume_init())
+    };
+    let pid = match pid {
+        Ok(0) => return Ok(Reaped::NoneYet),
+        Err(error) if error.raw_os_error() == Some(libc::ECHILD) => return Ok(Reaped::NoneLeft),
+        pid => pid?,
+    };
+    let ending = if libc::WIFEXITED(status) {
+        Ending::Exited(libc::WEXITSTATUS(status) as u8)
+    } else if libc::WIFSIGNALED(status) {
+        Ending::Signalled(Signal(libc::WTERMSIG(status)))
+    } else {
+        // A child that called PTRACE_TRACEME has stopped. It has not ended.
+        return reap();
+    };
+    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+    let usage = Usage {
+        user_seconds: seconds(usage.ru_utime),
+        system_seconds: seconds(usage.ru_stime),
+        peak_memory_bytes: usage.ru_maxrss as u64 * 1024,
+    };
+    Ok(Reaped::Child { pid, ending, usage })
+}
+
+fn send(pid: i32, signal: Signal) {
+    // SAFETY: kill takes only numbers. It fails for a process that has gone, which is as good.
+    unsafe { libc::kill(pid, signal.0) };
+}
+
+pub fn signal_descendants(signals: &[Signal]) {
+    for descendant in descendants() {
+        for &signal in signals {
+            send(descendant.pid, signal);
+        }
+    }
+}
+
+/// Ends this process with `signal`: CTest reports a crash only if it sees one.
+pub fn die_of(signal: Signal) -> ! {
+    // A core of ours would overwrite the program's.
+    _ = process::set_dumpable_behavior(DumpableBehavior::NotDumpable);
+    dispose(signal.0, false);
+    send(std::process::id() as i32, signal);
+    reset_signals();
+    std::process::exit(128 + signal.0)
+}
+
+pub struct Descendant {
+    pub pid: i32,
+    pub depth: usize,
+}
+
+/// Every descendant, each before its own.
+pub fn descendants() -> Vec<Descendant> {
+    let me = std::process::id() as i32;
+    // Reading all of /proc is slow, but some kernels are built without the lists of children.
+    let everyone =
+        fs::metadata(format!("/proc/{me}/task/{me}/children")).is_err().then(children_by_parent);
+    let children_of = |pid: i32| match &everyone {
+        Some(everyone) => everyone.get(&pid).cloned().unwrap_or_default(),
+        None => listed_children(pid),
+    };
+    let mut found = Vec::new();
+    let mut pending = vec![Descendant { pid: me, depth: 0 }];
+    while let Some(process) = pending.pop() {
+        let depth = if process.pid == me { 0 } else { process.depth + 1 };
+        pending.extend(
+            children_of(process.pid).into_iter().rev().map(|pid| Descendant { pid, depth }),
+        );
+        found.extend((process.pid != me).then_some(process));
+    }
+    found
+}
+
+fn numbered_entries(directory: &str) -> impl Iterator<Item = i32> + use<> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+fn listed_children(pid: i32) -> Vec<i32> {
+    let lists = numbered_entries(&format!("/proc/{pid}/task")).filter_map(|thread| {
+        fs::read_to_string(format!("/proc/{pid}/task/{thread}/children")).ok()
+    });
+    lists
+        .collect::<Vec<_>>()
+        .iter()
+        .flat_map(|list| list.split_whitespace().flat_map(str::parse))
+        .collect()
+}
+
+fn children_by_parent() -> HashMap<i32, Vec<i32>> {
+    let mut children: HashMap<i32, Vec<i32>> = HashMap::new();
+    for pid in numbered_entries("/proc") {
+        if let Some(stat) = Stat::read(&format!("/proc/{pid}")) {
+            children.entry(stat.parent).or_default().push(pid);
+        }
+    }
+    children
+}
+
+struct Stat {
+    name: Text,
+    state: char,
+    parent: i32,
+    threads: u32,
+}
+
+impl Stat {
+    fn read(directory: &str) -> Option<Self> {
+        // The name stands in parentheses, and may hold any of its own.
+        let stat = fs::read(format!("{directory}/stat")).ok()?;
+        let (open, close) = (memchr::memchr(b'(', &stat)?, memchr::memrchr(b')', &stat)?);
+        let fields: Vec<&str> =
+            str::from_utf8(&stat[close + 1..]).ok()?.split_whitespace().collect();
+        Some(Self {
+            name: Text::from_bytes(stat.get(open + 1..close)?),
+            state: fields.first()?.chars().next()?,
+            parent: fields.get(1)?.parse().ok()?,
+            threads: fields.get(17)?.parse().ok()?,
+        })
+    }
+}
+
+/// None for a process that has ended.
+pub fn describe(pid: i32) -> Option<Process> {
+    // A process whose main thread has ended looks like a zombie while its other threads run on.
+    let stat =
+        Stat::read(&format!("/proc/{pid}")).filter(|stat| stat.state != 'Z' || stat.threads > 1)?;
+    let command = command_line(pid);
+    Some(Process { pid, command: if command.is_empty() { vec![stat.name] } else { command } })
+}
+
+/// By way of the thread, since valgrind forges `/proc/self/cmdline`.
+pub fn command_line(pid: i32) -> Vec<Text> {
+    let line = fs::read(format!("/proc/{pid}/task/{pid}/cmdline")).unwrap_or_default();
+    let words = line.split_inclusive(|&byte| byte == 0);
+    words.map(|word| Text::from_bytes(word.strip_suffix(b"\0").unwrap_or(word))).collect()
+}
+
+/// One line for each thread: its state, and the kernel function that it waits in.
+pub fn threads(pid: i32) -> Vec<String> {
+    let line = |thread: i32| {
+        let directory = format!("/proc/{pid}/task/{thread}");
+        let stat = Stat::read(&directory)?;
+        let state = match stat.state {
+            'R' => "running",
+            'S' => "sleeping",
+            'D' => "in uninterruptible sleep",
+            'T' | 't' => "stopped",
+            _ => "ended",
+        };
+        let channel = fs::read_to_string(format!("{directory}/wchan")).unwrap_or_default();
+        let place = if channel.len() > 1 { format!(" in {channel}") } else { String::new() };
+        Some(format!("thread {thread} ({}) is {state}{place}", excerpt(stat.name.bytes())))
+    };
+    numbered_entries(&format!("/proc/{pid}/task")).filter_map(line).collect()
+}
+
+/// This very binary.
+pub fn own_executable() -> io::Result<PathBuf> {
+    std::env::current_exe()
+}
+
+/// Makes reads from an inherited pipe wait for data.
+pub fn set_blocking(file: BorrowedFd) -> io::Result<()> {
+    // SAFETY: fcntl takes only numbers here.
+    check(unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, 0) }).map(drop)
+}
+
+/// Asks valgrind to change one of its dynamic options. On a real processor this does nothing.
+#[cfg(target_arch = "x86_64")]
+pub fn change_valgrind_option(option: &std::ffi::CStr) {
+    const CHANGE_OPTION: usize = 0x1203;
+    let request = [CHANGE_OPTION, option.as_ptr() as usize, 0, 0, 0, 0];
+    // SAFETY: the rotations add up to nothing; valgrind spots the sequence and reads the request.
+    unsafe {
+        std::arch::asm!(
+            "rol rdi, 3", "rol rdi, 13", "rol rdi, 61", "rol rdi, 51", "xchg rbx, rbx",
+            in("rax") request.as_ptr(), inout("rdx") 0_usize => _, out("rdi") _,
+        );
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+pub fn change_valgrind_option(_: &std::ffi::CStr) {}
