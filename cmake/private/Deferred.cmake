@@ -9,31 +9,6 @@ include("${CMAKE_CURRENT_LIST_DIR}/Fixtures.cmake")
 # Its properties carry what the project's end decides back to generator expressions written earlier.
 add_library(_proctor_state INTERFACE IMPORTED GLOBAL)
 
-function(_proctor_next_id out)
-  get_property(id GLOBAL PROPERTY _proctor_last_id)
-  math(EXPR id "${id} + 1")
-  set_property(GLOBAL PROPERTY _proctor_last_id ${id})
-  set(${out} ${id} PARENT_SCOPE)
-endfunction()
-
-# Stores the named variables with a test.
-function(_proctor_keep _proctor_owner)
-  foreach(_proctor_field IN LISTS ARGN)
-    set_property(
-      GLOBAL
-      PROPERTY _proctor_${_proctor_owner}_${_proctor_field} "${${_proctor_field}}"
-    )
-  endforeach()
-endfunction()
-
-# Sets the named variables to what is stored with a test.
-macro(_proctor_recall owner)
-  foreach(_proctor_field ${ARGN})
-    get_property(${_proctor_field} GLOBAL PROPERTY _proctor_${owner}_${_proctor_field})
-    string(CONCAT ${_proctor_field} "${${_proctor_field}}")
-  endforeach()
-endmacro()
-
 # Has errors name the call that made test `id`.
 macro(_proctor_speak_for id)
   _proctor_recall(${id} test kind)
@@ -93,7 +68,7 @@ function(_proctor_close_test id)
   if(NOT program STREQUAL "")
     _proctor_write_target_launchers(body "${program}" "${runs}")
   endif()
-  get_property(values GLOBAL PROPERTY _proctor_values)
+  _proctor_get(values _proctor_values)
   if(NOT needed STREQUAL "")
     # These values may name a target that never comes to exist, and must then not be expanded.
     set_property(TARGET _proctor_state PROPERTY values_${id} "${values}")
@@ -103,7 +78,7 @@ function(_proctor_close_test id)
   set_property(GLOBAL PROPERTY _proctor_values "${values}")
   _proctor_link_fixtures(${id} links)
   _proctor_keep(${id} body links needed preload_targets)
-  get_property(values GLOBAL PROPERTY _proctor_values)
+  _proctor_get(values _proctor_values)
   if(NOT "${values}" STREQUAL "")
     get_property(multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
     set(file "${home}/values.txt")
@@ -156,7 +131,7 @@ function(_proctor_refuse_overruling id)
   set(ours_WORKING_DIRECTORY "${directory}")
   set(ours_TIMEOUT_SIGNAL_NAME SIGUSR2)
   set(ours_TIMEOUT_SIGNAL_GRACE_PERIOD 59)
-  get_property(refused GLOBAL PROPERTY _proctor_refused_properties)
+  _proctor_get(refused _proctor_refused_properties)
   foreach(property IN LISTS refused)
     if(CMAKE_VERSION VERSION_LESS 3.28)
       get_test_property("${test}" ${property} value)
@@ -186,7 +161,7 @@ function(_proctor_end_project turns)
       "Proctor: ctest will find no tests; call enable_testing() in the top directory."
     )
   endif()
-  get_property(ids GLOBAL PROPERTY _proctor_closed)
+  _proctor_get(ids _proctor_closed)
   set_property(GLOBAL PROPERTY _proctor_closed)
   foreach(id IN LISTS ids)
     _proctor_speak_for(${id})

@@ -1,5 +1,6 @@
 # Finds the keyword that a word was meant to be.
 include_guard(GLOBAL)
+include("${CMAKE_CURRENT_LIST_DIR}/State.cmake")
 
 # The number of insertions, deletions and replacements between two words.
 function(_proctor_edit_distance out from to)
@@ -61,7 +62,7 @@ endfunction()
 
 # " Did you mean KEYWORD?", if `word` is near one that the function being parsed takes.
 function(_proctor_suggest out word)
-  get_property(keywords GLOBAL PROPERTY _proctor_keywords_${_proctor_function})
+  _proctor_get(keywords _proctor_keywords_${_proctor_function})
   string(LENGTH "${word}" length)
   math(EXPR most "2 + ${length} / 6")
   set(nearest "")
@@ -79,7 +80,7 @@ endfunction()
 function(_proctor_misspelt_keyword out word)
   get_property(known GLOBAL PROPERTY _proctor_misspelt_${word} SET)
   if(NOT known)
-    get_property(keywords GLOBAL PROPERTY _proctor_keywords)
+    _proctor_get(keywords _proctor_keywords)
     list(FILTER keywords INCLUDE REGEX "_")
     # Two edits leave one third of a keyword whole, which spares most words the slow measure.
     set(candidates "")
@@ -95,6 +96,6 @@ function(_proctor_misspelt_keyword out word)
     _proctor_nearest(nearest ${word} 2 "${candidates}")
     set_property(GLOBAL PROPERTY _proctor_misspelt_${word} "${nearest}")
   endif()
-  get_property(nearest GLOBAL PROPERTY _proctor_misspelt_${word})
+  _proctor_get(nearest _proctor_misspelt_${word})
   set(${out} "${nearest}" PARENT_SCOPE)
 endfunction()

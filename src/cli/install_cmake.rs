@@ -30,6 +30,7 @@ const PACKAGE: &[(&str, &[u8])] = embed![
     "private/Register.cmake",
     "private/Spec.cmake",
     "private/Spelling.cmake",
+    "private/State.cmake",
     "private/Timeout.cmake",
 ];
 

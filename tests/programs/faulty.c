@@ -1,0 +1,36 @@
+/* Commits the fault that its argument names, after saying that all is well. */
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static volatile int shared;
+
+static void *race(void *unused) {
+    shared++;
+    return unused;
+}
+
+int main(int argc, char **argv) {
+    puts("all is well");
+    fflush(stdout);
+    char *volatile block = malloc(4);
+    if (strcmp(argv[1], "overrun") == 0) {
+        block[argc + 2] = 1;
+    } else if (strcmp(argv[1], "leak") == 0) {
+        for (int i = 0; i < 10; i++) {
+            block = malloc(4);
+        }
+    } else if (strcmp(argv[1], "overflow") == 0) {
+        shared = INT_MAX;
+        shared += argc;
+    } else if (strcmp(argv[1], "race") == 0) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, race, NULL);
+        shared++;
+        pthread_join(thread, NULL);
+    }
+    free(block);
+    return 0;
+}

@@ -1,0 +1,218 @@
+//! A mistake in a call stops configure with the test, the word and the fix.
+
+use crate::support::*;
+
+#[track_caller]
+fn refused(cases: &[(&str, &str)]) {
+    let project = Project::new("").with("a/x.txt", "").with("b/x.txt", "");
+    for (body, message) in cases {
+        project.rewrite(body);
+        project.configure(&[]).exits(1).says(message);
+    }
+}
+
+#[track_caller]
+fn refused_in_a_test(cases: &[(&str, &str)]) {
+    for (keywords, message) in cases {
+        let call = format!("proctor_add_execute_test(t COMMAND true {keywords})");
+        Project::new(call)
+            .configure(&[])
+            .exits(1)
+            .says("proctor_add_execute_test(t): ")
+            .says(message);
+    }
+}
+
+#[test]
+fn a_misspelt_keyword_is_named_with_the_nearest() {
+    refused_in_a_test(&[
+        (
+            "PASS_REGULAR_EXPRESSION ok FAIL_REGULAR_EXPRESION ERROR",
+            "Did you mean FAIL_REGULAR_EXPRESSION?",
+        ),
+        ("WILLFAIL", "WILLFAIL is not a keyword. Did you mean WILL_FAIL?"),
+        ("ENVIRONMENT A=1 TIMEOT 5", "not \"TIMEOT\". Did you mean TIMEOUT?"),
+        ("TIMEOUT 5 LABLES a", "\"LABLES\" is not a keyword. Did you mean LABELS?"),
+        ("HERMETIC PRESET a", "Did you mean PRESETS?"),
+        ("PRELOAD libm.so.6 LABEL a", "\"LABEL\" is none of them. Did you mean LABELS?"),
+        ("PROPERTIES RUN_SERIL ON", "Did you mean RUN_SERIAL?"),
+        ("TEST_PATHS a.py", "TEST_PATHS is not a keyword of this function"),
+    ]);
+}
+
+#[test]
+fn a_missing_or_impossible_value_is_refused() {
+    refused_in_a_test(&[
+        ("TIMEOUT", "TIMEOUT has no value"),
+        ("PASS_REGULAR_EXPRESSION TIMEOUT 5", "If TIMEOUT is the value, write $<1:TIMEOUT>"),
+        ("TIMEOUT soon", "TIMEOUT takes seconds"),
+        ("TIMEOUT 4 5", "TIMEOUT takes one value"),
+        ("TIMEOUT 4 TIMEOUT 5", "TIMEOUT is given twice"),
+        ("COMMAND false", "COMMAND is given twice"),
+        ("EXIT_CODE 256", "numbers from 0 to 255"),
+        ("EXIT_SIGNAL BOOM", "such as ABRT"),
+        ("WILL_FAIL maybe", "ON or OFF"),
+        ("REGEX_SYNTAX perl", "cmake or rust"),
+        ("ENVIRONMENT_MODIFICATION A=append:x", "NAME=operation:value"),
+        ("PRESETS trcing", "unknown preset \"trcing\""),
+        ("COPY absent.txt", "absent.txt is not one"),
+        ("PROPERTIES COST", "COST has no value"),
+        ("$<1:x>$<1:y", "is not closed"),
+    ]);
+}
+
+#[test]
+fn a_contradiction_or_a_hazard_is_refused() {
+    refused_in_a_test(&[
+        ("EXIT_CODE 1 EXIT_SIGNAL ABRT", "contradict"),
+        ("EXIT_CODE 1 WILL_FAIL", "contradicts"),
+        ("EXIT_CODE 1 any", "alone"),
+        ("EXIT_CODE 4 SKIP_RETURN_CODE 4", "4 is both"),
+        ("FIXTURES_SETUP f FIXTURES_REQUIRED f", "both sets up and requires"),
+        ("ENVIRONMENT \"A=1;LD_PRELOAD=x.so\"", "use PRELOAD"),
+        ("ENVIRONMENT_MODIFICATION LD_PRELOAD=set:x.so", "use PRELOAD"),
+        ("OUTPUTS ../outside.txt", "must lie in the build tree"),
+        ("OUTPUTS *.txt", "only inside <OUTPUT_DIR>"),
+        ("PASS_REGULAR_EXPRESSION <OUTPUT_DIR>", "write <LT>OUTPUT_DIR>"),
+        ("<OUTPUT_DIR:other>", "other is not a producer"),
+        ("PROPERTIES WILL_FAIL ON", "would overrule Proctor"),
+        ("PROPERTIES COST 1 TIMEOUT_AFTER_MATCH 1 x", "would overrule Proctor"),
+    ]);
+}
+
+#[test]
+fn what_this_version_lacks_is_refused_and_not_ignored() {
+    refused_in_a_test(&[
+        ("MATRIX a=1,2", "MATRIX is not supported"),
+        ("<PORT:db>", "<PORT:db> has no value"),
+    ]);
+}
+
+#[test]
+fn each_function_checks_its_own_call() {
+    refused(&[
+        ("proctor_add_execute_test()", "the first argument must be a name"),
+        ("proctor_add_execute_test(NAME t COMMAND true)", "the name comes first"),
+        ("proctor_add_execute_test(t TIMEOUT 1)", "add COMMAND"),
+        ("proctor_add_execute_test(t COMMAND \"\" x)", "COMMAND is empty"),
+        (
+            "proctor_add_execute_test(t COMMAND true)\nproctor_add_execute_test(t COMMAND true)",
+            "already has a test",
+        ),
+        (
+            "proctor_add_execute_test(t COMMAND true COPY ${CMAKE_SOURCE_DIR}/a/x.txt ${CMAKE_SOURCE_DIR}/b/x.txt)",
+            "rename one",
+        ),
+        ("proctor_add_validate_test(t COMMAND true)", "there is no execute test of this name"),
+        (
+            "proctor_add_validate_test(t COMMAND true FIXTURES_REQUIRED typo)",
+            "no test sets up the fixture \"typo\"",
+        ),
+        ("proctor_add_validate_test(t COMMAND true TEST_PATHS a.py)", "contradict"),
+        ("proctor_add_validate_test(t COMMAND true ARGS x)", "ARGS needs TEST_PATHS"),
+        (
+            "proctor_add_environment(b)\nproctor_add_environment(a)\nproctor_add_environment(c INHERITS x)",
+            "known: a, b",
+        ),
+        ("proctor_add_environment(a HERMETIC)\nproctor_add_environment(a)", "already defined"),
+        ("proctor_declare_variable(V TYPE float)", "bool, int, number, path or string"),
+        ("proctor_declare_variable(V TYPE int DEFAULT x)", "not of TYPE int"),
+        ("proctor_declare_variable(V CHOICES a b DEFAULT c)", "not among the CHOICES: a, b"),
+        (
+            "set(PROCTOR_TIMEOUT_SCALE 0)\nproctor_add_execute_test(t COMMAND true)",
+            "PROCTOR_TIMEOUT_SCALE takes",
+        ),
+    ]);
+}
+
+#[test]
+fn a_later_property_that_would_overrule_the_verdict_is_refused() {
+    for property in [
+        "PASS_REGULAR_EXPRESSION",
+        "WILL_FAIL",
+        "TIMEOUT",
+        "ENVIRONMENT",
+        "SKIP_RETURN_CODE",
+        "WORKING_DIRECTORY",
+    ] {
+        let body = format!(
+            "proctor_add_execute_test(t COMMAND false)\nset_tests_properties(t PROPERTIES {property} 1)"
+        );
+        refused(&[(&body, &format!("{property} was set on this test afterwards"))]);
+    }
+    if cmake_is_at_least(3, 28) {
+        Project::new(
+            "add_subdirectory(sub)\nset_tests_properties(t DIRECTORY sub PROPERTIES WILL_FAIL ON)",
+        )
+        .with("sub/CMakeLists.txt", "proctor_add_execute_test(t COMMAND false)")
+        .configure(&[])
+        .exits(1)
+        .says("WILL_FAIL was set on this test afterwards");
+    }
+}
+
+#[test]
+fn scheduling_and_labels_reach_ctest() {
+    let project = Project::new(
+        r#"proctor_add_execute_test(a COMMAND true LABELS "x;y" LABELS z DEPENDS b PROPERTIES RUN_SERIAL ON)
+        proctor_add_execute_test(b COMMAND true NO_DEFAULT_LABELS LABELS only)
+        proctor_add_validate_test(a COMMAND true)
+        set_tests_properties(a PROPERTIES PROCESSORS 3 FIXTURES_SETUP extra)"#,
+    )
+    .built();
+    assert_eq!(
+        project.property("a", "LABELS"),
+        json!(["execution", "integration-tests", "x", "y", "z"])
+    );
+    assert_eq!(
+        project.property("a.validate", "LABELS"),
+        json!(["integration-tests", "validation"])
+    );
+    assert_eq!(project.property("b", "LABELS"), json!(["only"]));
+    assert_eq!(project.property("a", "DEPENDS"), json!(["b"]));
+    assert_eq!(project.property("a", "RUN_SERIAL"), json!(true));
+    assert_eq!(project.property("a", "PROCESSORS"), json!(3));
+    assert_eq!(project.property("a", "FIXTURES_SETUP"), json!(["a", "extra"]));
+}
+
+#[test]
+fn a_missing_target_disables_the_test_and_says_why() {
+    let project = Project::new(
+        "proctor_add_execute_test(a COMMAND $<TARGET_FILE:absent> TARGET_DEPENDS absent LABELS kept)
+        proctor_add_validate_test(a COMMAND true)
+        add_subdirectory(sub)
+        add_custom_target(later)",
+    )
+    .with("sub/CMakeLists.txt", "proctor_add_execute_test(b COMMAND echo $<TARGET_PROPERTY:later,NAME> TARGET_DEPENDS later)");
+    project.configure(&[]).ok().says("a is disabled: there is no target absent");
+    project.ctest(&[]).shows("a", "Disabled").shows("a.validate", "Disabled").shows("b", "Passed");
+    assert_eq!(project.property("a", "LABELS"), json!(["execution", "integration-tests", "kept"]));
+}
+
+#[test]
+fn a_fail_pattern_that_could_never_match_draws_a_warning() {
+    let project = Project::new(
+        r#"proctor_add_execute_test(t COMMAND true FAIL_REGULAR_EXPRESSION "error \\d+")"#,
+    );
+    project.configure(&[]).ok().says(r"\d in FAIL_REGULAR_EXPRESSION is plain text");
+}
+
+#[test]
+fn the_callers_variables_are_neither_read_nor_changed() {
+    let names = "test kind home body values word keyword json array given index limit shape items id own needed next_shape valid known python producers";
+    let project = Project::new(format!(
+        r#"foreach(name {names})
+          set(${{name}} theirs)
+          set(${{name}} cached CACHE STRING "")
+        endforeach()
+        proctor_add_environment(p ENVIRONMENT A=1)
+        proctor_add_execute_test(t COMMAND printenv A PRESETS p PASS_REGULAR_EXPRESSION "^1")
+        proctor_add_validate_test(t COMMAND grep 1 <LOG>)
+        foreach(name {names})
+          if(NOT ${{name}} STREQUAL theirs)
+            message(FATAL_ERROR "${{name}} changed")
+          endif()
+        endforeach()"#
+    ));
+    project.built().ctest(&[]).all_pass(2);
+}

@@ -1,0 +1,20 @@
+//! Proctor as its users meet it: real `cmake` and `ctest` on small projects, and the real binary.
+//!
+//! `tests/run` runs this once with each CMake. Modules under `direct` use none, and run once.
+
+mod support;
+
+mod configure;
+mod docs;
+mod environment;
+mod files;
+mod package;
+mod preload;
+mod validation;
+mod values;
+mod verdicts;
+
+mod direct {
+    mod layers;
+    mod specs;
+}

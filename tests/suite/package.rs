@@ -1,0 +1,57 @@
+//! `proctor install-cmake` and `find_package(Proctor)`.
+
+use crate::support::*;
+
+#[test]
+fn an_installed_prefix_is_found_through_path_even_after_it_moves() {
+    let project = Project::new("proctor_add_execute_test(t COMMAND true)");
+    let proctor = project.script("prefix/bin/proctor", std::fs::read(PROCTOR).unwrap());
+    run(command(proctor).arg("install-cmake")).ok().says("prefix/share/cmake/Proctor");
+    std::fs::rename(project.path("prefix"), project.path("moved")).unwrap();
+    let script = r#"PATH=$PWD/moved/bin:$PATH cmake -G Ninja -S source -B build"#;
+    run(command("sh").args(["-c", script]).current_dir(project.path(""))).ok();
+    project.test("t", &[]).all_pass(1).says("moved/bin/proctor");
+}
+
+#[test]
+fn the_installed_package_is_the_whole_cmake_directory() {
+    let scratch = Scratch::new();
+    run(command(PROCTOR).arg("install-cmake").arg(scratch.path("p"))).ok();
+    run(command("diff")
+        .args(["-r", "-x", "executable.txt"])
+        .arg(repository().join("cmake"))
+        .arg(scratch.path("p")))
+    .ok();
+    let blocked = scratch.write("file", "").join("p");
+    run(command(PROCTOR).arg("install-cmake").arg(blocked))
+        .exits(1)
+        .says("name a directory that you can write to");
+}
+
+#[test]
+fn a_module_and_a_binary_that_do_not_belong_together_say_so() {
+    let project = Project::new("");
+    let other = project.script("other", "#!/bin/sh\necho proctor 9.9.9\n");
+    for (executable, message) in
+        [(other.to_str().unwrap(), "they do not belong together"), ("/bin/true", "is not Proctor")]
+    {
+        let ran = project.configure(&[&format!("-DPROCTOR_EXECUTABLE={executable}")]).exits(1);
+        assert!(
+            ran.text.split_whitespace().collect::<Vec<_>>().join(" ").contains(message),
+            "{}",
+            ran.text
+        );
+    }
+}
+
+#[test]
+fn find_package_takes_this_version_or_an_earlier_one() {
+    let version = env!("CARGO_PKG_VERSION");
+    for (request, status) in
+        [(&*format!("{version} EXACT"), 0), ("0.0.1", 0), ("99", 1), ("COMPONENTS Absent", 1)]
+    {
+        Project::new(format!("find_package(Proctor {request} REQUIRED)"))
+            .configure(&[])
+            .exits(status);
+    }
+}

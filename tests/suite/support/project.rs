@@ -1,0 +1,112 @@
+//! A small CMake project, in `source/` and `build/` of a scratch directory.
+
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use super::{PROCTOR, Ran, Scratch, Value, command, repository, run};
+
+static PACKAGE: LazyLock<PathBuf> = LazyLock::new(|| {
+    let package = Path::new(env!("CARGO_TARGET_TMPDIR")).join("package");
+    run(command(PROCTOR).arg("install-cmake").arg(&package)).ok();
+    package
+});
+
+pub struct Project(Scratch);
+
+impl Deref for Project {
+    type Target = Scratch;
+
+    fn deref(&self) -> &Scratch {
+        &self.0
+    }
+}
+
+impl Project {
+    /// `body` can use `${PROGRAMS}`, which is `tests/programs`.
+    pub fn new(body: impl AsRef<[u8]>) -> Self {
+        Self::within(Scratch::new(), body)
+    }
+
+    pub fn within(scratch: Scratch, body: impl AsRef<[u8]>) -> Self {
+        let project = Self(scratch);
+        project.rewrite(body);
+        project
+    }
+
+    pub fn rewrite(&self, body: impl AsRef<[u8]>) {
+        let head = format!(
+            "cmake_minimum_required(VERSION 3.21)\nproject(test NONE)\nenable_testing()\n\
+             find_package(Proctor REQUIRED)\nset(PROGRAMS [[{}/tests/programs]])\n",
+            repository().display()
+        );
+        self.write("source/CMakeLists.txt", [head.as_bytes(), body.as_ref(), b"\n"].concat());
+    }
+
+    /// Adds a file to the source tree.
+    pub fn with(self, relative: &str, content: impl AsRef<[u8]>) -> Self {
+        self.write(&format!("source/{relative}"), content);
+        self
+    }
+
+    pub fn cmake(&self) -> Command {
+        let mut cmake = command("cmake");
+        cmake.arg("-S").arg(self.path("source")).arg("-B").arg(self.path("build"));
+        cmake.arg(format!("-DProctor_DIR={}", PACKAGE.display())).env("CMAKE_GENERATOR", "Ninja");
+        cmake
+    }
+
+    pub fn configure(&self, arguments: &[&str]) -> Ran {
+        run(self.cmake().args(arguments))
+    }
+
+    pub fn build(&self, arguments: &[&str]) -> Ran {
+        run(command("cmake").arg("--build").arg(self.path("build")).args(arguments))
+    }
+
+    #[track_caller]
+    pub fn built(self) -> Self {
+        self.configure(&[]).ok().lacks("Warning");
+        self.build(&[]).ok();
+        self
+    }
+
+    pub fn ctest_command(&self, arguments: &[&str]) -> Command {
+        let mut ctest = command("ctest");
+        ctest
+            .current_dir(self.path("build"))
+            .args(["--output-on-failure", "--no-tests=error"])
+            .args(arguments);
+        ctest
+    }
+
+    pub fn ctest(&self, arguments: &[&str]) -> Ran {
+        run(&mut self.ctest_command(arguments))
+    }
+
+    /// Runs one test and its fixtures, with these variables in the shell, and shows all output.
+    pub fn test(&self, name: &str, shell: &[(&str, &str)]) -> Ran {
+        run(self.ctest_command(&["-V", "-R", &format!("^{name}$")]).envs(shell.iter().copied()))
+    }
+
+    pub fn log(&self, test: &str) -> String {
+        self.read(&format!("build/proctor/{test}/output.log"))
+    }
+
+    pub fn record(&self, test: &str) -> Value {
+        self.json(&format!("build/proctor/{test}/result.json"))
+    }
+
+    /// A test's property, as ctest sees it. Null if it has none.
+    pub fn property(&self, test: &str, property: &str) -> Value {
+        let listing: Value =
+            serde_json::from_str(&self.ctest(&["--show-only=json-v1"]).text).unwrap();
+        let named = |list: &Value, name: &str| {
+            list.as_array().unwrap().iter().find(|item| item["name"] == name).cloned()
+        };
+        let test = named(&listing["tests"], test).unwrap_or_else(|| panic!("no test {test}"));
+        named(&test["properties"], property)
+            .map_or(Value::Null, |property| property["value"].clone())
+    }
+}
