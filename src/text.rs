@@ -60,6 +60,17 @@ impl Text {
         Self(pieces.join(OsStr::new(separator)))
     }
 
+    pub fn replace(&self, old: &[u8], new: &[u8]) -> Self {
+        let (mut replaced, mut from) = (Vec::new(), 0);
+        for at in memchr::memmem::find_iter(self.bytes(), old) {
+            replaced.extend_from_slice(&self.bytes()[from..at]);
+            replaced.extend_from_slice(new);
+            from = at + old.len();
+        }
+        replaced.extend_from_slice(&self.bytes()[from..]);
+        Self::from_bytes(replaced)
+    }
+
     pub fn to_json(&self) -> Value {
         match self.0.to_str() {
             Some(text) => json!(text),
@@ -172,7 +183,7 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     candidates
         .into_iter()
         .map(|candidate| (strsim::jaro(&word, &candidate.to_lowercase()), candidate))
-        .filter(|&(likeness, _)| likeness > 0.7)
+        .filter(|&(likeness, _)| likeness > 0.8)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)
 }

@@ -35,6 +35,10 @@ impl Exit {
         }
     }
 
+    fn demands_failure(&self) -> bool {
+        !self.accepts(Ending::Exited(0))
+    }
+
     fn complaint(&self, ending: Ending) -> String {
         let expected = match self {
             Self::Codes(codes) => codes.iter().map(u8::to_string).collect::<Vec<_>>().join(" or "),
@@ -282,7 +286,7 @@ impl Trial<'_> {
         let mut reasons = self
             .matched(Role::Fail, |pattern, line| format!("fail pattern {pattern} matched: {line}"));
         if let Some(cases) = &self.seen.cases
-            && !self.expected.exit.accepts(Ending::Exited(1))
+            && !self.expected.exit.demands_failure()
         {
             reasons.extend(abridged(&cases.failed));
         }

@@ -27,6 +27,10 @@ function(_proctor_fail)
   message(FATAL_ERROR " ${_proctor_command}(${_proctor_name}): ${problem}")
 endfunction()
 
+function(_proctor_warn problem)
+  message(WARNING " ${_proctor_command}(${_proctor_name}): ${problem}")
+endfunction()
+
 # Stops at a word that cannot be what it stands for, which is often a misspelt keyword.
 function(_proctor_refuse word problem)
   _proctor_suggest(suggestion "${word}")
@@ -107,10 +111,19 @@ endfunction()
 
 # For _proctor_parse, at an upper-case `word` that is not a keyword of this function.
 function(_proctor_check_spelling)
-  if(NOT word MATCHES ".......")
+  if(
+    word MATCHES "^(OUTPUT|PRESET|LABEL|PRELOADS|ENV|TIMEOT|TIMOUT)$"
+    AND shape MATCHES "^(words|list)$"
+  )
+    _proctor_warn("${word} is not a keyword, and is taken as a value of ${keyword}. If it is one, write $<1:${word}>.")
+  endif()
+  if(word MATCHES "^(PASS|REQUIRE|FAIL|SKIP)_REGEXP?$")
+    set(meant ${CMAKE_MATCH_1}_REGULAR_EXPRESSION)
+  elseif(word MATCHES ".......")
+    _proctor_misspelt_keyword(meant ${word})
+  else()
     return()
   endif()
-  _proctor_misspelt_keyword(meant ${word})
   if(meant STREQUAL word)
     _proctor_fail("${word} is not a keyword of this function. If it is a value, write $<1:${word}>.")
   elseif(meant)

@@ -155,11 +155,8 @@ function(_proctor_check_fail_patterns)
   _proctor_items(syntax REGEX_SYNTAX)
   string(REGEX REPLACE "\\\\[^dwsb]" "" unescaped "${patterns}")
   if(syntax STREQUAL "" AND unescaped MATCHES "\\\\[dwsb]|{[0-9]+,?[0-9]*}|\\[\\[:")
-    message(
-      WARNING
-      " ${_proctor_command}(${_proctor_name}): ${CMAKE_MATCH_0} in FAIL_REGULAR_EXPRESSION is plain"
-      " text in CMake's dialect. Add REGEX_SYNTAX rust, or REGEX_SYNTAX cmake if that is meant."
-    )
+    set(fix "Add REGEX_SYNTAX rust, or REGEX_SYNTAX cmake if that is meant.")
+    _proctor_warn("${CMAKE_MATCH_0} in FAIL_REGULAR_EXPRESSION is plain text in CMake's dialect. ${fix}")
   endif()
 endfunction()
 

@@ -85,7 +85,7 @@ function(_proctor_close_test id)
     if(multi_config)
       set(file "${home}/values-$<CONFIG>.txt")
     endif()
-    file(GENERATE OUTPUT "${file}" CONTENT "${values}\n#proctor-value end\n")
+    file(GENERATE OUTPUT "${file}" CONTENT "${values}#proctor-value end\n")
   endif()
 endfunction()
 

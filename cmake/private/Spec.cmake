@@ -11,13 +11,13 @@ function(_proctor_start_fragment)
   set_property(GLOBAL PROPERTY _proctor_preload_targets "")
 endfunction()
 
+# file(GENERATE) drops a carriage return at the end of a line, so none may stand there.
 function(_proctor_generated out expression)
   string(MD5 key "${expression}")
-  set_property(
-    GLOBAL
-    APPEND_STRING
-    PROPERTY _proctor_values "\n#proctor-value ${key}\n${expression}"
-  )
+  string(ASCII 30 guard)
+  string(REPLACE "\r\n" "\r${guard}\n" expression "${expression}")
+  set(entry "#proctor-value ${key}\n${expression}${guard}\n")
+  set_property(GLOBAL APPEND_STRING PROPERTY _proctor_values "${entry}")
   set(${out} "{\"generated\": \"${key}\"}" PARENT_SCOPE)
 endfunction()
 

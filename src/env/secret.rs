@@ -1,7 +1,5 @@
 //! Keeps the values of secret-looking variables out of what Proctor prints and records.
 
-use memchr::memmem;
-
 use super::{Environment, Variable};
 use crate::text::Text;
 
@@ -10,6 +8,9 @@ const MASK: &str = "***";
 /// Unless the test itself reads it, a value shorter than this is not hunted for in other text:
 /// `TOKENIZERS_PARALLELISM=false` must not blank every "false".
 const SHORTEST_HUNTED: usize = 8;
+
+/// The same for an argument: `--max-tokens 10` must not blank every "10".
+const SHORTEST_PASSED: usize = 5;
 
 pub fn is_secret(name: &Text) -> bool {
     const WORDS: [&str; 6] = ["TOKEN", "PASSWORD", "PASSWD", "SECRET", "CREDENTIAL", "APIKEY"];
@@ -27,15 +28,26 @@ pub fn mask(name: &Text, value: &Text) -> Text {
 pub struct Secrets(Vec<Text>);
 
 impl Secrets {
-    /// `copied` are the variables that placeholders have read.
-    pub fn of(environment: &Environment, copied: &[(Text, Text)]) -> Self {
+    /// `copied` are the variables that placeholders have read. In `command`, both `--token=x` and
+    /// `--token x` name a secret.
+    pub fn of(environment: &Environment, copied: &[(Text, Text)], command: &[Text]) -> Self {
+        let is_option =
+            |word: &Text| word.bytes().starts_with(b"-") && !word.bytes().contains(&b'=');
+        let spaced = command.windows(2).filter(|pair| is_option(&pair[0]) && !is_option(&pair[1]));
+        let spaced = spaced.map(|pair| (pair[0].clone(), pair[1].clone()));
+        let joined = command
+            .iter()
+            .filter_map(Text::split_assignment)
+            .filter(|(name, _)| !name.bytes().contains(&b' '));
+        let passed: Vec<(Text, Text)> =
+            spaced.chain(joined).filter(|(_, value)| value.0.len() >= SHORTEST_PASSED).collect();
         let declared = environment.touched.iter().flat_map(|(name, variable)| {
             let lower = variable.overrides.iter().map(|setting| &setting.value);
             variable.value.iter().chain(lower).map(move |value| (name, value))
         });
         let long = declared.chain(&environment.shell).filter(|(_, v)| v.0.len() >= SHORTEST_HUNTED);
         let mut values: Vec<Text> = long
-            .chain(copied.iter().map(|(name, value)| (name, value)))
+            .chain(copied.iter().chain(&passed).map(|(name, value)| (name, value)))
             .filter(|(name, value)| !value.is_empty() && is_secret(name))
             .map(|(_, value)| value.clone())
             .collect();
@@ -44,16 +56,9 @@ impl Secrets {
     }
 
     pub fn hide(&self, text: &Text) -> Text {
-        self.0.iter().fold(text.clone(), |text, secret| {
-            let (mut kept, mut from) = (Vec::new(), 0);
-            for at in memmem::find_iter(text.bytes(), secret.bytes()) {
-                kept.extend_from_slice(&text.bytes()[from..at]);
-                kept.extend_from_slice(MASK.as_bytes());
-                from = at + secret.0.len();
-            }
-            kept.extend_from_slice(&text.bytes()[from..]);
-            Text::from_bytes(kept)
-        })
+        self.0
+            .iter()
+            .fold(text.clone(), |text, secret| text.replace(secret.bytes(), MASK.as_bytes()))
     }
 
     pub fn hide_in_message(&self, message: &str) -> String {

@@ -39,8 +39,9 @@ pub fn merge(
     }
     let output_dir = placeholders.output_dir();
     for declaration in &spec.variables {
-        let will_exist =
-            |path: &Text| output_dir.as_ref().is_some_and(|dir| path.path().starts_with(dir));
+        let will_exist = |path: &Text| {
+            output_dir.as_ref().is_some_and(|dir| super::is_written_inside(path.path(), dir))
+        };
         check(declaration, &mut environment, |path| {
             will_exist(path) || directory.join(path.path()).exists()
         })?;

@@ -11,6 +11,7 @@ mod producers;
 mod pytest;
 mod settings;
 
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -96,7 +97,11 @@ impl Plan {
         let wrapper = [surroundings.tool, &settings.wrapper].concat();
         let invocation = Invocation::new(test, command, &wrapper, &mut filler);
         let Filler { placeholders, environment, .. } = filler;
-        let secrets = Secrets::of(&environment, &placeholders.variables_read);
+        let secrets = Secrets::of(
+            &environment,
+            &placeholders.variables_read,
+            invocation.as_ref().map_or(&[], |invocation| &invocation.words),
+        );
         let expectations = expectations::of(
             spec,
             &timing,
@@ -158,16 +163,13 @@ impl Streams {
         let mut path = |named| anyhow::Ok(filler.paths(given(named))?.pop());
         let stdin = path(&test.spec.stdin_file)?.unwrap_or_else(|| "/dev/null".into());
         let (stdout, stderr) = (path(&test.spec.stdout_file)?, path(&test.spec.stderr_file)?);
-        for file in stdout.iter().chain(&stderr).filter(|file| !file.starts_with("/dev")) {
-            let (real, shown) = (files::resolve(file), file.display());
+        let is_device =
+            |file: &Path| file.metadata().is_ok_and(|file| file.file_type().is_char_device());
+        for file in stdout.iter().chain(&stderr).filter(|file| !is_device(file)) {
             ensure!(
-                real != files::resolve(&stdin),
-                "{shown} is the STDIN_FILE, and writing output would empty it"
-            );
-            ensure!(
-                !is_written_inside(file, &test.build_dir)
-                    || real.starts_with(files::resolve(&test.build_dir)),
-                "{shown} leads out of the build tree through a link, and will not be overwritten"
+                files::resolve(file).starts_with(files::resolve(&test.build_dir)),
+                "{} is or leads outside the build tree, where Proctor overwrites nothing; write it to <OUTPUT_DIR>",
+                file.display()
             );
         }
         Ok(Self { stdin, stdout, stderr })

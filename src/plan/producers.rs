@@ -49,8 +49,6 @@ pub fn producers(test: &Loaded) -> Result<Producers> {
             && !test.spec.plain_fixtures.contains(fixture)
     };
     producers.dead_fixture = required.into_iter().flatten().find(is_dead).cloned();
-    // Tests in two directories may share a name. The nearest is the one that is meant.
-    producers.enabled.sort_by_key(|producer| producer.binary_dir != test.binary_dir);
     Ok(producers)
 }
 

@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::Filler;
+use crate::env::{Origin, Setting};
 use crate::spec::{Loaded, given};
 use crate::text::Text;
 
@@ -24,6 +25,11 @@ pub fn command(test: &Loaded, filler: &mut Filler) -> Result<Option<Vec<Text>>> 
     }
     // Bytecode would land in the source tree, and would hide an edit made within the same second.
     filler.environment.impose("PYTHONDONTWRITEBYTECODE", Some("1".into()));
+    // It can deselect cases, so a value from the shell is announced like any override.
+    let options = filler.environment.consult(&"PYTEST_ADDOPTS".into());
+    if options.origin == Some(Origin::User) && options.overrides.is_empty() {
+        options.overrides.push(Setting { value: Text::default(), origin: Origin::Default });
+    }
     // It strips `assert` from helper modules, which then check nothing.
     if filler.environment.get("PYTHONOPTIMIZE").is_some() {
         filler.environment.impose("PYTHONOPTIMIZE", None);

@@ -173,7 +173,7 @@ impl Run<'_> {
             launch.directory.display()
         );
         self.request.framework.prepare(test)?;
-        let inputs = workspace::stamp_inputs(plan);
+        let inputs = workspace::stamp_inputs(test, plan);
         let stdin = workspace::open_stdin(&plan.streams.stdin)?;
         let mut capture = Capture::open(plan, &test.layout.log(), &mut self.console)?;
         // By the file system's clock, which may lag the wall clock or belong to another host.

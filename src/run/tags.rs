@@ -87,3 +87,35 @@ impl TagSplitter {
         end
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tags_are_found_wherever_reads_cut_them() {
+        let tags = [
+            "<CTestLabel>a</CTestLabel>",
+            "<DartMeasurementFile n=\"x\">\nf</DartMeasurementFile>",
+        ];
+        let stream = format!("<<C <CTestX> {}{} 1 < 2 <CTestDetails>unclosed", tags[0], tags[1]);
+        for size in 1..=stream.len() {
+            let (mut all, mut found) = (Vec::new(), Vec::new());
+            let mut sink = |piece: Piece| match piece {
+                Piece::Text(text) => all.extend_from_slice(text),
+                Piece::Tag(tag) => {
+                    all.extend_from_slice(tag);
+                    found.push(tag.to_vec());
+                }
+            };
+            let mut splitter = TagSplitter::default();
+            stream.as_bytes().chunks(size).for_each(|read| splitter.feed(read, &mut sink));
+            splitter.finish(&mut sink);
+            assert_eq!(
+                (all, found),
+                (stream.clone().into_bytes(), tags.map(Vec::from).to_vec()),
+                "{size}"
+            );
+        }
+    }
+}

@@ -68,18 +68,26 @@ pub fn clear(test: &Loaded, plan: &Plan, supply: &Supply) -> Result<()> {
             .with_context(|| format!("cannot empty {}", own.display()))?;
     }
     let doomed: Vec<PathBuf> = plan.outputs.iter().flat_map(Output::entries).collect();
-    if doomed.is_empty() {
+    let streams: Vec<&PathBuf> = plan.streams.stdout.iter().chain(&plan.streams.stderr).collect();
+    if doomed.is_empty() && streams.is_empty() {
         return Ok(());
     }
     let copies = test.spec.copy.iter().map(|copy| test.binary_dir.join(copy.to.path()));
     let preloads = plan.invocation.preload.iter().map(|library| library.path.path());
     let products = supply.outputs().filter(|_| test.spec.validates.is_some());
-    let needed = [&*plan.invocation.program, &plan.streams.stdin]
+    let needed = [&*plan.invocation.program, &plan.streams.stdin, &test.layout.spec]
         .into_iter()
         .chain(preloads)
         .chain(products);
     let needed: BTreeSet<PathBuf> =
         needed.map(Path::to_owned).chain(copies).map(|p| files::resolve_entry(&p)).collect();
+    for stream in streams.into_iter().filter(|stream| stream.is_file()) {
+        let shown = stream.display();
+        ensure!(
+            !needed.contains(&files::resolve(stream)),
+            "{shown} is an input of this test, and writing output would empty it"
+        );
+    }
     for path in doomed {
         let (real, shown) = (files::resolve_entry(&path), path.display());
         ensure!(
@@ -133,16 +141,18 @@ pub fn open_stdin(path: &Path) -> Result<File> {
     open().with_context(|| format!("cannot read the STDIN_FILE {}", path.display()))
 }
 
-/// The program, the preloads, and any argument that is a program too, as in `tool -- app`.
-pub fn stamp_inputs(plan: &Plan) -> Vec<Stamp> {
+/// The program, the preloads, the sources of copies, and any argument that is a program too, as in `tool -- app`.
+pub fn stamp_inputs(test: &Loaded, plan: &Plan) -> Vec<Stamp> {
     let invocation = &plan.invocation;
     let arguments =
         invocation.words.iter().map(|word| invocation.launch.directory.join(word.path()));
     let preloads = invocation.preload.iter().map(|library| library.path.path().to_owned());
     let programs =
         arguments.filter(|path| files::is_executable(path)).chain([invocation.program.clone()]);
+    let originals = test.spec.copy.iter().map(|copy| test.source_dir.join(copy.from.path()));
     programs
         .chain(preloads)
+        .chain(originals)
         .collect::<BTreeSet<_>>()
         .iter()
         .filter_map(|path| Stamp::of(path))

@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 
 use crate::text::Text;
 
-const MARK: &[u8] = b"\n#proctor-value ";
+/// Each value ends with a record separator and a newline.
+const MARK: &[u8] = b"\x1e\n#proctor-value ";
 const LAST_KEY: &[u8] = b"end";
 /// One value can be named many times, so the spec's own limit does not bound the result.
 const LIMIT: usize = 64 << 20;
@@ -40,7 +41,8 @@ pub fn schemas() -> [Value; 3] {
 }
 
 pub fn fill(tree: &mut Value, read_values: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
-    let file = if refers_to_values(tree) { Some(read_values()?) } else { None };
+    let file =
+        if refers_to_values(tree) { Some([b"\x1e\n", &read_values()?[..]].concat()) } else { None };
     let values = file.as_deref().map(index).transpose()?.unwrap_or_default();
     Filler { values, room: LIMIT }.fill(tree)
 }
@@ -90,7 +92,8 @@ impl Filler<'_> {
                 .room
                 .checked_sub(value.len())
                 .context("its values exceed the limit of 64 MiB")?;
-            *node = Text::from_bytes(*value).to_json();
+            // `file(GENERATE)` would have dropped the CR, had CMake not put something after it.
+            *node = Text::from_bytes(*value).replace(b"\r\x1e\n", b"\r\n").to_json();
         } else if let Value::Object(object) = node {
             object.values_mut().try_for_each(|value| self.fill(value))?;
         } else if let Value::Array(items) = node {

@@ -66,8 +66,11 @@ fn on_parent_death(signal: c_int) -> io::Result<()> {
 
 /// Ignored signals and the mask survive `execve`, so a command would inherit ours and our caller's.
 fn reset_signals() {
-    for signal in 1..=64 {
-        dispose(signal, false);
+    // The C library's own call refuses the two signals that it keeps for itself.
+    let default_action = [0_u64; 8];
+    for signal in 1..=64 as c_int {
+        // SAFETY: on every architecture, zeroes are the default action and this many are enough.
+        unsafe { libc::syscall(libc::SYS_rt_sigaction, signal, &default_action, 0_usize, 8_usize) };
     }
     set_mask(&signal_set([]));
 }

@@ -30,6 +30,7 @@ fn a_misspelt_keyword_is_named_with_the_nearest() {
             "PASS_REGULAR_EXPRESSION ok FAIL_REGULAR_EXPRESION ERROR",
             "Did you mean FAIL_REGULAR_EXPRESSION?",
         ),
+        ("FAIL_REGEX x", "Did you mean FAIL_REGULAR_EXPRESSION?"),
         ("WILLFAIL", "WILLFAIL is not a keyword. Did you mean WILL_FAIL?"),
         ("ENVIRONMENT A=1 TIMEOT 5", "not \"TIMEOT\". Did you mean TIMEOUT?"),
         ("TIMEOUT 5 LABLES a", "\"LABLES\" is not a keyword. Did you mean LABELS?"),
@@ -74,7 +75,7 @@ fn a_contradiction_or_a_hazard_is_refused() {
         ("OUTPUTS ../outside.txt", "must lie in the build tree"),
         ("OUTPUTS *.txt", "only inside <OUTPUT_DIR>"),
         ("PASS_REGULAR_EXPRESSION <OUTPUT_DIR>", "write <LT>OUTPUT_DIR>"),
-        ("<OUTPUT_DIR:other>", "other is not a producer"),
+        ("<OUTPUT_DIR:other>", "\"other\" is not a producer"),
         ("PROPERTIES WILL_FAIL ON", "would overrule Proctor"),
         ("PROPERTIES COST 1 TIMEOUT_AFTER_MATCH 1 x", "would overrule Proctor"),
     ]);
@@ -215,4 +216,31 @@ fn the_callers_variables_are_neither_read_nor_changed() {
         endforeach()"#
     ));
     project.built().ctest(&[]).all_pass(2);
+}
+
+#[test]
+fn a_likely_slip_that_could_be_meant_draws_a_warning() {
+    let project = Project::new(
+        "proctor_add_execute_test(t COMMAND true OUTPUT x FIXTURES_REQUIRED typo tidy)
+        proctor_add_execute_test(c COMMAND true FIXTURES_CLEANUP tidy)",
+    );
+    project
+        .configure(&[])
+        .ok()
+        .says("OUTPUT is not a keyword")
+        .says("no test sets up the fixture \"typo\"")
+        .lacks("tidy");
+}
+
+#[test]
+fn a_producer_whose_name_is_not_unique_is_refused() {
+    let pair =
+        "proctor_add_execute_test(same COMMAND true)\nproctor_add_validate_test(same COMMAND true)";
+    let project =
+        Project::new("add_subdirectory(a)\nadd_subdirectory(b)").with("a/CMakeLists.txt", pair);
+    project
+        .with("b/CMakeLists.txt", pair)
+        .configure(&[])
+        .exits(1)
+        .says("there is a test named same in both");
 }

@@ -146,7 +146,7 @@ fn a_declared_variable_is_checked_in_its_directory_and_below() {
 #[test]
 fn secrets_are_masked_in_the_block_and_the_record() {
     let project = Project::new(
-        r#"proctor_add_execute_test(t COMMAND sh -c [[test "$API_KEY" = from-shell && exit 3]] <ENV:db_password> --token=literal
+        r#"proctor_add_execute_test(t COMMAND sh -c [[test "$API_KEY" = from-shell && exit 3]] <ENV:db_password> --token=literal --password spaced
           ENVIRONMENT API_KEY=from-test URL=x://<ENV:db_password>@host)"#,
     )
     .built();
@@ -154,7 +154,7 @@ fn secrets_are_masked_in_the_block_and_the_record() {
         .test("t", &[("API_KEY", "from-shell"), ("db_password", "zq7")])
         .says("exited with 3");
     let ran = ran.says("API_KEY=***  (overrides test=***)").says("URL=x://***@host");
-    for secret in ["from-shell", "from-test", "zq7", "literal"] {
+    for secret in ["from-shell", "from-test", "zq7", "literal", "spaced"] {
         assert!(
             !ran.text.contains(secret) && !project.record("t").to_string().contains(secret),
             "{secret}"

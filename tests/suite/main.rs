@@ -5,16 +5,21 @@
 mod support;
 
 mod configure;
+mod ctest_features;
+mod differential;
 mod docs;
 mod environment;
 mod files;
 mod package;
 mod preload;
+mod processes;
 mod validation;
 mod values;
 mod verdicts;
 
 mod direct {
+    mod faults;
     mod layers;
+    mod properties;
     mod specs;
 }

@@ -220,3 +220,31 @@ fn the_last_run_is_checked_again_only_while_it_is_good_and_current() {
         again().shows("p.validate", "Failed").says(why);
     }
 }
+
+#[test]
+fn a_failed_case_is_excused_only_where_failure_is_demanded() {
+    let project = Project::new(
+        "proctor_add_execute_test(p COMMAND true)
+        proctor_add_validate_test(any TEST_PATHS t.py EXIT_CODE any FIXTURES_REQUIRED p)
+        proctor_add_validate_test(demanded TEST_PATHS t.py WILL_FAIL FIXTURES_REQUIRED p)",
+    );
+    let project = project.with("t.py", "def test_a(): pass\ndef test_b(): assert False").built();
+    project.ctest(&[]).shows("any.validate", "Failed").shows("demanded.validate", "Passed");
+    project
+        .test("any.validate", &[("PYTEST_ADDOPTS", "-k test_a")])
+        .says("proctor: PYTEST_ADDOPTS=-k test_a");
+}
+
+#[test]
+fn an_edited_copy_makes_its_producer_stale() {
+    let project = Project::new(
+        "proctor_add_execute_test(p COMMAND sh run.sh COPY run.sh)\nproctor_add_validate_test(p COMMAND true)",
+    );
+    let project = project.with("run.sh", "true").built();
+    project.ctest(&[]).all_pass(2);
+    project.write("source/run.sh", "false");
+    project
+        .ctest(&["-R", "validate", "-FS", "p"])
+        .shows("p.validate", "Failed")
+        .says("source/run.sh");
+}

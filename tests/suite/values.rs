@@ -168,3 +168,10 @@ fn every_generator_runs_a_pair_from_a_subdirectory() {
         }
     }
 }
+
+#[test]
+fn carriage_returns_survive_a_generator_expression() {
+    let project = Project::new(r#"proctor_add_execute_test(t COMMAND printf "%s\\0" "$<1:a\r\nb\r>" "$<1:x\n#proctor-value 1\ny>")"#).built();
+    project.ctest(&[]).all_pass(1);
+    assert_eq!(printed(&project, "t"), [&b"a\r\nb\r"[..], b"x\n#proctor-value 1\ny"]);
+}

@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod generate;
 mod project;
 
 use std::ffi::OsStr;
@@ -9,6 +10,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 pub use project::Project;
 pub use serde_json::{Value, json};
@@ -192,4 +194,32 @@ impl Scratch {
     pub fn run(&self, spec: Value) -> Ran {
         run(&mut self.proctor(&spec))
     }
+}
+
+/// Waits for something that another process brings about.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+pub fn is_alive(pid: &str) -> bool {
+    fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+/// A negative `pid` is a process group.
+pub fn kill(signal: &str, pid: impl std::fmt::Display) {
+    run(command("bash").args(["-c", &format!("kill -{signal} -- {pid}")])).ok();
+}
+
+/// The same command under `ulimit`.
+pub fn capped(limits: &str, inner: &Command) -> Command {
+    let mut capped = command("bash");
+    capped.args(["-c", &format!("ulimit {limits} && exec \"$@\""), "bash"]);
+    capped.arg(inner.get_program()).args(inner.get_args());
+    capped.envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    capped
 }

@@ -1,0 +1,17 @@
+//! No pattern panics the translator, and no way of cutting the output changes the answer.
+#![no_main]
+
+use proctor::pattern::{self, Dialect, Pattern, Scanner};
+
+libfuzzer_sys::fuzz_target!(|input: (bool, u8, &[u8], &[u8])| {
+    let (rust, read_size, source, output) = input;
+    let dialect = if rust { Dialect::Rust } else { Dialect::CMake };
+    pattern::hint(source, dialect);
+    let Ok(pattern) = Pattern::new(source, dialect) else { return };
+    let scan = |size: usize| {
+        let mut scanner = Scanner::new([&pattern]);
+        output.chunks(size).for_each(|read| scanner.feed(read));
+        scanner.finish()
+    };
+    assert_eq!(scan(usize::from(read_size) + 1), scan(usize::MAX));
+});
