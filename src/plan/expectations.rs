@@ -36,6 +36,15 @@ pub struct Timing {
 }
 
 impl Timing {
+    /// Where CTest's limit is the later one, it kills outright, and allows only the shorter time.
+    pub fn stack_time(&self) -> Duration {
+        let killed_outright = self
+            .ctest_timeout
+            .zip(self.timeout)
+            .is_some_and(|(theirs, ours)| theirs > ours + self.grace);
+        Duration::from_secs(if killed_outright || self.grace.as_secs() > 35 { 5 } else { 20 })
+    }
+
     pub fn of(spec: &Spec) -> Result<Self> {
         let positive = |text: &Text| {
             typed::number(text).ok().filter(|&n| n > 0.0).ok_or("a number above 0".into())

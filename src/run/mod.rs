@@ -183,6 +183,7 @@ impl Run<'_> {
             grace: plan.timing.grace,
             keep_leftovers: plan.expectations.leftovers == Leftovers::Keep,
             backtrace: plan.settings.backtrace,
+            stack_time: plan.timing.stack_time(),
             split_streams: capture.needs_split_streams(),
         };
         let outcome = self.supervisor.run(launch, stdin, policy, &mut capture);

@@ -45,6 +45,8 @@ pub struct Policy {
     pub grace: Duration,
     pub keep_leftovers: bool,
     pub backtrace: Backtrace,
+    /// How long reading the stacks may take.
+    pub stack_time: Duration,
     /// Give stderr a pipe of its own. Sharing one keeps the order of the two.
     pub split_streams: bool,
 }
@@ -343,7 +345,7 @@ impl Watch<'_> {
         self.ending = Some(ending);
         if self.phase == Phase::Running && ending == Ending::TimedOut {
             self.drain()?;
-            self.sink.note(&stacks::explain_hang(self.policy.backtrace));
+            self.sink.note(&stacks::explain_hang(self.policy.backtrace, self.policy.stack_time));
         }
         if matches!(self.phase, Phase::Running | Phase::Settling) {
             self.terminate(self.policy.grace);

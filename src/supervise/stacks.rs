@@ -11,8 +11,6 @@ use super::sys;
 use crate::env::secret::Secrets;
 use crate::text::{Text, excerpt, shell_words};
 
-/// For all stacks together. The CMake package allows for it when it sets CTest's own limit.
-const TIME_BUDGET: Duration = Duration::from_secs(5);
 const SIDE_BY_SIDE: usize = 4;
 const MOST_PROCESSES: usize = 100;
 const MOST_BYTES_A_PROCESS: usize = 256 << 10;
@@ -61,8 +59,9 @@ impl Backtrace {
     }
 }
 
-pub fn explain_hang(backtrace: Backtrace) -> String {
-    let deadline = Instant::now() + TIME_BUDGET;
+/// `budget` is for all stacks together.
+pub fn explain_hang(backtrace: Backtrace, budget: Duration) -> String {
+    let deadline = Instant::now() + budget;
     let mut tree = sys::descendants();
     let unlisted = tree.len().saturating_sub(MOST_PROCESSES);
     tree.truncate(MOST_PROCESSES);
@@ -106,7 +105,7 @@ pub fn explain_hang(backtrace: Backtrace) -> String {
     }
     if backtrace != Backtrace::Kernel && stacks.iter().any(Option::is_none) {
         text.push_str(
-            "  A stack is missing: it takes eu-stack or gdb, leave to ptrace, and under 5 s.\n",
+            "  A stack is missing: it takes eu-stack or gdb, leave to ptrace, and time.\n",
         );
     }
     text

@@ -118,23 +118,24 @@ fn a_hang_shows_each_threads_stack_and_is_a_timeout() {
         return;
     }
     let project = Project::new(
-        r#"foreach(tool eu-stack gdb kernel)
-          proctor_add_execute_test(${tool} COMMAND sh -c "./deadlock; :" TIMEOUT 1.5 GRACE_PERIOD 0.5 ENVIRONMENT PROCTOR_BACKTRACE=${tool})
-        endforeach()"#,
+        r#"proctor_add_execute_test(t COMMAND sh -c "./deadlock; :" TIMEOUT 2 GRACE_PERIOD 1)"#,
     );
     project.compile("deadlock.c", "build/deadlock", &["-pthread"]);
     let project = project.built();
-    let mut ran =
-        project.ctest(&["-j3"]).says("TIMED OUT").says("wait_for_the_lock").says("last words");
+    project
+        .ctest(&[])
+        .shows("t", "Timeout")
+        .says("TIMED OUT")
+        .says("wait_for_the_lock")
+        .says("last words");
     for tool in ["eu-stack", "gdb", "kernel"] {
-        ran = ran.shows(tool, "Timeout");
-        let log = project.log(tool);
+        let mut proctor = project
+            .proctor(&json!({ "command": ["build/deadlock"], "timeout": 1, "grace_period": 1 }));
+        run(proctor.env("PROCTOR_BACKTRACE", tool)).exits(124);
+        let log = project.read("test.proctor/output.log");
         assert_eq!(log.matches("(deadlock) is sleeping").count(), 2, "{log}");
-        assert_eq!(
-            log.contains("wait_for_the_lock") && log.contains("wait_for_the_worker"),
-            tool != "kernel",
-            "{log}"
-        );
+        let has_stacks = log.contains("wait_for_the_lock") && log.contains("wait_for_the_worker");
+        assert_eq!(has_stacks, tool != "kernel", "{log}");
         assert!(log.ends_with("last words\n"), "{log}");
     }
 }
@@ -143,7 +144,8 @@ fn a_hang_shows_each_threads_stack_and_is_a_timeout() {
 fn a_debugger_that_hangs_is_given_up_on() {
     let scratch = Scratch::new();
     scratch.script("bin/eu-stack", "#!/bin/sh\nexec sleep 300\n");
-    let mut proctor = scratch.proctor(&json!({ "command": ["sleep", "300"], "timeout": 0.5 }));
+    let mut proctor = scratch
+        .proctor(&json!({ "command": ["sleep", "300"], "timeout": 0.5, "ctest_timeout": 8.5 }));
     let path = format!("{}:/usr/bin:/bin", scratch.path("bin").display());
     run(proctor.env("PATH", path))
         .exits(124)
