@@ -119,7 +119,7 @@ fn hand_over(pipe: File, file: &Path, limit: u64) -> io::Result<()> {
     let mut reader = Command::new(sys::own_executable()?);
     reader.args(["drain", &limit.to_string()]).current_dir(PathBuf::from("/"));
     reader.stdin(pipe).stdout(File::options().append(true).open(file)?).stderr(Stdio::null());
-    sys::spawn_detached(&mut reader).map(drop)
+    sys::spawn_helper(&mut reader).map(drop)
 }
 
 /// The other side of [`hand_over`]: copies up to `limit` bytes, and discards the rest.

@@ -118,8 +118,8 @@ fn frames(mut tool: Command, deadline: Instant) -> Option<Vec<String>> {
     }
     // A debuginfod server would be asked for symbols, and may take minutes to answer.
     tool.env_remove("LD_PRELOAD").env_remove("DEBUGINFOD_URLS");
-    let mut child =
-        tool.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    tool.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut child = sys::spawn_helper(&mut tool).ok()?;
     let mut output = Vec::new();
     if let Some(mut pipe) = child.stdout.take() {
         let mut buffer = [0; 4096];

@@ -9,7 +9,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Child, Command};
 use std::ptr;
 use std::time::Instant;
 
@@ -256,8 +256,9 @@ pub fn exec(launch: &Launch) -> io::Error {
     }
 }
 
-/// Starts a process that is meant to outlive this one.
-pub fn spawn_detached(command: &mut Command) -> io::Result<u32> {
+/// Starts a helper in a session of its own. Like a command, it must not inherit our signal mask:
+/// with SIGCHLD blocked, gdb waits for ever.
+pub fn spawn_helper(command: &mut Command) -> io::Result<Child> {
     // SAFETY: the closure makes only system calls.
     unsafe {
         command.pre_exec(|| {
@@ -265,7 +266,7 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<u32> {
             process::setsid().map(drop).map_err(Into::into)
         });
     }
-    Ok(command.spawn()?.id())
+    command.spawn()
 }
 
 pub enum Reaped {
