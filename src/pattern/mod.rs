@@ -14,7 +14,7 @@ use std::str::FromStr;
 use regex_automata::nfa::thompson::{self, NFA, WhichCaptures};
 use regex_automata::util::prefilter::Prefilter;
 use regex_automata::{MatchKind, hybrid};
-use regex_syntax::hir::{Hir, HirKind};
+use regex_syntax::hir::{Class, ClassBytes, ClassBytesRange, Hir, HirKind, Repetition};
 
 use crate::text::excerpt;
 
@@ -82,7 +82,7 @@ impl Pattern {
         }
         let tree = match dialect {
             Dialect::CMake => cmake::parse(source)?,
-            Dialect::Rust => parse_rust(source)?,
+            Dialect::Rust => span_stray_bytes(parse_rust(source)?),
         };
         if has_colour_escape(&tree) {
             return Err(Error::ColourEscape);
@@ -129,6 +129,38 @@ fn parse_rust(source: &[u8]) -> Result<Hir, Error> {
         };
         Error::Syntax { offset, problem }
     })
+}
+
+/// Lets `.*`, `[^x]+` and the like run over bytes that are not UTF-8. In the regex crate they stop
+/// there, and one Latin-1 file name would hide a line from `ERROR.*failed`.
+fn span_stray_bytes(tree: Hir) -> Hir {
+    let all = |trees: Vec<Hir>| trees.into_iter().map(span_stray_bytes).collect();
+    let takes_anything = |sub: &Hir| match sub.kind() {
+        HirKind::Class(Class::Unicode(class)) => class.iter().any(|range| range.end() == char::MAX),
+        _ => false,
+    };
+    if tree.kind().subs().is_empty() {
+        return tree;
+    }
+    match tree.into_kind() {
+        HirKind::Repetition(Repetition { min: min @ 0..=1, max: None, sub, .. })
+            if takes_anything(&sub) =>
+        {
+            let stray =
+                Hir::class(Class::Bytes(ClassBytes::new([ClassBytesRange::new(0x80, 0xff)])));
+            let either = Box::new(Hir::alternation(vec![(*sub).clone(), stray]));
+            let run = Hir::repetition(Repetition { min: 0, max: None, greedy: true, sub: either });
+            // A `+` still needs one whole character, so nothing changes on valid text.
+            if min == 0 { run } else { Hir::concat(vec![run.clone(), *sub, run]) }
+        }
+        HirKind::Repetition(repetition) => {
+            Hir::repetition(repetition.with(span_stray_bytes((*repetition.sub).clone())))
+        }
+        HirKind::Capture(capture) => span_stray_bytes(*capture.sub),
+        HirKind::Concat(trees) => Hir::concat(all(trees)),
+        HirKind::Alternation(trees) => Hir::alternation(all(trees)),
+        _ => unreachable!("the other kinds have no parts"),
+    }
 }
 
 /// Such a pattern could never match, which for a fail pattern means a false pass.

@@ -4,6 +4,7 @@
 //! unterminated last line gains a newline. Unlike CTest, colour escapes are removed.
 
 const ESC: u8 = 0x1b;
+const SHIFT_IN: u8 = 0x0f;
 const LONGEST_ESCAPE: usize = 2048;
 const BATCH: usize = 64 << 10;
 
@@ -11,6 +12,7 @@ const BATCH: usize = 64 << 10;
 pub struct Normalizer {
     /// What may be the start of a colour escape.
     escape: Vec<u8>,
+    after_escape: bool,
     /// Carriage returns whose fate depends on the next byte.
     returns: u64,
     mid_line: bool,
@@ -20,7 +22,7 @@ pub struct Normalizer {
 impl Normalizer {
     pub fn feed(&mut self, mut raw: &[u8], sink: &mut impl FnMut(&[u8])) {
         while let Some((&byte, rest)) = raw.split_first() {
-            let undecided = !self.escape.is_empty() || self.returns > 0;
+            let undecided = !self.escape.is_empty() || self.after_escape || self.returns > 0;
             let plain = if undecided { 0 } else { plain_prefix(raw) };
             if plain == 0 {
                 self.strip_colour(byte, sink);
@@ -47,10 +49,17 @@ impl Normalizer {
     }
 
     fn strip_colour(&mut self, byte: u8, sink: &mut impl FnMut(&[u8])) {
+        // On some terminals `tput sgr0` ends with a shift-in.
+        if std::mem::take(&mut self.after_escape) && byte == SHIFT_IN {
+            return;
+        }
         if !self.escape.is_empty() {
             match continue_escape(&self.escape, byte) {
                 Escape::Incomplete => return self.escape.push(byte),
-                Escape::Complete => return self.escape.clear(),
+                Escape::Complete => {
+                    self.after_escape = true;
+                    return self.escape.clear();
+                }
                 Escape::NotOne => self.release_escape(sink),
             }
         }

@@ -208,7 +208,7 @@ impl Run<'_> {
             survivors: hide(outcome.survivors),
             ..Observations::of(outcome.ending)
         };
-        sanitizer_logs::search(plan, outcome.pid, since, &mut seen.matches);
+        sanitizer_logs::search(plan, since, &mut seen.matches);
         match self.request.framework.cases(test) {
             Ok(cases) => seen.cases = cases,
             Err(error) => seen.faults.push(format!("{error:#}")),

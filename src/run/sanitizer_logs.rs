@@ -1,30 +1,23 @@
 //! Sanitizer reports that `log_path` sent to a file instead of the output.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::pattern::Scanner;
 use crate::plan::Plan;
+use crate::supervise::sys;
 use crate::text::Text;
 use crate::verdict::Role;
 
-const OPTIONS: [&str; 6] = [
-    "ASAN_OPTIONS",
-    "HWASAN_OPTIONS",
-    "LSAN_OPTIONS",
-    "MSAN_OPTIONS",
-    "TSAN_OPTIONS",
-    "UBSAN_OPTIONS",
-];
 /// A report's first line is near the start of its file.
 const MOST_READ: u64 = 1 << 20;
 
-/// Adds what the logs of the command `pid`, started at `since`, say to `matches`.
-pub fn search(plan: &Plan, pid: i32, since: SystemTime, matches: &mut [Option<String>]) {
-    let prefixes = OPTIONS.iter().filter_map(|name| log_path(plan.environment.get(name)?));
-    for log in prefixes.flat_map(|prefix| logs(plan, &prefix, pid)) {
+/// Adds to `matches` what the logs written since `since` say.
+pub fn search(plan: &Plan, since: SystemTime, matches: &mut [Option<String>]) {
+    for log in prefixes(plan).iter().flat_map(|prefix| logs(prefix)) {
         let is_new =
             log.metadata().and_then(|file| file.modified()).is_ok_and(|modified| modified >= since);
         let mut text = Vec::new();
@@ -48,27 +41,40 @@ pub fn search(plan: &Plan, pid: i32, since: SystemTime, matches: &mut [Option<St
     }
 }
 
+/// Every `log_path` in the environment, or in an argument as in `env ASAN_OPTIONS=... program`.
+fn prefixes(plan: &Plan) -> BTreeSet<PathBuf> {
+    let launch = &plan.invocation.launch;
+    let variables =
+        launch.variables.iter().filter(|(name, _)| name.bytes().ends_with(b"SAN_OPTIONS"));
+    let arguments = launch.arguments.iter().filter(|word| word.lossy().contains("SAN_OPTIONS="));
+    let paths = variables.map(|(_, options)| options).chain(arguments).filter_map(log_path);
+    // A relative one starts wherever the program is by then.
+    let starts = || [&launch.directory].into_iter().chain(&plan.output_dir);
+    paths.flat_map(|path| starts().map(move |start| start.join(path.path()))).collect()
+}
+
 fn log_path(options: &Text) -> Option<Text> {
     const KEY: &[u8] = b"log_path=";
     let value = &options.bytes()[memchr::memmem::rfind(options.bytes(), KEY)? + KEY.len()..];
     match value {
         [quote @ (b'\'' | b'"'), rest @ ..] => Text::from_bytes(rest).entries(&[*quote]).next(),
-        _ => Text::from_bytes(value).entries(b" :,\t\n").next(),
+        _ => Text::from_bytes(value).entries(b" :,\t\n'\"").next(),
     }
 }
 
-/// Each process writes `prefix.PID`. Outside the output directory, other tests' may lie there too.
-fn logs(plan: &Plan, prefix: &Text, pid: i32) -> Vec<PathBuf> {
-    let prefix = plan.invocation.launch.directory.join(prefix.path());
-    let is_private =
-        plan.output_dir.as_ref().is_some_and(|directory| prefix.starts_with(directory));
-    let start = Text::join([Text::new(&prefix), "".into()], ".");
+/// Each process writes `prefix.PID`, perhaps with its name before the number and a suffix after.
+/// Other tests may use the same prefix, but only a process that is still alive is surely not ours.
+fn logs(prefix: &Path) -> Vec<PathBuf> {
+    let start = Text::join([Text::new(prefix), "".into()], ".");
+    let may_be_ours = |path: &PathBuf| {
+        let name = Text::new(path);
+        let rest = name.bytes().strip_prefix(start.bytes()).map(Text::from_bytes);
+        let pid = rest.and_then(|rest| {
+            rest.entries(b".").filter_map(|part| part.lossy().parse().ok()).last()
+        });
+        pid.is_some_and(|pid| sys::describe(pid).is_none())
+    };
     let neighbours =
         prefix.parent().and_then(|directory| fs::read_dir(directory).ok()).into_iter().flatten();
-    let is_ours = |path: &PathBuf| {
-        let name = Text::new(path);
-        name.bytes().starts_with(start.bytes())
-            && (is_private || name.lossy().ends_with(&format!(".{pid}")))
-    };
-    neighbours.flatten().map(|entry| entry.path()).filter(is_ours).collect()
+    neighbours.flatten().map(|entry| entry.path()).filter(may_be_ours).collect()
 }

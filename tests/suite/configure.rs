@@ -196,6 +196,14 @@ fn a_fail_pattern_that_could_never_match_draws_a_warning() {
         r#"proctor_add_execute_test(t COMMAND true FAIL_REGULAR_EXPRESSION "error \\d+")"#,
     );
     project.configure(&[]).ok().says(r"\d in FAIL_REGULAR_EXPRESSION is plain text");
+    for (pattern, warning) in
+        [("FAILED$", "is the end of all output"), (r"\\[bad;ERROR", "after an unmatched bracket")]
+    {
+        project.rewrite(format!(
+            "proctor_add_execute_test(t COMMAND true FAIL_REGULAR_EXPRESSION \"{pattern}\")"
+        ));
+        project.configure(&[]).ok().says(warning);
+    }
 }
 
 #[test]

@@ -117,6 +117,20 @@ fn a_sanitizer_report_fails_the_test_whatever_the_status() {
             "Failed",
             "ThreadSanitizer: data race",
         ),
+        (
+            "timeout 50 ./ubsan overflow",
+            "ENVIRONMENT UBSAN_OPTIONS=log_path=child:log_suffix=.txt",
+            "Passed",
+            "Failed",
+            "signed integer overflow",
+        ),
+        (
+            "env UBSAN_OPTIONS=log_path=argument ./ubsan overflow",
+            "",
+            "Passed",
+            "Failed",
+            "signed integer overflow",
+        ),
         ("./asan nothing", "", "Passed", "Passed", ""),
         ("echo panic: runtime error: not from a sanitizer", "", "Passed", "Passed", ""),
     ];
@@ -161,7 +175,7 @@ fn a_fail_pattern_cannot_be_lost() {
             "matched: fatal error: x",
         ),
         (
-            r"printf [[a\033[01m\033[Kb\033(B\033[mc]]",
+            r"printf [[a\033[01m\033[Kb\033(B\033[m\017c]]",
             "FAIL_REGULAR_EXPRESSION abc",
             "Passed",
             "Failed",
@@ -263,9 +277,11 @@ fn the_two_dialects_differ_as_documented() {
         r#"proctor_add_execute_test(rust COMMAND printf [[a\r\nn=12\nb]] REGEX_SYNTAX rust
           REQUIRE_REGULAR_EXPRESSION [[^n=\d{2}$]] "^a$" "^b$" FAIL_REGULAR_EXPRESSION a.n)
         proctor_add_execute_test(cmake COMMAND printf [[a\r\nn=12\nb]]
-          REQUIRE_REGULAR_EXPRESSION a.n "b\n$" PASS_REGULAR_EXPRESSION absent ^a FAIL_REGULAR_EXPRESSION ^n b$)"#,
+          REQUIRE_REGULAR_EXPRESSION a.n "b\n$" PASS_REGULAR_EXPRESSION absent ^a FAIL_REGULAR_EXPRESSION ^n b$ REGEX_SYNTAX cmake)
+        proctor_add_execute_test(latin1 COMMAND printf [[ERROR caf\351 bad]] REGEX_SYNTAX rust
+          REQUIRE_REGULAR_EXPRESSION "ERROR.*bad" [[^ERROR \S+ bad$]])"#,
     );
-    project.built().ctest(&[]).all_pass(2);
+    project.built().ctest(&[]).all_pass(3);
 }
 
 #[test]

@@ -58,7 +58,9 @@ pub fn possible(possible: bool, need: &str) -> bool {
         let test = std::thread::current().name().unwrap().to_owned();
         assert!(std::env::var_os("CI").is_none(), "{test} needs {need}");
         // Past the harness, which hides the output of a passing test.
-        writeln!(std::io::stderr(), "SKIPPED {test}: it needs {need}").unwrap();
+        std::io::stderr()
+            .write_all(format!("SKIPPED {test}: it needs {need}\n").as_bytes())
+            .unwrap();
     }
     possible
 }
