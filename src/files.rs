@@ -1,6 +1,7 @@
 //! File operations that several layers need.
 
 use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
@@ -12,7 +13,9 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
 
 /// Lets `make` create a file beside `path`, then moves that over it.
 pub fn replace_with(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
-    let draft = path.with_file_name(format!(".proctor-{}.tmp", std::process::id()));
+    // Process ids repeat from host to host, and hosts may share the directory.
+    let unique = RandomState::new().hash_one(std::process::id());
+    let draft = path.with_file_name(format!(".proctor-{unique:016x}.tmp"));
     make(&draft)
         .and_then(|()| fs::rename(&draft, path))
         .inspect_err(|_| drop(fs::remove_file(&draft)))

@@ -70,6 +70,21 @@ pub struct Record {
     pub log_omitted_bytes: u64,
     /// The processes that outlived the command.
     pub leftovers: Vec<Process>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ranks: Vec<RankRecord>,
+}
+
+/// One rank of a test with `RANKS`. For a rank that never reported, all that can be is null.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct RankRecord {
+    pub rank: u32,
+    pub host: Option<String>,
+    pub ending: Option<Ending>,
+    #[serde(flatten)]
+    pub usage: Usage,
+    pub log: Option<Text>,
+    /// The files that it wrote of those declared with `<RANK>`.
+    pub outputs: Vec<Text>,
 }
 
 impl Record {

@@ -179,7 +179,14 @@ function(_proctor_write_spec id)
   _proctor_drop_existing(preload_targets)
   if(NOT needed STREQUAL "")
     list(JOIN needed ", " needed)
-    message(STATUS "Proctor: ${test} is disabled: there is no target ${needed}")
+    set(why "there is no target ${needed}")
+    if(needed MATCHES "_proctor_mpiexec")
+      set(
+        why
+        "RANKS needs MPIEXEC_EXECUTABLE, which find_package(MPI) sets where it finds a launcher"
+      )
+    endif()
+    message(STATUS "Proctor: ${test} is disabled: ${why}")
     set_property(TARGET _proctor_state PROPERTY values_${id} "")
     set(body "")
   elseif(disabled STREQUAL "0" AND NOT preload_targets STREQUAL "")

@@ -35,7 +35,15 @@ function(_proctor_ctest_limit out timeout scale delay)
 endfunction()
 
 # The value for CTest's TIMEOUT property. `timeout` and `grace` may be generator expressions.
-function(_proctor_ctest_timeout out timeout grace scale)
+# `extra` is how many more milliseconds than usual clearing up may take.
+function(
+  _proctor_ctest_timeout
+  out
+  timeout
+  grace
+  scale
+  extra
+)
   set(number "[0-9]+[.]?[0-9]*|[.][0-9]+")
   set(longest_grace 0)
   string(REGEX MATCHALL "${number}" graces "${grace}")
@@ -46,7 +54,7 @@ function(_proctor_ctest_timeout out timeout grace scale)
     endif()
   endforeach()
   # Five seconds for the stacks, and one to spare.
-  math(EXPR delay "${longest_grace} + 6000")
+  math(EXPR delay "${longest_grace} + 6000 + ${extra}")
   if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.27)
     # It waits for less than a minute.
     math(EXPR delay "${delay} - 59000")

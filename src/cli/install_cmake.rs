@@ -27,6 +27,7 @@ const PACKAGE: &[(&str, &[u8])] = embed![
     "private/Fixtures.cmake",
     "private/Keywords.cmake",
     "private/Python.cmake",
+    "private/Ranks.cmake",
     "private/Register.cmake",
     "private/Spec.cmake",
     "private/Spelling.cmake",

@@ -3,6 +3,7 @@
 mod drain;
 mod exec;
 mod install_cmake;
+mod rank;
 mod run;
 
 use std::io::Write;
@@ -29,6 +30,8 @@ enum Command {
     /// Write the CMake package, where find_package(Proctor) will find it
     InstallCmake(install_cmake::Arguments),
     #[command(hide = true)]
+    Rank(rank::Arguments),
+    #[command(hide = true)]
     Exec(exec::Arguments),
     #[command(hide = true)]
     Drain(drain::Arguments),
@@ -37,6 +40,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let (result, on_error) = match Cli::parse().command {
         Command::Run(arguments) => (run::main(&arguments), CANNOT_RUN),
+        Command::Rank(arguments) => (rank::main(&arguments), CANNOT_RUN),
         Command::InstallCmake(arguments) => (install_cmake::main(&arguments), 1),
         // Not 125, which a test that expects a nonzero status would take for the program's.
         Command::Exec(arguments) => (exec::main(arguments), 127),

@@ -213,7 +213,7 @@ pub fn is_search_path(name: &Text) -> bool {
 }
 
 /// Joins lists without repeats or empty entries: an empty one would mean the working directory.
-fn search_path<'a>(lists: impl IntoIterator<Item = &'a Text>) -> Text {
+pub fn search_path<'a>(lists: impl IntoIterator<Item = &'a Text>) -> Text {
     let mut seen = BTreeSet::new();
     let entries = lists.into_iter().flat_map(|list| list.entries(b":"));
     Text::join(entries.filter(|entry| seen.insert(entry.clone())), ":")

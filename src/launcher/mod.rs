@@ -1,5 +1,7 @@
 //! What Proctor knows of the programs that start other programs.
 
+pub mod mpi;
+pub mod slurm;
 pub mod valgrind;
 
 use crate::text::Text;

@@ -1,6 +1,7 @@
 //! `ctest -T memcheck` puts valgrind on Proctor. It belongs on the program.
 
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 
 use crate::supervise::sys;
@@ -27,4 +28,25 @@ pub fn step_out(valgrind: &[Text]) -> std::io::Error {
         }
         Err(error) => error,
     }
+}
+
+const LOG_OPTION: &[u8] = b"--log-file=";
+
+pub fn log_file(valgrind: &[Text]) -> Option<Text> {
+    valgrind
+        .iter()
+        .rev()
+        .find_map(|word| word.bytes().strip_prefix(LOG_OPTION))
+        .map(Text::from_bytes)
+}
+
+/// The same command with another log: ranks that shared one would overwrite each other's reports.
+pub fn logging_to(valgrind: &[Text], log: &Path) -> Vec<Text> {
+    let option =
+        Text::from_bytes([LOG_OPTION, Text::new(log).replace(b"%", b"%%").bytes()].concat());
+    valgrind
+        .iter()
+        .map(|word| if word.bytes().starts_with(LOG_OPTION) { &option } else { word })
+        .cloned()
+        .collect()
 }

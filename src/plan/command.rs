@@ -31,6 +31,7 @@ impl Invocation {
         test: &Loaded,
         command: Vec<Text>,
         wrapper: &[Text],
+        mut variables: Variables,
         filler: &mut Filler,
     ) -> Result<Self> {
         let spec = &test.spec;
@@ -39,7 +40,6 @@ impl Invocation {
             r#"there is no program to run; give a COMMAND, or in a spec "command": ["program", "argument"]"#
         );
         let directory = filler.directory.clone();
-        let mut variables = filler.environment.variables();
         let locate = |mut words: Vec<Text>, variables: &Variables| {
             let Some(first) = words.first_mut() else { return anyhow::Ok((PathBuf::new(), words)) };
             let found = find_program(first, &[&directory, &test.binary_dir], variables)?;

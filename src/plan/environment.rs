@@ -37,23 +37,28 @@ pub fn merge(
             placeholders.fill(&change, &mut |name| environment.consult(name).value.clone())?;
         modifier.apply(&mut environment, &name, &change.text)?;
     }
-    let output_dir = placeholders.output_dir();
-    for declaration in &spec.variables {
-        let will_exist = |path: &Text| {
-            output_dir.as_ref().is_some_and(|dir| super::is_written_inside(path.path(), dir))
-        };
-        check(declaration, &mut environment, |path| {
-            will_exist(path) || directory.join(path.path()).exists()
-        })?;
-    }
-    environment.impose("PROCTOR_OUTPUT_DIR", output_dir.map(Text::new));
+    environment.impose("PROCTOR_OUTPUT_DIR", placeholders.output_dir().map(Text::new));
     Ok((environment, directory))
+}
+
+pub fn check_declared(
+    spec: &Spec,
+    environment: &mut Environment,
+    directory: &Path,
+    output_dir: Option<&Path>,
+) -> Result<()> {
+    let will_exist =
+        |path: &Text| output_dir.is_some_and(|dir| super::is_written_inside(path.path(), dir));
+    let exists = |path: &Text| will_exist(path) || directory.join(path.path()).exists();
+    spec.variables.iter().try_for_each(|declaration| check(declaration, environment, exists))
 }
 
 fn visible_shell(spec: &Spec, shell: &Variables) -> Variables {
     let mut shell = shell.clone();
     if spec.layers().any(|layer| layer.hermetic) {
-        let launched = !spec.launcher.is_empty() || !spec.test_launcher.is_empty();
+        let launched = !spec.launcher.is_empty()
+            || !spec.test_launcher.is_empty()
+            || given(&spec.ranks).is_some();
         shell.retain(|name, _| {
             env::is_universal(name)
                 || name.bytes().starts_with(b"CTEST_")

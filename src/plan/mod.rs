@@ -5,20 +5,21 @@
 mod command;
 mod environment;
 mod expectations;
+mod job;
 mod outputs;
 mod placeholder;
 mod producers;
 mod pytest;
 mod settings;
+mod streams;
 
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::env::secret::Secrets;
 use crate::env::{Environment, Variables, typed};
-use crate::files::{self, Missing};
+use crate::files::Missing;
 use crate::spec::{Loaded, given};
 use crate::text::Text;
 use crate::verdict::{Cases, Expectations};
@@ -26,21 +27,27 @@ use placeholder::Placeholders;
 
 pub use command::{Invocation, find_program, launch};
 pub use expectations::Timing;
-pub use outputs::Output;
+pub use job::{Job, Seat};
+pub use outputs::{Output, Place};
 pub use producers::{Disabled, Producers, producers};
 pub use settings::{Echo, Settings};
+pub use streams::Streams;
 
 /// What a plan depends on besides the spec.
+#[derive(Clone)]
 pub struct Surroundings<'a> {
     pub shell: Variables,
     pub producers: &'a Producers,
     /// A tool that was put on Proctor and belongs on the program.
     pub tool: &'a [Text],
+    pub seat: Seat<'a>,
 }
 
 #[derive(Debug)]
 pub struct Plan {
     pub invocation: Invocation,
+    /// If the invocation is that of an MPI launcher.
+    pub job: Option<Job>,
     pub environment: Environment,
     pub secrets: Secrets,
     pub settings: Settings,
@@ -54,13 +61,6 @@ pub struct Plan {
     pub logs_read: Vec<PathBuf>,
     pub expectations: Expectations,
     pub timing: Timing,
-}
-
-#[derive(Debug)]
-pub struct Streams {
-    pub stdin: PathBuf,
-    pub stdout: Option<PathBuf>,
-    pub stderr: Option<PathBuf>,
 }
 
 /// Paths without which the test is skipped. As an error: the program or a preload is among them.
@@ -79,23 +79,68 @@ pub trait Framework {
 impl Plan {
     pub fn new(test: &Loaded, surroundings: Surroundings) -> Result<Self> {
         let spec = &test.spec;
-        let mut placeholders = Placeholders::new(test, surroundings.producers);
+        let ranks = job::ranks(spec)?;
+        let (rank, led) = match surroundings.seat {
+            Seat::Rank { number, .. } => (Some(Text::new(number.to_string())), None),
+            Seat::Lead => (ranks.map(|_| job::RANK.into()), ranks),
+        };
+        let mut placeholders = Placeholders::new(test, surroundings.producers, rank);
         let (mut environment, directory) =
             environment::merge(test, &surroundings.shell, &mut placeholders)?;
+        if led.is_none() {
+            environment::check_declared(
+                spec,
+                &mut environment,
+                &directory,
+                placeholders.output_dir().as_deref(),
+            )?;
+        }
         let settings = Settings::read(&mut environment, &surroundings.shell)?;
         let timing = Timing::of(spec)?;
 
         let mut filler = Filler { placeholders, environment, directory };
-        let command =
+        let mut command =
             pytest::command(test, &mut filler)?.map_or_else(|| filler.all(&spec.command), Ok)?;
-        let streams = Streams::of(test, &mut filler)?;
-        let outputs = outputs::plan(test, &mut filler)?;
-        let mut absent = filler.paths(&spec.skip_unless_exists)?;
-        absent.retain(|path| !path.exists());
-        let absent = Absent(absent);
+        if ranks.is_some() && !command.is_empty() {
+            command.splice(1..1, spec.mpiexec_postflags.iter().cloned());
+        }
+        let mut streams = Streams::of(test, &mut filler)?;
+        let mut outputs = filler.paths(&spec.outputs)?;
+        if let Some(ranks) = ranks {
+            outputs.extend(streams.share_out(spec, ranks, surroundings.seat)?);
+        }
+        let outputs = outputs::plan(test, outputs, led, &filler)?;
+        let needed = filler
+            .paths(&spec.skip_unless_exists)?
+            .into_iter()
+            .flat_map(|path| job::spread(path, led));
+        let absent = Absent(needed.map(|(_, path)| path).filter(|path| !path.exists()).collect());
 
         let wrapper = [surroundings.tool, &settings.wrapper].concat();
-        let invocation = Invocation::new(test, command, &wrapper, &mut filler);
+        let mut job = None;
+        let invocation = match (led, surroundings.seat) {
+            (Some(ranks), _) => {
+                // Planning a rank here finds its mistakes once, before anything is launched.
+                let seat = Seat::Rank { number: 0, inherited: &Variables::new() };
+                let first =
+                    Self::new(test, Surroundings { seat, ..surroundings.clone() })?.invocation;
+                let (invocation, led) = job::launch(test, ranks, first, command, &mut filler)?;
+                job = Some(led);
+                Ok(invocation)
+            }
+            (None, Seat::Rank { number, inherited }) => {
+                filler.environment.impose("PROCTOR_RANK", Some(Text::new(number.to_string())));
+                let variables = job::rank_variables(&filler.environment, inherited);
+                Invocation::new(test, command, &wrapper, variables, &mut filler)
+            }
+            (None, Seat::Lead) => Invocation::new(
+                test,
+                command,
+                &wrapper,
+                filler.environment.variables(),
+                &mut filler,
+            ),
+        };
         let Filler { placeholders, environment, .. } = filler;
         let secrets = Secrets::of(
             &environment,
@@ -118,6 +163,7 @@ impl Plan {
         let logs_read = placeholders.logs_read;
         Ok(Self {
             invocation,
+            job,
             environment,
             secrets,
             settings,
@@ -155,24 +201,6 @@ impl Filler<'_> {
     fn paths<'t>(&mut self, texts: impl IntoIterator<Item = &'t Text>) -> Result<Vec<PathBuf>> {
         let texts = texts.into_iter().filter(|text| !text.is_empty());
         texts.map(|text| self.text(text).map(|path| self.directory.join(path.path()))).collect()
-    }
-}
-
-impl Streams {
-    fn of(test: &Loaded, filler: &mut Filler) -> Result<Self> {
-        let mut path = |named| anyhow::Ok(filler.paths(given(named))?.pop());
-        let stdin = path(&test.spec.stdin_file)?.unwrap_or_else(|| "/dev/null".into());
-        let (stdout, stderr) = (path(&test.spec.stdout_file)?, path(&test.spec.stderr_file)?);
-        let is_device =
-            |file: &Path| file.metadata().is_ok_and(|file| file.file_type().is_char_device());
-        for file in stdout.iter().chain(&stderr).filter(|file| !is_device(file)) {
-            ensure!(
-                files::resolve(file).starts_with(files::resolve(&test.build_dir)),
-                "{} is or leads outside the build tree, where Proctor overwrites nothing; write it to <OUTPUT_DIR>",
-                file.display()
-            );
-        }
-        Ok(Self { stdin, stdout, stderr })
     }
 }
 

@@ -1,6 +1,5 @@
 //! `OUTPUTS`: which files Proctor may delete before a run, and must find after it.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -12,16 +11,28 @@ use crate::files;
 use crate::spec::Loaded;
 
 #[derive(Debug)]
-pub enum Output {
+pub struct Output {
+    pub place: Place,
+    /// The rank that is to write it, and the path with `<RANK>` still in it.
+    pub rank: Option<(u32, PathBuf)>,
+}
+
+#[derive(Debug)]
+pub enum Place {
     /// With every link above it resolved, and known to lie in the build tree.
     File(PathBuf),
     /// Inside an output directory, where it may be a directory or a glob too.
     Private { directory: PathBuf, relative: PathBuf, glob: Option<Pattern> },
 }
 
-pub fn plan(test: &Loaded, filler: &mut Filler) -> Result<Vec<Output>> {
+pub fn plan(
+    test: &Loaded,
+    paths: Vec<PathBuf>,
+    ranks: Option<u32>,
+    filler: &Filler,
+) -> Result<Vec<Output>> {
     let (tree, output_dir) = (files::resolve(&test.build_dir), filler.placeholders.output_dir());
-    let output = |path: PathBuf| {
+    let place = |path: PathBuf| {
         let shown = path.display();
         if let Some(directory) = &output_dir
             && super::is_written_inside(&path, directory)
@@ -38,7 +49,7 @@ pub fn plan(test: &Loaded, filler: &mut Filler) -> Result<Vec<Output>> {
             let glob = glob
                 .transpose()
                 .with_context(|| format!("the output {shown} is not a valid glob"))?;
-            return Ok(Output::Private { directory: directory.clone(), relative, glob });
+            return Ok(Place::Private { directory: directory.clone(), relative, glob });
         }
         let real = files::resolve_entry(&path);
         let inside = real.strip_prefix(&tree).ok().with_context(|| {
@@ -48,26 +59,47 @@ pub fn plan(test: &Loaded, filler: &mut Filler) -> Result<Vec<Output>> {
             !inside.to_string_lossy().contains(['*', '?']),
             "the output {shown} is a glob, which works only inside <OUTPUT_DIR>"
         );
-        Ok(Output::File(real))
+        Ok(Place::File(real))
     };
-    filler.paths(&test.spec.outputs)?.into_iter().map(output).collect()
+    let mut outputs = Vec::new();
+    for written in paths {
+        for (rank, path) in super::job::spread(written.clone(), ranks) {
+            outputs.push(Output {
+                place: place(path)?,
+                rank: rank.map(|rank| (rank, written.clone())),
+            });
+        }
+    }
+    Ok(outputs)
 }
 
-impl Output {
-    /// The directory entries that answer to it now.
-    pub fn entries(&self) -> Vec<PathBuf> {
+impl Place {
+    /// The directory entries that answer to it now. `listing` keeps the output directory's files,
+    /// sorted, so that a glob for each of many ranks reads and tries only its own few.
+    pub fn entries_in(&self, listing: &mut Option<Vec<String>>) -> Vec<PathBuf> {
         let path = self.path();
         match self {
             _ if path.symlink_metadata().is_ok() => vec![path],
             Self::Private { directory, glob: Some(glob), .. } => {
+                let listing = listing.get_or_insert_with(|| {
+                    let all = WalkDir::new(directory).min_depth(1).into_iter().flatten();
+                    let mut names: Vec<String> = all
+                        .filter_map(|entry| {
+                            Some(entry.path().strip_prefix(directory).ok()?.to_str()?.into())
+                        })
+                        .collect();
+                    names.sort_unstable();
+                    names
+                });
+                let start = glob.as_str().split(['*', '?', '[']).next().unwrap_or_default();
+                let candidates =
+                    listing[listing.partition_point(|name| name.as_str() < start)..].iter();
                 let options =
                     MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
-                let matches = |path: &Path| {
-                    path.strip_prefix(directory)
-                        .is_ok_and(|rest| glob.matches_with(&rest.to_string_lossy(), options))
-                };
-                let all = WalkDir::new(directory).min_depth(1).into_iter().flatten();
-                all.map(walkdir::DirEntry::into_path).filter(|path| matches(path)).collect()
+                let matching = candidates
+                    .take_while(|name| name.starts_with(start))
+                    .filter(|name| glob.matches_with(name, options));
+                matching.map(|name| directory.join(name)).collect()
             }
             _ => Vec::new(),
         }
@@ -78,11 +110,5 @@ impl Output {
             Self::File(path) => path.clone(),
             Self::Private { directory, relative, .. } => directory.join(relative),
         }
-    }
-}
-
-impl fmt::Display for Output {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.path().display().fmt(f)
     }
 }

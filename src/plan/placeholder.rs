@@ -13,6 +13,7 @@ enum Placeholder {
     OutputDir(Option<Text>),
     Log(Option<Text>),
     Env(Text),
+    Rank,
     /// Known, but with no value here. Holds the reason.
     Unavailable(&'static str),
 }
@@ -25,7 +26,7 @@ impl Placeholder {
             (b"OUTPUT_DIR", test) => Self::OutputDir(test),
             (b"LOG", test) => Self::Log(test),
             (b"ENV", Some(name)) => Self::Env(name),
-            (b"RANK", None) => Self::Unavailable("this test has no ranks"),
+            (b"RANK", None) => Self::Rank,
             (b"PID", None) => Self::Unavailable("this is not a step"),
             (b"PORT", Some(_)) => Self::Unavailable("this version reserves no ports"),
             (b"MATRIX", Some(_)) => Self::Unavailable("this test has no matrix"),
@@ -78,13 +79,14 @@ pub fn fill_pattern(pattern: &Text) -> Result<Text> {
 pub struct Placeholders<'a> {
     test: &'a Loaded,
     producers: &'a Producers,
+    rank: Option<Text>,
     pub variables_read: Vec<(Text, Text)>,
     pub logs_read: Vec<PathBuf>,
 }
 
 impl<'a> Placeholders<'a> {
-    pub fn new(test: &'a Loaded, producers: &'a Producers) -> Self {
-        Self { test, producers, variables_read: Vec::new(), logs_read: Vec::new() }
+    pub fn new(test: &'a Loaded, producers: &'a Producers, rank: Option<Text>) -> Self {
+        Self { test, producers, rank, variables_read: Vec::new(), logs_read: Vec::new() }
     }
 
     pub fn fill(
@@ -95,6 +97,10 @@ impl<'a> Placeholders<'a> {
         substitute(text, |placeholder| match placeholder {
             Placeholder::LessThan => Ok("<".into()),
             Placeholder::OutputDir(test) => Ok(Text::new(self.layout(test.as_ref())?.output_dir())),
+            Placeholder::Log(None) if self.rank.is_some() && self.test.spec.validates.is_none() => {
+                let name = Text::join(self.rank.iter().cloned().chain([".log".into()]), "");
+                Ok(Text::new(self.test.layout.ranks().join(name.path())))
+            }
             Placeholder::Log(test) => {
                 let log = self.layout(test.as_ref())?.log();
                 self.logs_read.push(log.clone());
@@ -105,6 +111,7 @@ impl<'a> Placeholders<'a> {
                 self.variables_read.push((name, value.clone()));
                 Ok(value)
             }
+            Placeholder::Rank => self.rank.clone().context("this test has no RANKS"),
             Placeholder::Unavailable(why) => bail!(why),
         })
     }

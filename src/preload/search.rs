@@ -1,6 +1,8 @@
 //! Finds a soname where the loader would.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use super::elf::Elf;
 use crate::text::Text;
@@ -15,7 +17,8 @@ pub fn find(
     program: Option<&Elf>,
 ) -> Option<PathBuf> {
     let listed = library_path.into_iter().flat_map(|list| list.entries(b":;"));
-    let system = std::iter::once_with(cached_directories).flatten();
+    static CACHED: LazyLock<Vec<PathBuf>> = LazyLock::new(cached_directories);
+    let system = std::iter::once_with(|| CACHED.clone()).flatten();
     listed
         .map(|directory| working_directory.join(directory.path()))
         .chain(program.iter().flat_map(|program| program.run_path()).cloned())
@@ -41,4 +44,22 @@ fn cached_directories() -> Vec<PathBuf> {
     // A copy built for newer processors may not run on this one.
     directories.retain(|directory| !directory.iter().any(|part| part == "glibc-hwcaps"));
     directories
+}
+
+/// The sonames that `program` needs, directly or not.
+pub fn dependencies(
+    program: Elf,
+    library_path: Option<&Text>,
+    working_directory: &Path,
+) -> BTreeSet<Text> {
+    let (mut sonames, mut pending) = (BTreeSet::new(), vec![program]);
+    while let Some(elf) = pending.pop() {
+        for soname in elf.needed.iter().filter(|&soname| sonames.insert(soname.clone())) {
+            pending.extend(
+                find(soname, library_path, working_directory, Some(&elf))
+                    .and_then(|path| Elf::read(&path)),
+            );
+        }
+    }
+    sonames
 }

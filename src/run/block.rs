@@ -84,7 +84,7 @@ pub fn closing(record: &Record) -> String {
     let mut field = |label: &str, value: String| _ = writeln!(block, "  {label:<9} {value}");
     if let Some(ending) = record.ending.map(|ending| ending.to_string())
         && matches!(record.verdict, Grade::Failed | Grade::Error)
-        && !record.reasons.iter().any(|reason| reason.starts_with(&ending))
+        && !record.reasons.iter().any(|reason| reason.contains(&ending))
     {
         field("status:", ending);
     }
@@ -105,6 +105,9 @@ pub fn closing(record: &Record) -> String {
     }
     if let Some(log) = &record.log {
         field("log:", log.path.quoted());
+        if !record.ranks.is_empty() {
+            field("by rank:", Text::new(log.path.path().with_file_name("ranks")).quoted());
+        }
     }
     block
 }

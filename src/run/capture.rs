@@ -14,7 +14,7 @@ use super::log::Log;
 use crate::files;
 use crate::pattern::Scanner;
 use crate::plan::Plan;
-use crate::supervise::{Launch, Sink, Stream, sys};
+use crate::supervise::{Launch, Stream, sys};
 
 pub struct Capture<'a> {
     plan: &'a Plan,
@@ -51,8 +51,9 @@ impl<'a> Capture<'a> {
                     file.with_context(|| format!("cannot write {}", path.display()))?,
                 ))
             };
-            let scanner =
-                Scanner::new(plan.expectations.patterns.iter().map(|(_, pattern)| pattern));
+            // A launcher mixes its ranks' output. Each rank matches its own.
+            let patterns = plan.expectations.patterns.iter().filter(|_| plan.job.is_none());
+            let scanner = Scanner::new(patterns.map(|(_, pattern)| pattern));
             anyhow::Ok(Channel { scanner, file: path.map(create).transpose()? })
         };
         let channels = [stdout, stderr].into_iter().take(if together { 1 } else { 2 }).map(channel);
@@ -94,8 +95,8 @@ impl<'a> Capture<'a> {
     }
 }
 
-impl Sink for Capture<'_> {
-    fn output(&mut self, stream: Stream, bytes: &[u8]) {
+impl Capture<'_> {
+    pub fn output(&mut self, stream: Stream, bytes: &[u8]) {
         let channel = &mut self.channels[stream as usize];
         channel.scanner.feed(bytes);
         self.log.write(bytes);
@@ -106,7 +107,11 @@ impl Sink for Capture<'_> {
         }
     }
 
-    fn note(&mut self, text: &str) {
+    /// Proctor's own words, which are not matched.
+    pub fn note(&mut self, text: &str) {
+        if text.is_empty() {
+            return;
+        }
         let text = format!("proctor: {}", self.plan.secrets.hide_in_message(text));
         self.log.write(format!("\n{text}").as_bytes());
         self.echo.interject(&text);

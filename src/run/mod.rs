@@ -1,5 +1,6 @@
 //! `proctor run`: carries out a plan, and leaves a record.
 
+mod attend;
 mod block;
 mod capture;
 mod console;
@@ -7,6 +8,7 @@ mod echo;
 mod lock;
 mod log;
 mod producers;
+mod ranks;
 mod sanitizer_logs;
 mod tags;
 mod workspace;
@@ -14,21 +16,22 @@ mod workspace;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::env;
 use crate::files::{self, Missing};
-use crate::plan::{self, Absent, Disabled, Framework, Plan, Surroundings, Timing};
+use crate::plan::{self, Absent, Disabled, Framework, Plan, Seat, Surroundings, Timing};
 use crate::record::{self, Grade, Record, Stamp};
 use crate::spec::{self, Layout, Loaded};
-use crate::supervise::{Policy, Process, Supervisor};
+use crate::supervise::Supervisor;
 use crate::text::Text;
-use crate::verdict::{self, Leftovers, Observations, Verdict};
-use capture::Capture;
+use crate::verdict::{self, Verdict};
+use attend::{Attendance, Attendant};
 use console::Console;
 use lock::Locks;
 
 pub use capture::drain;
+pub use ranks::member;
 
 /// How long past CTest's own deadline to wait for it to act.
 const CTEST_LATENESS: Duration = Duration::from_secs(2);
@@ -54,7 +57,7 @@ pub fn run(request: &Request) -> Result<Verdict> {
         version: record::VERSION,
         name: Text::new(&layout.spec),
         config: request.config.map(String::from),
-        started: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64(),
+        started: seconds(SystemTime::now()),
         ..Record::default()
     };
     let test = spec::load(&layout, request.config);
@@ -121,8 +124,9 @@ impl Run<'_> {
             shell: env::inherited(),
             producers: &producers,
             tool: self.request.tool,
+            seat: Seat::Lead,
         };
-        let plan = match Plan::new(&test, surroundings) {
+        let mut plan = match Plan::new(&test, surroundings) {
             Ok(plan) => plan,
             Err(error) => return excuse(&error, &supply).map(Verdict::skipped).ok_or(error),
         };
@@ -135,7 +139,7 @@ impl Run<'_> {
         supply.check_logs(&plan.logs_read)?;
         workspace::clear(&test, &plan, &supply)?;
         let mut verdict = self
-            .execute(&test, &plan)
+            .execute(&test, &mut plan)
             .unwrap_or_else(|error| Verdict::error(vec![format!("{error:#}")]));
         verdict.reasons =
             verdict.reasons.iter().map(|reason| plan.secrets.hide_in_message(reason)).collect();
@@ -165,62 +169,39 @@ impl Run<'_> {
         self.console.say(&block::overrides(record));
     }
 
-    fn execute(&mut self, test: &Loaded, plan: &Plan) -> Result<Verdict> {
-        let launch = &plan.invocation.launch;
-        ensure!(
-            launch.directory.is_dir(),
-            "the working directory {} does not exist",
-            launch.directory.display()
-        );
+    fn execute(&mut self, test: &Loaded, plan: &mut Plan) -> Result<Verdict> {
         self.request.framework.prepare(test)?;
         let inputs = workspace::stamp_inputs(test, plan);
-        let stdin = workspace::open_stdin(&plan.streams.stdin)?;
-        let mut capture = Capture::open(plan, &test.layout.log(), &mut self.console)?;
-        // By the file system's clock, which may lag the wall clock or belong to another host.
-        let since = test.layout.log().metadata()?.modified()?;
-        let policy = Policy {
+        let mut attendant = Attendant {
+            supervisor: &mut self.supervisor,
+            console: &mut self.console,
             deadline: self.deadline,
-            grace: plan.timing.grace,
-            keep_leftovers: plan.expectations.leftovers == Leftovers::Keep,
-            backtrace: plan.settings.backtrace,
-            stack_time: plan.timing.stack_time(),
-            split_streams: capture.needs_split_streams(),
         };
-        let outcome = self.supervisor.run(launch, stdin, policy, &mut capture);
-        let mut outcome = outcome.map_err(|error| capture::launch_failure(launch, &error))?;
-        let captured = capture.finish(std::mem::take(&mut outcome.open_pipes));
-
-        let hide = |processes: Vec<Process>| -> Vec<Process> {
-            let words = |words: &[Text]| {
-                words.iter().map(|word| plan.secrets.hide_in_argument(word)).collect()
-            };
-            processes
-                .into_iter()
-                .map(|process| Process { command: words(&process.command), ..process })
-                .collect()
+        let (attendance, mut ranks) = match plan.job {
+            Some(_) => ranks::lead(&mut attendant, test, plan, self.request.tool)?,
+            None => (
+                attendant.attend(plan, &test.layout.log(), &mut |ending| {
+                    attend::explain(plan, ending)
+                })?,
+                Vec::new(),
+            ),
         };
-        let harvest = workspace::harvest(test, plan);
-        let mut seen = Observations {
-            faults: captured.faults,
-            matches: captured.matches,
-            missing_outputs: harvest.missing,
-            leftovers: hide(outcome.leftovers),
-            survivors: hide(outcome.survivors),
-            ..Observations::of(outcome.ending)
-        };
-        sanitizer_logs::search(plan, since, &mut seen.matches);
+        let Attendance { mut seen, usage, log_omitted, .. } = attendance;
+        let harvest = workspace::harvest(test, plan, &mut ranks);
+        seen.unmet.extend(harvest.missing);
         match self.request.framework.cases(test) {
             Ok(cases) => seen.cases = cases,
             Err(error) => seen.faults.push(format!("{error:#}")),
         }
 
         let record = &mut self.record;
-        record.ending = Some(outcome.ending);
-        record.usage = outcome.usage;
+        record.ending = Some(seen.ending);
+        record.usage = usage;
+        record.ranks = ranks;
         record.inputs = inputs.into_iter().filter(Stamp::is_current).collect();
         record.outputs = harvest.outputs;
         record.log = Stamp::of(&test.layout.log());
-        record.log_omitted_bytes = captured.log_omitted;
+        record.log_omitted_bytes = log_omitted;
         record.leftovers = seen.leftovers.clone();
         self.console.say(&block::leftovers(&seen.leftovers, plan.expectations.leftovers));
         Ok(verdict::judge(&plan.expectations, &seen))
@@ -244,6 +225,11 @@ impl Run<'_> {
         self.console.finish();
         verdict
     }
+}
+
+/// Since 1970.
+fn seconds(time: SystemTime) -> f64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs_f64()
 }
 
 fn absent_reasons(absent: &Absent) -> Vec<String> {

@@ -11,10 +11,11 @@ use walkdir::WalkDir;
 
 use super::producers::Supply;
 use crate::files;
-use crate::plan::{Output, Plan};
-use crate::record::Stamp;
+use crate::plan::{Output, Place, Plan};
+use crate::record::{RankRecord, Stamp};
 use crate::spec::Loaded;
-use crate::verdict::Leftovers;
+use crate::text::Text;
+use crate::verdict::{self, Leftovers};
 
 pub fn make_home(test: &Loaded) -> Result<()> {
     let home = &test.layout.home;
@@ -67,7 +68,11 @@ pub fn clear(test: &Loaded, plan: &Plan, supply: &Supply) -> Result<()> {
             .and_then(|()| fs::create_dir(&own))
             .with_context(|| format!("cannot empty {}", own.display()))?;
     }
-    let doomed: Vec<PathBuf> = plan.outputs.iter().flat_map(Output::entries).collect();
+    let doomed: Vec<PathBuf> = {
+        // The own directory is empty by now, and need not be searched once for each rank.
+        let elsewhere = plan.outputs.iter().filter(|output| !output.place.path().starts_with(&own));
+        elsewhere.flat_map(|output| output.place.entries_in(&mut None)).collect()
+    };
     let streams: Vec<&PathBuf> = plan.streams.stdout.iter().chain(&plan.streams.stderr).collect();
     if doomed.is_empty() && streams.is_empty() {
         return Ok(());
@@ -107,7 +112,7 @@ pub fn clear(test: &Loaded, plan: &Plan, supply: &Supply) -> Result<()> {
 }
 
 /// Never follows a link.
-fn remove_tree(path: &Path) -> io::Result<()> {
+pub fn remove_tree(path: &Path) -> io::Result<()> {
     if !path.symlink_metadata().is_ok_and(|entry| entry.is_dir()) {
         return files::remove_file(path);
     }
@@ -165,18 +170,25 @@ pub struct Harvest {
     pub missing: Vec<String>,
 }
 
-pub fn harvest(test: &Loaded, plan: &Plan) -> Harvest {
-    let (mut roots, mut missing) = (Vec::new(), Vec::new());
-    for output in &plan.outputs {
-        let mut entries = output.entries();
-        entries.retain(
-            |path| if let Output::File(_) = output { path.is_file() } else { path.exists() },
-        );
-        if entries.is_empty() {
-            missing.push(format!("did not write the file {output}"));
+pub fn harvest(test: &Loaded, plan: &Plan, ranks: &mut [RankRecord]) -> Harvest {
+    let (mut roots, mut missing, mut missed_by_ranks) = (Vec::new(), Vec::new(), Vec::new());
+    let mut listing = None;
+    for Output { place, rank } in &plan.outputs {
+        let mut entries = place.entries_in(&mut listing);
+        entries
+            .retain(|path| if let Place::File(_) = place { path.is_file() } else { path.exists() });
+        match rank {
+            None if entries.is_empty() => {
+                missing.push(format!("did not write the file {}", place.path().display()))
+            }
+            Some((rank, shown)) if entries.is_empty() => missed_by_ranks
+                .push((*rank, format!(" did not write the file {}", shown.display()))),
+            Some((rank, _)) => ranks[*rank as usize].outputs.extend(entries.iter().map(Text::new)),
+            None => {}
         }
         roots.extend(entries);
     }
+    missing.extend(verdict::ranks::grouped(missed_by_ranks));
     // What a kept process goes on writing cannot be vouched for.
     if plan.expectations.leftovers != Leftovers::Keep {
         roots.extend(test.spec.validates.is_none().then(|| test.layout.output_dir()));

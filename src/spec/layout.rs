@@ -46,6 +46,10 @@ impl Layout {
         )
     }
 
+    pub fn ranks(&self) -> PathBuf {
+        self.home.join("ranks")
+    }
+
     pub fn pytest_driver(&self) -> PathBuf {
         self.home.join("proctor_pytest.py")
     }

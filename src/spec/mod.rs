@@ -50,6 +50,15 @@ pub struct Spec {
     pub stderr_file: Option<Text>,
     pub copy: Vec<Copy>,
 
+    pub ranks: Option<Text>,
+    pub every_rank: bool,
+    /// `MPIEXEC_EXECUTABLE`. Default: `mpiexec`.
+    pub mpiexec: Option<Text>,
+    /// Default: `-n`.
+    pub mpiexec_numproc_flag: Vec<Text>,
+    pub mpiexec_preflags: Vec<Text>,
+    pub mpiexec_postflags: Vec<Text>,
+
     /// The base layer, lowest first.
     pub presets: Vec<Layer>,
     #[serde(flatten)]

@@ -11,8 +11,10 @@ pub mod sys;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::fd::AsFd;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant, SystemTime};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -22,7 +24,7 @@ use crate::text::Text;
 use sys::{Notice, Reaped, Signals};
 
 pub use signal::Signal;
-pub use stacks::Backtrace;
+pub use stacks::{Backtrace, explain_hang};
 
 /// How long children that outlive the command get to finish unaided: `tee` is still flushing.
 const SETTLING_TIME: Duration = Duration::from_millis(100);
@@ -44,9 +46,6 @@ pub struct Policy {
     pub deadline: Option<Instant>,
     pub grace: Duration,
     pub keep_leftovers: bool,
-    pub backtrace: Backtrace,
-    /// How long reading the stacks may take.
-    pub stack_time: Duration,
     /// Give stderr a pipe of its own. Sharing one keeps the order of the two.
     pub split_streams: bool,
 }
@@ -60,8 +59,8 @@ pub enum Stream {
 
 pub trait Sink {
     fn output(&mut self, stream: Stream, bytes: &[u8]);
-    /// The supervisor's own words, which are not the command's output.
-    fn note(&mut self, text: &str);
+    /// The command is about to be ended early. Until this returns, it is left as it is.
+    fn cutting_short(&mut self, ending: Ending);
 }
 
 /// How a command ended.
@@ -111,8 +110,8 @@ impl Usage {
 
 #[derive(Debug)]
 pub struct Outcome {
-    pub pid: i32,
     pub ending: Ending,
+    pub ended: SystemTime,
     pub usage: Usage,
     /// Alive after the command ended by itself.
     pub leftovers: Vec<Process>,
@@ -142,7 +141,14 @@ impl Supervisor {
     /// With `own_group`, a KILL sent to the caller's process group spares Proctor, which then
     /// learns of the caller's death and clears up.
     pub fn new(own_group: bool) -> io::Result<Self> {
-        Ok(Self { signals: sys::become_supervisor(own_group)?, caller_gave_up: false })
+        Ok(Self { signals: sys::become_supervisor(own_group, false)?, caller_gave_up: false })
+    }
+
+    /// Launchers end a rank with KILL. So this process forks, and stays as a shield for that blow;
+    /// the child returns, outlives it, and can still clear up and report.
+    pub fn for_rank() -> io::Result<Self> {
+        sys::fork_behind_shield()?;
+        Ok(Self { signals: sys::become_supervisor(true, true)?, caller_gave_up: false })
     }
 
     /// Sleeps until `until`, unless something says to stop.
@@ -166,9 +172,9 @@ impl Supervisor {
     }
 
     fn interpret(&mut self, notice: Notice) -> Option<Ending> {
-        self.caller_gave_up |= notice != Notice::Child;
+        self.caller_gave_up |= !matches!(notice, Notice::Child | Notice::Relay(_));
         match notice {
-            Notice::Child => None,
+            Notice::Child | Notice::Relay(_) => None,
             Notice::TimeUp => Some(Ending::TimedOut),
             Notice::Interrupt(signal) => Some(Ending::Interrupted(signal)),
             Notice::Orphaned => Some(Ending::Interrupted(Signal::HUP)),
@@ -202,16 +208,17 @@ impl Supervisor {
             phase: Phase::Running,
             until: policy.deadline,
             ending: None,
+            ended: SystemTime::now(),
             interrupted: false,
             usage: Usage::default(),
             leftovers: Vec::new(),
             survivors: Vec::new(),
         };
         watch.run().inspect_err(|_| sys::signal_descendants(&[Signal::KILL]))?;
-        let Watch { ending, usage, leftovers, survivors, pipes: open_pipes, .. } = watch;
+        let Watch { ending, ended, usage, leftovers, survivors, pipes: open_pipes, .. } = watch;
         let ending =
             ending.ok_or_else(|| io::Error::other("the command's exit status was lost"))?;
-        Ok(Outcome { pid, ending, usage, leftovers, survivors, open_pipes })
+        Ok(Outcome { ending, ended, usage, leftovers, survivors, open_pipes })
     }
 }
 
@@ -226,6 +233,7 @@ struct Watch<'a> {
     /// When the phase runs out.
     until: Option<Instant>,
     ending: Option<Ending>,
+    ended: SystemTime,
     interrupted: bool,
     usage: Usage,
     leftovers: Vec<Process>,
@@ -234,7 +242,6 @@ struct Watch<'a> {
 
 impl Watch<'_> {
     fn run(&mut self) -> io::Result<()> {
-        use std::os::fd::AsFd;
         while self.phase != Phase::Done {
             let mut sources = vec![self.supervisor.signals.fd()];
             sources.extend(self.pipes.iter().map(|(_, pipe)| pipe.as_fd()));
@@ -283,13 +290,23 @@ impl Watch<'_> {
     }
 
     fn take_signals(&mut self) -> io::Result<()> {
+        // A command that had already ended was not interrupted.
+        self.reap()?;
         while let Some(notice) = self.supervisor.signals.take()? {
+            if let (Notice::Relay(signal), Phase::Running) = (notice, self.phase) {
+                sys::send(self.pid, signal);
+            }
             let Some(ending) = self.supervisor.interpret(notice) else { continue };
+            // A rank gets one interrupt by several routes.
             let insists = matches!(notice, Notice::Interrupt(_))
+                && !self.supervisor.signals.is_rank()
                 && std::mem::replace(&mut self.interrupted, true);
             if insists {
                 self.kill();
-            } else if !matches!(self.ending, Some(Ending::TimedOut | Ending::Interrupted(_))) {
+            } else if self.ending.is_none()
+                || !self.supervisor.signals.is_rank()
+                    && matches!(self.ending, Some(Ending::Exited(_) | Ending::Signalled(_)))
+            {
                 self.cut_short(ending)?;
             }
         }
@@ -302,7 +319,7 @@ impl Watch<'_> {
                 Reaped::Child { pid, ending, usage } => {
                     self.usage.add(usage);
                     if pid == self.pid && self.phase == Phase::Running {
-                        self.ending = Some(ending);
+                        (self.ending, self.ended) = (Some(ending), SystemTime::now());
                         self.enter(Phase::Settling, self.within_deadline(SETTLING_TIME));
                     }
                 }
@@ -343,9 +360,10 @@ impl Watch<'_> {
 
     fn cut_short(&mut self, ending: Ending) -> io::Result<()> {
         self.ending = Some(ending);
-        if self.phase == Phase::Running && ending == Ending::TimedOut {
+        if self.phase == Phase::Running {
+            self.ended = SystemTime::now();
             self.drain()?;
-            self.sink.note(&stacks::explain_hang(self.policy.backtrace, self.policy.stack_time));
+            self.sink.cutting_short(ending);
         }
         if matches!(self.phase, Phase::Running | Phase::Settling) {
             self.terminate(self.policy.grace);
@@ -379,4 +397,24 @@ impl Watch<'_> {
 
 fn living_descendants() -> Vec<Process> {
     sys::descendants().into_iter().filter_map(|descendant| sys::describe(descendant.pid)).collect()
+}
+
+/// What a helper program prints by `deadline`.
+pub fn ask(mut helper: Command, deadline: Instant) -> Vec<u8> {
+    const MOST: usize = 256 << 10;
+    let mut output = Vec::new();
+    helper.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let Ok(mut child) = sys::spawn_helper(&mut helper) else { return output };
+    if let Some(mut pipe) = child.stdout.take() {
+        let mut buffer = [0; 4096];
+        while output.len() < MOST
+            && sys::wait_readable(&[pipe.as_fd()], Some(deadline)).is_ok_and(|ready| ready[0])
+            && let Ok(length @ 1..) = pipe.read(&mut buffer)
+        {
+            output.extend_from_slice(&buffer[..length]);
+        }
+    }
+    _ = child.kill();
+    _ = child.wait();
+    output
 }

@@ -1,9 +1,7 @@
 //! Explains a hang: the process tree, and where each thread is.
 
 use std::fmt::Write;
-use std::io::Read;
-use std::os::fd::AsFd;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
@@ -13,7 +11,6 @@ use crate::text::{Text, excerpt, shell_words};
 
 const SIDE_BY_SIDE: usize = 4;
 const MOST_PROCESSES: usize = 100;
-const MOST_BYTES_A_PROCESS: usize = 256 << 10;
 
 /// Which tool reads the stacks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -118,21 +115,7 @@ fn frames(mut tool: Command, deadline: Instant) -> Option<Vec<String>> {
     }
     // A debuginfod server would be asked for symbols, and may take minutes to answer.
     tool.env_remove("LD_PRELOAD").env_remove("DEBUGINFOD_URLS");
-    tool.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let mut child = sys::spawn_helper(&mut tool).ok()?;
-    let mut output = Vec::new();
-    if let Some(mut pipe) = child.stdout.take() {
-        let mut buffer = [0; 4096];
-        while output.len() < MOST_BYTES_A_PROCESS
-            && sys::wait_readable(&[pipe.as_fd()], Some(deadline)).is_ok_and(|ready| ready[0])
-            && let Ok(length @ 1..) = pipe.read(&mut buffer)
-        {
-            output.extend_from_slice(&buffer[..length]);
-        }
-    }
-    // The supervisor's loop reaps it.
-    _ = child.kill();
-
+    let output = super::ask(tool, deadline);
     let output = String::from_utf8_lossy(&output);
     let lines: Vec<String> = output
         .lines()

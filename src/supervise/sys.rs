@@ -28,6 +28,9 @@ const TIME_UP: c_int = libc::SIGUSR2;
 const ORPHANED: c_int = libc::SIGURG;
 const INTERRUPTS: [c_int; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
 
+/// What launchers pass on to their ranks.
+const RELAYED: [c_int; 2] = [libc::SIGUSR1, libc::SIGUSR2];
+
 fn check(result: c_int) -> io::Result<c_int> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
@@ -81,18 +84,52 @@ pub enum Notice {
     TimeUp,
     Interrupt(Signal),
     Orphaned,
+    /// Meant for the program.
+    Relay(Signal),
 }
 
 /// The signals that a supervisor acts on, as something to read.
 pub struct Signals {
     file: File,
     parent: i32,
+    is_rank: bool,
 }
 
-pub fn become_supervisor(own_group: bool) -> io::Result<Signals> {
+/// Returns only in a new child. The parent passes signals on to it, and ends as it does.
+pub fn fork_behind_shield() -> io::Result<()> {
+    let launcher = parent();
+    let watched =
+        signal_set(INTERRUPTS.into_iter().chain(RELAYED).chain([libc::SIGCHLD, ORPHANED]));
+    set_mask(&watched);
+    dispose(libc::SIGCHLD, false);
+    // SAFETY: there is no other thread yet.
+    let child = check(unsafe { libc::fork() })?;
+    if child == 0 {
+        return Ok(());
+    }
+    on_parent_death(ORPHANED)?;
+    loop {
+        // SAFETY: the set is initialised, and no details are asked for.
+        match unsafe { libc::sigwaitinfo(&watched, ptr::null_mut()) } {
+            libc::SIGCHLD => match reap()? {
+                Reaped::Child { ending: Ending::Exited(code), .. } => {
+                    std::process::exit(code.into())
+                }
+                Reaped::Child { ending: Ending::Signalled(signal), .. } => die_of(signal),
+                _ => {}
+            },
+            ORPHANED if parent() != launcher => send(child, Signal::TERM),
+            ORPHANED | -1 => {}
+            signal => send(child, Signal(signal)),
+        }
+    }
+}
+
+pub fn become_supervisor(own_group: bool, is_rank: bool) -> io::Result<Signals> {
     let original_parent = parent();
     let mut signals = vec![libc::SIGCHLD, TIME_UP, ORPHANED];
     signals.extend(INTERRUPTS);
+    signals.extend(RELAYED.iter().filter(|_| is_rank));
     set_mask(&signal_set(signals.clone()));
     // A blocked signal is queued even when ignored, so `nohup` has to be honoured by hand.
     if dispose(libc::SIGHUP, true) == libc::SIG_IGN {
@@ -116,10 +153,14 @@ pub fn become_supervisor(own_group: bool) -> io::Result<Signals> {
         // This fails only for a session leader, which has its own group already.
         _ = process::setpgid(None, None);
     }
-    Ok(Signals { file, parent: original_parent })
+    Ok(Signals { file, parent: original_parent, is_rank })
 }
 
 impl Signals {
+    pub fn is_rank(&self) -> bool {
+        self.is_rank
+    }
+
     pub fn fd(&self) -> BorrowedFd<'_> {
         self.file.as_fd()
     }
@@ -136,6 +177,11 @@ impl Signals {
                 unsafe { ptr::read_unaligned(bytes.as_ptr().cast()) };
             return Ok(Some(match info.ssi_signo as c_int {
                 libc::SIGCHLD => Notice::Child,
+                // Only the shield's copy counts: a launcher may signal every process of a rank.
+                signal if self.is_rank && RELAYED.contains(&signal) => match info.ssi_pid as i32 {
+                    sender if sender == self.parent => Notice::Relay(Signal(signal)),
+                    _ => continue,
+                },
                 TIME_UP if info.ssi_pid as i32 == self.parent => Notice::TimeUp,
                 // It also comes when merely the thread that started us ends.
                 ORPHANED if parent() != self.parent => Notice::Orphaned,
@@ -305,7 +351,7 @@ pub fn reap() -> io::Result<Reaped> {
     Ok(Reaped::Child { pid, ending, usage })
 }
 
-fn send(pid: i32, signal: Signal) {
+pub fn send(pid: i32, signal: Signal) {
     // SAFETY: kill takes only numbers. It fails for a process that has gone, which is as good.
     unsafe { libc::kill(pid, signal.0) };
 }
@@ -437,6 +483,25 @@ pub fn threads(pid: i32) -> Vec<String> {
         Some(format!("thread {thread} ({}) is {state}{place}", excerpt(stat.name.bytes())))
     };
     numbered_entries(&format!("/proc/{pid}/task")).filter_map(line).collect()
+}
+
+pub fn all_processes() -> impl Iterator<Item = i32> {
+    numbered_entries("/proc")
+}
+
+/// The files in `/dev/shm` that a process has mapped or open.
+pub fn shared_memory(pid: i32) -> Vec<PathBuf> {
+    let maps = Text::from_bytes(fs::read(format!("/proc/{pid}/maps")).unwrap_or_default());
+    let mapped = maps.entries(b"\n").filter_map(|line| {
+        Some(Text::from_bytes(&line.bytes()[memchr::memchr(b'/', line.bytes())?..]).0.into())
+    });
+    let open = numbered_entries(&format!("/proc/{pid}/fd"))
+        .filter_map(|fd| fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok());
+    mapped.chain(open).filter(|path| path.starts_with("/dev/shm")).collect()
+}
+
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 /// This very binary.

@@ -46,6 +46,11 @@ fn a_missing_or_impossible_value_is_refused() {
     refused_in_a_test(&[
         ("TIMEOUT", "TIMEOUT has no value"),
         ("PASS_REGULAR_EXPRESSION TIMEOUT 5", "If TIMEOUT is the value, write $<1:TIMEOUT>"),
+        ("RANKS 0", "RANKS takes a whole number"),
+        ("RANKS 1.5", "RANKS takes a whole number"),
+        ("RANKS \"\"", "RANKS is empty"),
+        ("EVERY_RANK", "EVERY_RANK needs RANKS"),
+        ("ENVIRONMENT A=<RANK>", "<RANK> has no value without RANKS"),
         ("TIMEOUT soon", "TIMEOUT takes seconds"),
         ("TIMEOUT 4 5", "TIMEOUT takes one value"),
         ("TIMEOUT 4 TIMEOUT 5", "TIMEOUT is given twice"),

@@ -13,6 +13,7 @@ mod files;
 mod package;
 mod preload;
 mod processes;
+mod ranks;
 mod validation;
 mod values;
 mod verdicts;
@@ -21,5 +22,6 @@ mod direct {
     mod faults;
     mod layers;
     mod properties;
+    mod ranks;
     mod specs;
 }

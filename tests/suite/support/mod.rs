@@ -1,6 +1,7 @@
 //! What the tests share.
 
 pub mod generate;
+pub mod mpi;
 mod project;
 
 use std::ffi::OsStr;

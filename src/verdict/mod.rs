@@ -1,8 +1,12 @@
 //! From what was expected and what was seen to a verdict. Pure, so that the whole table is tested
 //! without starting a process.
 
+pub mod ranks;
+
 use std::str::FromStr;
 use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use crate::pattern::Pattern;
 use crate::record::Grade;
@@ -35,7 +39,7 @@ impl Exit {
         }
     }
 
-    fn demands_failure(&self) -> bool {
+    pub fn demands_failure(&self) -> bool {
         !self.accepts(Ending::Exited(0))
     }
 
@@ -99,23 +103,27 @@ pub struct Expectations {
     pub timeout: Option<Duration>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Observations {
     /// Where Proctor itself fell short, such as a log that it could not write.
     pub faults: Vec<String>,
     pub ending: Ending,
     /// For each of the expectations' patterns, a line that matched.
     pub matches: Vec<Option<String>>,
-    pub missing_outputs: Vec<String>,
+    /// Where several processes took part: what is wrong with how they ended.
+    pub account: Vec<String>,
+    /// Other expectations that were not met, such as outputs.
+    pub unmet: Vec<String>,
     pub leftovers: Vec<Process>,
     pub survivors: Vec<Process>,
+    #[serde(skip)]
     pub cases: Option<Cases>,
 }
 
 impl Observations {
     pub fn of(ending: Ending) -> Self {
-        let (faults, matches, missing_outputs, leftovers, survivors) = Default::default();
-        Self { faults, ending, matches, missing_outputs, leftovers, survivors, cases: None }
+        let (faults, matches, account, unmet, leftovers, survivors) = Default::default();
+        Self { faults, ending, matches, account, unmet, leftovers, survivors, cases: None }
     }
 }
 
@@ -170,9 +178,10 @@ pub fn judge(expected: &Expectations, seen: &Observations) -> Verdict {
         trial.matched(Role::SanitizerReport, |_, line| format!("sanitizer report: {line}"));
     let ignored = trial
         .matched(Role::IgnoredPreload, |_, line| format!("the loader ignored a preload: {line}"));
-    let verdict = |grade, status, first: String| {
-        let reasons = [vec![first], reports.clone(), trial.unwanted()].concat();
-        Verdict { grade, status, reasons }
+    let verdict = |grade, status, first: Vec<String>| Verdict {
+        grade,
+        status,
+        reasons: [first, reports.clone(), trial.unwanted()].concat(),
     };
 
     if !seen.faults.is_empty() || !ignored.is_empty() {
@@ -180,7 +189,11 @@ pub fn judge(expected: &Expectations, seen: &Observations) -> Verdict {
     }
     let code = match seen.ending {
         Ending::Interrupted(signal) => {
-            return verdict(Grade::Interrupted, Status::Signal(signal), seen.ending.to_string());
+            return verdict(
+                Grade::Interrupted,
+                Status::Signal(signal),
+                vec![seen.ending.to_string()],
+            );
         }
         Ending::TimedOut => {
             let limit = expected
@@ -189,15 +202,11 @@ pub fn judge(expected: &Expectations, seen: &Observations) -> Verdict {
             return verdict(
                 Grade::Timeout,
                 Status::Code(TIMED_OUT),
-                format!("did not end within {limit}"),
+                [vec![format!("did not end within {limit}")], seen.account.clone()].concat(),
             );
         }
         Ending::Signalled(signal) if !expected.exit.accepts(seen.ending) => {
-            return verdict(
-                Grade::Exception,
-                Status::Signal(signal),
-                expected.exit.complaint(seen.ending),
-            );
+            return verdict(Grade::Exception, Status::Signal(signal), trial.wrong_endings());
         }
         Ending::Signalled(_) | Ending::Exited(0 | SKIPPED) => 1,
         Ending::Exited(code) => code,
@@ -262,16 +271,24 @@ impl Trial<'_> {
             }))
     }
 
+    fn wrong_endings(&self) -> Vec<String> {
+        let (exit, seen) = (&self.expected.exit, self.seen);
+        if seen.account.is_empty() && !exit.accepts(seen.ending) {
+            vec![exit.complaint(seen.ending)]
+        } else {
+            seen.account.clone()
+        }
+    }
+
     /// What should have happened and did not. Of a run that was cut short this says nothing new.
     fn wanting(&self) -> Vec<String> {
-        let (exit, seen) = (&self.expected.exit, self.seen);
-        let mut reasons =
-            Vec::from_iter((!exit.accepts(seen.ending)).then(|| exit.complaint(seen.ending)));
+        let seen = self.seen;
+        let mut reasons = self.wrong_endings();
         if self.patterns(Role::Pass).all(|(_, line)| line.is_none()) {
             reasons.extend(self.unmatched(Role::Pass, "pass"));
         }
         reasons.extend(self.unmatched(Role::Require, "required"));
-        reasons.extend(seen.missing_outputs.iter().cloned());
+        reasons.extend(seen.unmet.iter().cloned());
         if let Some(cases) = &seen.cases {
             reasons.extend(abridged(&cases.broken));
             if cases.passed + cases.skipped.len() + cases.failed.len() + cases.broken.len() == 0 {

@@ -1,0 +1,18 @@
+//! `proctor rank`: what an MPI launcher starts, once for each rank.
+
+use anyhow::Result;
+
+use super::run;
+use crate::verdict::Status;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    test: run::Arguments,
+    #[arg(long)]
+    run: String,
+}
+
+pub fn main(Arguments { test, run }: &Arguments) -> Result<Status> {
+    crate::run::member(&test.spec, test.config.as_deref(), run, &test.tool()?)
+}

@@ -1,0 +1,70 @@
+//! The settings under which `srun` behaves like an `mpiexec`.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use super::mpi::Library;
+use crate::env::Environment;
+use crate::supervise;
+use crate::text::Text;
+
+/// A controller that is down keeps its clients waiting. `srun` itself will say so.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// Adds the defaults that neither the user nor the site has decided. Flags beat these variables.
+pub fn apply_defaults(
+    environment: &mut Environment,
+    srun: &Path,
+    ranks: u32,
+    library: Option<Library>,
+) {
+    let ask = |environment: &Environment, tool: &str, arguments: &[&str]| {
+        let mut command = Command::new(srun.with_file_name(tool));
+        command.args(arguments).env_clear().envs(environment.variables()).env_remove("LD_PRELOAD");
+        String::from_utf8_lossy(&supervise::ask(command, Instant::now() + PATIENCE)).into_owned()
+    };
+    // Without this, the other ranks wait in a barrier for one that has crashed.
+    let mut defaults = vec![("SLURM_KILL_BAD_EXIT", "1")];
+
+    // Not always: an overcommitted job gets one processor a node, however many are free.
+    let processors = match environment.get("SLURM_JOB_CPUS_PER_NODE") {
+        Some(list) => allocated(list),
+        None => ask(environment, "sinfo", &["--noheader", "--format=%C"])
+            .trim()
+            .rsplit('/')
+            .next()
+            .and_then(|all| all.parse().ok()),
+    };
+    if processors.is_some_and(|processors| u64::from(ranks) > processors) {
+        defaults.push(("SLURM_OVERCOMMIT", "1"));
+    }
+
+    if let Some(library) = library.filter(|_| environment.get("SLURM_MPI_TYPE").is_none()) {
+        let site = ask(environment, "scontrol", &["show", "config"]);
+        let plugin = site
+            .lines()
+            .find(|line| line.starts_with("MpiDefault"))
+            .and_then(|line| line.split_whitespace().last());
+        if matches!(plugin, Some("none" | "(null)")) {
+            defaults.push((
+                "SLURM_MPI_TYPE",
+                if library == Library::OpenMpi { "pmix" } else { "pmi2" },
+            ));
+        }
+    }
+    for (name, value) in defaults {
+        if environment.get(name).is_none() {
+            environment.impose(name, Some(value.into()));
+        }
+    }
+}
+
+/// The sum of a list such as `72(x2),36`.
+fn allocated(list: &Text) -> Option<u64> {
+    let entry = |entry: &str| {
+        let (processors, nodes) = entry.split_once("(x").unwrap_or((entry, "1"));
+        processors.parse::<u64>().ok()?.checked_mul(nodes.trim_end_matches(')').parse().ok()?)
+    };
+    list.lossy().split(',').try_fold(0_u64, |sum, each| sum.checked_add(entry(each)?))
+}

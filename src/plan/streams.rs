@@ -1,0 +1,68 @@
+//! `STDIN_FILE`, `STDOUT_FILE` and `STDERR_FILE`.
+
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+
+use super::{Filler, Seat, job};
+use crate::files;
+use crate::spec::{Loaded, Spec, given};
+use crate::text::Text;
+
+const NOTHING: &str = "/dev/null";
+
+#[derive(Debug)]
+pub struct Streams {
+    pub stdin: PathBuf,
+    pub stdout: Option<PathBuf>,
+    pub stderr: Option<PathBuf>,
+}
+
+impl Streams {
+    pub(super) fn of(test: &Loaded, filler: &mut Filler) -> Result<Self> {
+        let mut path = |named| anyhow::Ok(filler.paths(given(named))?.pop());
+        let stdin = path(&test.spec.stdin_file)?.unwrap_or_else(|| NOTHING.into());
+        let (stdout, stderr) = (path(&test.spec.stdout_file)?, path(&test.spec.stderr_file)?);
+        for file in stdout.iter().chain(&stderr).filter(|file| !is_device(file)) {
+            ensure!(
+                files::resolve(file).starts_with(files::resolve(&test.build_dir)),
+                "{} is or leads outside the build tree, where Proctor overwrites nothing; write it to <OUTPUT_DIR>",
+                file.display()
+            );
+        }
+        Ok(Self { stdin, stdout, stderr })
+    }
+
+    /// Each rank opens its own. Returns the files that the ranks will write, if this is the lead.
+    pub(super) fn share_out(
+        &mut self,
+        spec: &Spec,
+        ranks: u32,
+        seat: Seat,
+    ) -> Result<Vec<PathBuf>> {
+        if let Seat::Rank { number, .. } = seat {
+            // As under a bare launcher, input that is not one file a rank is for rank 0.
+            if number > 0 && !given(&spec.stdin_file).is_some_and(job::holds_rank) {
+                self.stdin = NOTHING.into();
+            }
+            return Ok(Vec::new());
+        }
+        self.stdin = NOTHING.into();
+        let files: Vec<PathBuf> = [self.stdout.take(), self.stderr.take()]
+            .into_iter()
+            .flatten()
+            .filter(|file| !is_device(file))
+            .collect();
+        if let Some(shared) =
+            files.iter().find(|file| ranks > 1 && !job::holds_rank(&Text::new(file)))
+        {
+            bail!("every rank would overwrite {}; put <RANK> in its name", shared.display());
+        }
+        Ok(files)
+    }
+}
+
+fn is_device(file: &Path) -> bool {
+    file.metadata().is_ok_and(|file| file.file_type().is_char_device())
+}

@@ -1,0 +1,123 @@
+//! Sees one planned command through, and gathers what a verdict needs.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::capture::{self, Capture};
+use super::console::Console;
+use super::{sanitizer_logs, workspace};
+use crate::plan::Plan;
+use crate::supervise::{self, Ending, Policy, Process, Sink, Stream, Supervisor, Usage};
+use crate::text::Text;
+use crate::verdict::{Leftovers, Observations};
+
+/// A launcher needs a moment after TERM to end its ranks and remove their shared memory.
+const LAUNCHER_GRACE: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Attendance {
+    pub seen: Observations,
+    /// When the command ended, in seconds since 1970.
+    pub ended: f64,
+    pub usage: Usage,
+    pub log_omitted: u64,
+}
+
+pub struct Attendant<'a> {
+    pub supervisor: &'a mut Supervisor,
+    pub console: &'a mut Console,
+    pub deadline: Option<Instant>,
+}
+
+/// What this process does just before it ends a command early. Returns what to say about it.
+pub type Intervention<'a> = &'a mut dyn FnMut(Ending) -> String;
+
+/// The usual intervention.
+pub fn explain(plan: &Plan, ending: Ending) -> String {
+    match ending {
+        Ending::TimedOut => {
+            supervise::explain_hang(plan.settings.backtrace, plan.timing.stack_time())
+        }
+        _ => String::new(),
+    }
+}
+
+impl Attendant<'_> {
+    pub fn attend(
+        &mut self,
+        plan: &Plan,
+        log: &Path,
+        intervention: Intervention,
+    ) -> Result<Attendance> {
+        let launch = &plan.invocation.launch;
+        ensure!(
+            launch.directory.is_dir(),
+            "the working directory {} does not exist",
+            launch.directory.display()
+        );
+        let stdin = workspace::open_stdin(&plan.streams.stdin)?;
+        let capture = Capture::open(plan, log, self.console)?;
+        // By the file system's clock, which may lag the wall clock or belong to another host.
+        let since = log.metadata()?.modified()?;
+        let policy = Policy {
+            deadline: self.deadline,
+            grace: if plan.job.is_some() {
+                plan.timing.grace.max(LAUNCHER_GRACE)
+            } else {
+                plan.timing.grace
+            },
+            keep_leftovers: plan.expectations.leftovers == Leftovers::Keep,
+            split_streams: capture.needs_split_streams(),
+        };
+        let mut listener = Listener { capture, intervention };
+        let outcome = self.supervisor.run(launch, stdin, policy, &mut listener);
+        let outcome = outcome.map_err(|error| capture::launch_failure(launch, &error))?;
+        let captured = listener.capture.finish(outcome.open_pipes);
+
+        let hide = |processes: Vec<Process>| -> Vec<Process> {
+            let words = |words: &[Text]| {
+                words.iter().map(|word| plan.secrets.hide_in_argument(word)).collect()
+            };
+            processes
+                .into_iter()
+                .map(|process| Process { command: words(&process.command), ..process })
+                .collect()
+        };
+        let mut seen = Observations {
+            faults: captured.faults,
+            matches: captured.matches,
+            leftovers: hide(outcome.leftovers),
+            survivors: hide(outcome.survivors),
+            ..Observations::of(outcome.ending)
+        };
+        sanitizer_logs::search(plan, since, &mut seen.matches);
+        seen.matches
+            .iter_mut()
+            .flatten()
+            .for_each(|line| *line = plan.secrets.hide_in_message(line));
+        Ok(Attendance {
+            seen,
+            ended: super::seconds(outcome.ended),
+            usage: outcome.usage,
+            log_omitted: captured.log_omitted,
+        })
+    }
+}
+
+struct Listener<'a, 'i> {
+    capture: Capture<'a>,
+    intervention: Intervention<'i>,
+}
+
+impl Sink for Listener<'_, '_> {
+    fn output(&mut self, stream: Stream, bytes: &[u8]) {
+        self.capture.output(stream, bytes);
+    }
+
+    fn cutting_short(&mut self, ending: Ending) {
+        self.capture.note(&(self.intervention)(ending));
+    }
+}

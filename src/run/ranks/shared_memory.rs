@@ -1,0 +1,45 @@
+//! Ranks that are killed cannot remove their segments from `/dev/shm`, which is memory.
+
+use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use crate::supervise::sys;
+
+/// Files are stamped by a coarser clock than ours.
+const CLOCK_TICK: Duration = Duration::from_millis(20);
+
+pub struct SharedMemory {
+    since: SystemTime,
+    segments: BTreeSet<PathBuf>,
+}
+
+impl SharedMemory {
+    pub fn since_now() -> Self {
+        Self { since: SystemTime::now() - CLOCK_TICK, segments: BTreeSet::new() }
+    }
+
+    /// Notes the segments that our descendants use now.
+    pub fn note(&mut self) {
+        self.segments
+            .extend(sys::descendants().iter().flat_map(|process| sys::shared_memory(process.pid)));
+    }
+
+    /// Removes those that were made during the test and that no process uses any more.
+    pub fn remove_unused(mut self) {
+        let user = rustix::process::geteuid().as_raw();
+        self.segments.retain(|path| {
+            path.symlink_metadata().is_ok_and(|file| {
+                file.uid() == user && file.created().is_ok_and(|made| made >= self.since)
+            })
+        });
+        if self.segments.is_empty() {
+            return;
+        }
+        let used: BTreeSet<PathBuf> = sys::all_processes().flat_map(sys::shared_memory).collect();
+        for segment in self.segments.difference(&used) {
+            _ = std::fs::remove_file(segment);
+        }
+    }
+}
