@@ -24,7 +24,7 @@ def main() -> None:
     for mpi in ("openmpi", "mpich"):
         launcher = f"mpiexec.{mpi}"
         run([f"mpicc.{mpi}", "-O2", REPOSITORY / "examples/ring/ring.c", "-o", "ring"])
-        for ranks, rounds in ((2, 40), (16, 10)):
+        for ranks, rounds in ((2, 50), (16, 20)):
             ours = spec("ring", command=["./ring"], ranks=ranks, mpiexec=launcher)
             wrapped, bare = medians(rounds, ours, [launcher, "-n", str(ranks), "./ring"])
             report(f"ring, {ranks} ranks", wrapped, launcher, bare)
@@ -33,7 +33,7 @@ def main() -> None:
     peaks = Path("weigh.proctor/ranks/0.log").read_text().split()[1::3]
     print(f"Proctor's memory for one rank: {sum(map(int, peaks)) / 1e3:.1f} MB")
 
-    few, many = medians(
-        3, *(spec(f"n{n}", command=["true"], ranks=n, mpiexec="mpiexec.mpich") for n in (100, 1000))
-    )
-    report("true, 1,000 ranks", many, "100 ranks", few)
+    for ranks in (100, 1000):
+        ours = spec("many", command=["true"], ranks=ranks, mpiexec="mpiexec.mpich")
+        wrapped, bare = medians(3, ours, ["mpiexec.mpich", "-n", str(ranks), "true"])
+        print(f"true, {ranks} ranks: {(wrapped - bare) / ranks * 1e3:.2f} ms more a rank")

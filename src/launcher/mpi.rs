@@ -106,9 +106,13 @@ pub enum Library {
 
 impl Library {
     pub fn of(program: &Path, library_path: Option<&Text>, directory: &Path) -> Option<Self> {
-        let sonames = preload::dependencies(Elf::of_program(program)?, library_path, directory);
+        let is_one_of = |soname: &Text, stems: &[&str]| {
+            stems.iter().any(|stem| soname.lossy().starts_with(stem))
+        };
+        let is_mpi = |soname: &Text| is_one_of(soname, &["libmpi.so", "libmpich.so"]);
+        let mpi = preload::dependency(Elf::of_program(program)?, is_mpi, library_path, directory)?;
         let links = |stems: &[&str]| {
-            sonames.iter().any(|soname| stems.iter().any(|stem| soname.lossy().starts_with(stem)))
+            mpi.needed.iter().chain(&mpi.soname).any(|soname| is_one_of(soname, stems))
         };
         if links(&["libopen-pal.so"]) {
             Some(Self::OpenMpi)

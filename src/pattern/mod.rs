@@ -10,6 +10,7 @@ mod normalize;
 mod scanner;
 
 use std::str::FromStr;
+use std::sync::OnceLock;
 
 use regex_automata::nfa::thompson::{self, NFA, WhichCaptures};
 use regex_automata::util::prefilter::Prefilter;
@@ -62,7 +63,9 @@ pub enum Error {
 pub struct Pattern {
     source: Vec<u8>,
     dialect: Dialect,
-    engine: Engine,
+    /// If there are any: one of these lies near the start of every match.
+    cues: &'static [&'static str],
+    engine: OnceLock<Engine>,
 }
 
 #[derive(Debug)]
@@ -87,7 +90,18 @@ impl Pattern {
         if has_colour_escape(&tree) {
             return Err(Error::ColourEscape);
         }
-        Ok(Self { source: source.to_vec(), dialect, engine: compile(&tree)? })
+        Ok(Self { source: source.to_vec(), dialect, cues: &[], engine: compile(&tree)?.into() })
+    }
+
+    /// One of Proctor's own patterns, in the Rust dialect. Most runs never print a cue, and so
+    /// never pay for compiling it.
+    pub fn built_in(source: &'static str, cues: &'static [&'static str]) -> Self {
+        Self { source: source.into(), dialect: Dialect::Rust, cues, engine: OnceLock::new() }
+    }
+
+    fn engine(&self) -> &Engine {
+        let compile = || parse_rust(&self.source).and_then(|tree| compile(&tree));
+        self.engine.get_or_init(|| compile().expect("a built-in pattern is valid"))
     }
 
     /// The pattern as a message shows it.
@@ -101,7 +115,7 @@ impl Pattern {
     }
 
     pub fn memory_usage(&self) -> usize {
-        match &self.engine {
+        match self.engine() {
             Engine::Dfa(dfa, _) => dfa.get_nfa().memory_usage(),
             Engine::Nfa(nfa) => nfa.memory_usage(),
         }

@@ -14,11 +14,9 @@ pub struct Scanner<'p> {
 
 impl<'p> Scanner<'p> {
     pub fn new(patterns: impl IntoIterator<Item = &'p Pattern>) -> Self {
-        let each = patterns.into_iter().map(|pattern| match &pattern.engine {
-            Engine::Dfa(dfa, prefilter) => {
-                Watch::Dfa(Box::new(dfa::Search::new(dfa, prefilter.as_ref())))
-            }
-            Engine::Nfa(nfa) => Watch::Nfa(nfa::Search::new(nfa)),
+        let each = patterns.into_iter().map(|pattern| match pattern.cues {
+            [] => Watch::start(pattern),
+            _ => Watch::Dormant(pattern),
         });
         let watches = Watches { each: each.collect(), recent: Vec::new() };
         Self { normalizer: Normalizer::default(), watches }
@@ -37,6 +35,7 @@ impl<'p> Scanner<'p> {
             Watch::Dfa(mut search) => search.finish().then(|| line_at(0)),
             Watch::Nfa(mut search) => search.finish().map(line_at),
             Watch::Matched(line) => Some(line),
+            Watch::Dormant(_) => None,
         });
         lines.map(|line| line.map(|line| excerpt(&line.text))).collect()
     }
@@ -49,26 +48,52 @@ struct Watches<'p> {
 }
 
 enum Watch<'p> {
+    /// No cue has been seen yet.
+    Dormant(&'p Pattern),
     Dfa(Box<dfa::Search<'p>>),
     Nfa(nfa::Search<'p>),
     Matched(Line),
 }
 
+impl<'p> Watch<'p> {
+    fn start(pattern: &'p Pattern) -> Self {
+        match pattern.engine() {
+            Engine::Dfa(dfa, prefilter) => {
+                Self::Dfa(Box::new(dfa::Search::new(dfa, prefilter.as_ref())))
+            }
+            Engine::Nfa(nfa) => Self::Nfa(nfa::Search::new(nfa)),
+        }
+    }
+
+    fn feed(&mut self, recent: &[u8], chunk: &[u8]) {
+        let from_end = match self {
+            Self::Dfa(search) => search.feed(chunk).map(|end| chunk.len() - end),
+            Self::Nfa(search) => search.feed(chunk),
+            Self::Matched(line) => return line.extend(chunk),
+            Self::Dormant(pattern) => {
+                let seam = [recent, &chunk[..chunk.len().min(CONTEXT)]].concat();
+                let is_seen = |cue: &&str| {
+                    [chunk, &seam]
+                        .iter()
+                        .any(|text| memchr::memmem::find(text, cue.as_bytes()).is_some())
+                };
+                if pattern.cues.iter().any(is_seen) {
+                    *self = Self::start(pattern);
+                    self.feed(&[], recent);
+                    self.feed(recent, chunk);
+                }
+                return;
+            }
+        };
+        if let Some(from_end) = from_end {
+            *self = Self::Matched(Line::around(recent, chunk, from_end));
+        }
+    }
+}
+
 impl Watches<'_> {
     fn feed(&mut self, chunk: &[u8]) {
-        for watch in &mut self.each {
-            let from_end = match watch {
-                Watch::Dfa(search) => search.feed(chunk).map(|end| chunk.len() - end),
-                Watch::Nfa(search) => search.feed(chunk),
-                Watch::Matched(line) => {
-                    line.extend(chunk);
-                    None
-                }
-            };
-            if let Some(from_end) = from_end {
-                *watch = Watch::Matched(Line::around(&self.recent, chunk, from_end));
-            }
-        }
+        self.each.iter_mut().for_each(|watch| watch.feed(&self.recent, chunk));
         let keep = 2 * CONTEXT;
         self.recent.extend_from_slice(&chunk[chunk.len().saturating_sub(keep)..]);
         self.recent.drain(..self.recent.len().saturating_sub(keep));

@@ -20,12 +20,11 @@ const ALL_PATTERNS_MEMORY: usize = 64 << 20;
 
 /// The first line of a report, or of a sanitizer's own failure. Not the warnings that it survives,
 /// such as "WARNING: AddressSanitizer failed to allocate", nor Go's "panic: runtime error".
-const SANITIZER_REPORTS: [&str; 2] = [
-    "(?-u)(ERROR|FATAL): [A-Za-z]+Sanitizer|(WARNING|SUMMARY): [A-Za-z]+Sanitizer: \
-     |Sanitizer(:DEADLYSIGNAL|:? CHECK failed| has encountered a fatal error)\
-     |ASan runtime does not come first",
-    "(?-u)[0-9>)]: runtime error: ",
-];
+const SANITIZER_REPORT: &str = "(?-u)(ERROR|FATAL): [A-Za-z]+Sanitizer\
+    |(WARNING|SUMMARY): [A-Za-z]+Sanitizer: \
+    |Sanitizer(:DEADLYSIGNAL|:? CHECK failed| has encountered a fatal error)\
+    |ASan runtime does not come first\
+    |[0-9>)]: runtime error: ";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Timing {
@@ -73,14 +72,16 @@ fn code(text: &Text) -> Result<u8, String> {
 
 pub fn of(spec: &Spec, timing: &Timing, preloaded: bool) -> Result<Expectations> {
     let mut patterns = user_patterns(spec)?;
-    let built_in =
-        |role, source: &str| anyhow::Ok((role, Pattern::new(source.as_bytes(), Dialect::Rust)?));
-    for source in SANITIZER_REPORTS.iter().filter(|_| !spec.allow_sanitizer_reports) {
-        patterns.push(built_in(Role::SanitizerReport, source)?);
+    if !spec.allow_sanitizer_reports {
+        let cues = &["Sanitizer", "ASan runtime", ": runtime error: "];
+        patterns.push((Role::SanitizerReport, Pattern::built_in(SANITIZER_REPORT, cues)));
     }
     // An emulator's own loader complains about the guest's libraries, and that means nothing.
     if preloaded && spec.emulator.is_empty() {
-        patterns.push(built_in(Role::IgnoredPreload, preload::LOADER_COMPLAINT)?);
+        patterns.push((
+            Role::IgnoredPreload,
+            Pattern::built_in(preload::LOADER_COMPLAINT, &["ERROR: ld.so"]),
+        ));
     }
     Ok(Expectations {
         exit: exit(spec)?,

@@ -111,12 +111,12 @@ fn parse<'d, H: FileHeader<Endian = Endianness>>(
         values(tag).filter_map(text).map(Text::from_bytes).collect::<Vec<_>>()
     };
 
-    let origin = files::resolve(path).with_file_name("");
+    let origin = || files::resolve(path).with_file_name("");
     let run_path = Text::join(texts(elf::DT_RPATH).into_iter().chain(texts(elf::DT_RUNPATH)), ":");
     let run_path = run_path.entries(b":").map(|entry| {
         let relative =
             ["$ORIGIN", "${ORIGIN}"].iter().find_map(|word| entry.path().strip_prefix(word).ok());
-        relative.map_or_else(|| entry.path().to_owned(), |relative| origin.join(relative))
+        relative.map_or_else(|| entry.path().to_owned(), |relative| origin().join(relative))
     });
     const POSITION_INDEPENDENT_EXECUTABLE: u64 = 0x0800_0000;
     let is_executable = header.e_type(endian) != elf::ET_DYN

@@ -18,7 +18,7 @@ use crate::text::Text;
 use elf::Elf;
 
 pub use alias::ld_preload;
-pub use search::dependencies;
+pub use search::dependency;
 
 /// What glibc's loader prints, before `main`, about a library that it passes over.
 pub const LOADER_COMPLAINT: &str =

@@ -1,6 +1,6 @@
 //! Finds a soname where the loader would.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -33,33 +33,40 @@ pub fn find(
 
 /// The directories that `ldconfig` knows. Each version of its cache holds plain C strings.
 fn cached_directories() -> Vec<PathBuf> {
-    let cache = Text::from_bytes(std::fs::read("/etc/ld.so.cache").unwrap_or_default());
-    let mut directories: Vec<PathBuf> = Vec::new();
-    for library in cache.entries(b"\0").filter(|entry| entry.path().is_absolute()) {
-        let Some(directory) = library.path().parent() else { continue };
-        if !directories.iter().any(|known| known == directory) {
-            directories.push(directory.to_owned());
+    let cache = std::fs::read("/etc/ld.so.cache").unwrap_or_default();
+    let mut found: Vec<&[u8]> = Vec::new();
+    for start in memchr::memmem::find_iter(&cache, b"\0/") {
+        let rest = &cache[start + 1..];
+        let library = &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())];
+        let directory = &library[..memchr::memrchr(b'/', library).unwrap_or(0)];
+        if !directory.is_empty() && !found.contains(&directory) {
+            found.push(directory);
         }
     }
+    let mut directories: Vec<PathBuf> =
+        found.into_iter().map(|bytes| Text::from_bytes(bytes).0.into()).collect();
     // A copy built for newer processors may not run on this one.
     directories.retain(|directory| !directory.iter().any(|part| part == "glibc-hwcaps"));
     directories
 }
 
-/// The sonames that `program` needs, directly or not.
-pub fn dependencies(
+/// The nearest library that `program` needs, directly or not, whose soname is `wanted`.
+pub fn dependency(
     program: Elf,
+    wanted: impl Fn(&Text) -> bool,
     library_path: Option<&Text>,
     working_directory: &Path,
-) -> BTreeSet<Text> {
-    let (mut sonames, mut pending) = (BTreeSet::new(), vec![program]);
-    while let Some(elf) = pending.pop() {
-        for soname in elf.needed.iter().filter(|&soname| sonames.insert(soname.clone())) {
-            pending.extend(
-                find(soname, library_path, working_directory, Some(&elf))
-                    .and_then(|path| Elf::read(&path)),
-            );
+) -> Option<Elf> {
+    let (mut seen, mut pending) = (BTreeSet::new(), VecDeque::from([program]));
+    while let Some(elf) = pending.pop_front() {
+        let load =
+            |soname: &Text| Elf::read(&find(soname, library_path, working_directory, Some(&elf))?);
+        if let Some(soname) = elf.needed.iter().find(|soname| wanted(soname)) {
+            return load(soname);
         }
+        pending.extend(
+            elf.needed.iter().filter(|&soname| seen.insert(soname.clone())).filter_map(load),
+        );
     }
-    sonames
+    None
 }

@@ -126,3 +126,15 @@ fn the_first_rule_that_applies_decides() {
         assert_eq!((verdict.grade, verdict.status), (grade, status), "{ending:?} {first_match}");
     }
 }
+
+#[test]
+fn a_built_in_pattern_wakes_wherever_reads_cut_its_cue() {
+    let pattern = Pattern::built_in("ERROR: [a-z]+Cue: ", &["Cue"]);
+    let output = format!("{}\nan ERROR: longCue: here\n", "x".repeat(500));
+    for cut in 0..output.len() {
+        assert_eq!(
+            scan(&pattern, output.as_bytes(), &[cut, 1]).as_deref(),
+            Some("an ERROR: longCue: here")
+        );
+    }
+}
