@@ -5,8 +5,9 @@ import sys
 import tempfile
 
 import ranks
+import validation
 
-BENCHMARKS = {"ranks": ranks.main}
+BENCHMARKS = {"ranks": ranks.main, "discovery": validation.discovery, "compare": validation.compare}
 
 for name in sys.argv[1:] or BENCHMARKS:
     if name not in BENCHMARKS:

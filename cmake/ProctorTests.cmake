@@ -12,6 +12,7 @@ endfunction()
 
 # proctor_add_validate_test(<name> TEST_PATHS <file>... [ARGS <argument>...] [...])
 # proctor_add_validate_test(<name> COMMAND <program> [<argument>...] [...])
+# proctor_add_validate_test(<name> COMPARE <actual> <expected> [...])
 #
 # Registers the test <name>.validate, which checks what the execute test <name> wrote.
 function(proctor_add_validate_test)

@@ -1,6 +1,6 @@
 //! File operations that several layers need.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
@@ -38,6 +38,29 @@ pub fn remove_file(path: &Path) -> io::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         result => result,
     }
+}
+
+/// Never follows a link.
+pub fn remove_tree(path: &Path) -> io::Result<()> {
+    if !path.symlink_metadata().is_ok_and(|entry| entry.is_dir()) {
+        return remove_file(path);
+    }
+    fs::remove_dir_all(path).or_else(|_| {
+        unlock(path)?;
+        fs::remove_dir_all(path)
+    })
+}
+
+/// Tests leave read-only directories behind.
+fn unlock(directory: &Path) -> io::Result<()> {
+    fs::set_permissions(directory, Permissions::from_mode(0o700))?;
+    for entry in fs::read_dir(directory)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            unlock(&entry.path())?;
+        }
+    }
+    Ok(())
 }
 
 pub fn is_executable(path: &Path) -> bool {

@@ -45,6 +45,9 @@ pub struct Record {
     pub verdict: Grade,
     /// Why it did not pass.
     pub reasons: Vec<String>,
+    /// What Proctor's own rules hold against a test that is judged by CTest's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// What `proctor run` ended with. For a signal, 128 plus its number.
     pub status: u8,
     /// How the command ended. Null if it never started.

@@ -61,9 +61,15 @@ endfunction()
 
 function(_proctor_check_components)
   foreach(component IN LISTS Proctor_FIND_COMPONENTS)
-    if(Proctor_FIND_REQUIRED_${component})
+    if(component STREQUAL "Rocprofiler")
+      set(Proctor_Rocprofiler_FOUND TRUE PARENT_SCOPE)
+    elseif(Proctor_FIND_REQUIRED_${component})
       set(Proctor_FOUND FALSE PARENT_SCOPE)
-      set(Proctor_NOT_FOUND_MESSAGE "This Proctor has no component ${component}." PARENT_SCOPE)
+      set(
+        Proctor_NOT_FOUND_MESSAGE
+        "This Proctor has no component ${component}; known: Rocprofiler."
+        PARENT_SCOPE
+      )
     endif()
   endforeach()
 endfunction()

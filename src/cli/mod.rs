@@ -1,5 +1,7 @@
 //! The command line. Only this module decides how the process ends.
 
+mod compare;
+mod discover;
 mod drain;
 mod exec;
 mod install_cmake;
@@ -26,11 +28,15 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run one test from its spec. This is what CTest calls
-    Run(run::Arguments),
+    Run(run::Run),
     /// Write the CMake package, where find_package(Proctor) will find it
     InstallCmake(install_cmake::Arguments),
     #[command(hide = true)]
     Rank(rank::Arguments),
+    #[command(hide = true)]
+    Compare(compare::Arguments),
+    #[command(hide = true)]
+    Discover(run::Arguments),
     #[command(hide = true)]
     Exec(exec::Arguments),
     #[command(hide = true)]
@@ -41,6 +47,8 @@ pub fn main() -> ExitCode {
     let (result, on_error) = match Cli::parse().command {
         Command::Run(arguments) => (run::main(&arguments), CANNOT_RUN),
         Command::Rank(arguments) => (rank::main(&arguments), CANNOT_RUN),
+        Command::Compare(arguments) => (compare::main(&arguments), CANNOT_RUN),
+        Command::Discover(arguments) => (discover::main(&arguments), CANNOT_RUN),
         Command::InstallCmake(arguments) => (install_cmake::main(&arguments), 1),
         // Not 125, which a test that expects a nonzero status would take for the program's.
         Command::Exec(arguments) => (exec::main(arguments), 127),

@@ -1,14 +1,17 @@
 //! `proctor run`.
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
 use crate::launcher::valgrind;
 use crate::run::{self, Request};
+use crate::spec::{Errand, Layout};
 use crate::text::Text;
-use crate::validate::Pytest;
+use crate::validate::Checkers;
+use crate::validate::pytest::shared;
 use crate::verdict::Status;
 
 #[derive(clap::Args)]
@@ -35,13 +38,34 @@ impl Arguments {
     }
 }
 
-pub fn main(arguments: &Arguments) -> Result<Status> {
-    let tool = arguments.tool()?;
+#[derive(clap::Args)]
+pub struct Run {
+    #[command(flatten)]
+    test: Arguments,
+    #[arg(long, hide = true, value_parser = case_key)]
+    case: Option<String>,
+}
+
+fn case_key(key: &str) -> Result<String, &'static str> {
+    let is_sound = !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    is_sound.then(|| key.into()).ok_or("a case's key is letters and digits")
+}
+
+pub fn main(Run { test, case }: &Run) -> Result<Status> {
+    let tool = test.tool()?;
+    if let Some((text, status)) =
+        case.as_ref().and_then(|key| shared::take_result(&Layout::of(&test.spec), key))
+    {
+        _ = std::io::stdout().write_all(text.as_bytes());
+        return Ok(status);
+    }
+    let errand = case.clone().map_or(Errand::Whole, Errand::Case);
     let request = Request {
-        spec: &arguments.spec,
-        config: arguments.config.as_deref(),
+        spec: &test.spec,
+        config: test.config.as_deref(),
+        errand,
         tool: &tool,
-        framework: &Pytest,
+        framework: &Checkers,
     };
     Ok(run::run(&request)?.status)
 }

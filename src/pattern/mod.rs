@@ -14,10 +14,10 @@ use std::sync::OnceLock;
 
 use regex_automata::nfa::thompson::{self, NFA, WhichCaptures};
 use regex_automata::util::prefilter::Prefilter;
-use regex_automata::{MatchKind, hybrid};
+use regex_automata::{MatchKind, hybrid, meta};
 use regex_syntax::hir::{Class, ClassBytes, ClassBytesRange, Hir, HirKind, Repetition};
 
-use crate::text::excerpt;
+use crate::text::{Text, excerpt};
 
 pub use scanner::Scanner;
 
@@ -55,14 +55,13 @@ pub enum Error {
     TooComplex,
     #[error("it is empty, and would match any output")]
     Empty,
-    #[error("it holds a colour escape, and those are removed from the output before matching")]
-    ColourEscape,
 }
 
 #[derive(Debug)]
 pub struct Pattern {
     source: Vec<u8>,
     dialect: Dialect,
+    has_colour: bool,
     /// If there are any: one of these lies near the start of every match.
     cues: &'static [&'static str],
     engine: OnceLock<Engine>,
@@ -77,26 +76,32 @@ enum Engine {
 
 impl Pattern {
     pub fn new(source: &[u8], dialect: Dialect) -> Result<Self, Error> {
-        if source.is_empty() {
-            return Err(Error::Empty);
-        }
-        if source.len() > MAX_LENGTH {
-            return Err(Error::TooLong);
-        }
-        let tree = match dialect {
-            Dialect::CMake => cmake::parse(source)?,
-            Dialect::Rust => span_stray_bytes(parse_rust(source)?),
-        };
-        if has_colour_escape(&tree) {
-            return Err(Error::ColourEscape);
-        }
-        Ok(Self { source: source.to_vec(), dialect, cues: &[], engine: compile(&tree)?.into() })
+        let tree = parse(source, dialect)?;
+        let has_colour = has_colour_escape(&tree);
+        Ok(Self {
+            source: source.to_vec(),
+            dialect,
+            has_colour,
+            cues: &[],
+            engine: compile(&tree)?.into(),
+        })
+    }
+
+    /// Unless colours are kept, such a pattern can never match.
+    pub fn has_colour_escape(&self) -> bool {
+        self.has_colour
     }
 
     /// One of Proctor's own patterns, in the Rust dialect. Most runs never print a cue, and so
     /// never pay for compiling it.
     pub fn built_in(source: &'static str, cues: &'static [&'static str]) -> Self {
-        Self { source: source.into(), dialect: Dialect::Rust, cues, engine: OnceLock::new() }
+        Self {
+            source: source.into(),
+            dialect: Dialect::Rust,
+            has_colour: false,
+            cues,
+            engine: OnceLock::new(),
+        }
     }
 
     fn engine(&self) -> &Engine {
@@ -126,6 +131,39 @@ impl Pattern {
 pub fn hint(source: &[u8], dialect: Dialect) -> Option<String> {
     let habit = cmake::perl_habit(source).filter(|_| dialect == Dialect::CMake)?;
     Some(format!("in CMake's dialect {habit}; for Perl's syntax add REGEX_SYNTAX rust"))
+}
+
+/// Patterns for text that is at hand whole, such as one line of a file.
+pub struct LineFilter(Option<meta::Regex>);
+
+impl LineFilter {
+    pub fn new(sources: &[Text], dialect: Dialect) -> Result<Self, Error> {
+        let trees = sources
+            .iter()
+            .map(|source| parse(source.bytes(), dialect))
+            .collect::<Result<Vec<_>, _>>()?;
+        let config = meta::Config::new().utf8_empty(false).nfa_size_limit(Some(MAX_COMPILED_SIZE));
+        let build = || {
+            meta::Builder::new()
+                .configure(config)
+                .build_many_from_hir(&trees)
+                .map_err(|_| Error::TooComplex)
+        };
+        Ok(Self((!trees.is_empty()).then(build).transpose()?))
+    }
+
+    pub fn matches(&self, line: &[u8]) -> bool {
+        self.0.as_ref().is_some_and(|regex| regex.is_match(line))
+    }
+}
+
+fn parse(source: &[u8], dialect: Dialect) -> Result<Hir, Error> {
+    match dialect {
+        _ if source.is_empty() => Err(Error::Empty),
+        _ if source.len() > MAX_LENGTH => Err(Error::TooLong),
+        Dialect::CMake => cmake::parse(source),
+        Dialect::Rust => parse_rust(source).map(span_stray_bytes),
+    }
 }
 
 fn parse_rust(source: &[u8]) -> Result<Hir, Error> {
@@ -177,7 +215,6 @@ fn span_stray_bytes(tree: Hir) -> Hir {
     }
 }
 
-/// Such a pattern could never match, which for a fail pattern means a false pass.
 fn has_colour_escape(tree: &Hir) -> bool {
     match tree.kind() {
         HirKind::Literal(literal) => literal.0.windows(2).any(|pair| pair == b"\x1b["),

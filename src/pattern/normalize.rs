@@ -10,6 +10,7 @@ const BATCH: usize = 64 << 10;
 
 #[derive(Default)]
 pub struct Normalizer {
+    pub keep_colours: bool,
     /// What may be the start of a colour escape.
     escape: Vec<u8>,
     after_escape: bool,
@@ -63,7 +64,11 @@ impl Normalizer {
                 Escape::NotOne => self.release_escape(sink),
             }
         }
-        if byte == ESC { self.escape.push(byte) } else { self.mend_lines(byte, sink) }
+        if byte == ESC && !self.keep_colours {
+            self.escape.push(byte)
+        } else {
+            self.mend_lines(byte, sink)
+        }
     }
 
     fn mend_lines(&mut self, byte: u8, sink: &mut impl FnMut(&[u8])) {

@@ -22,6 +22,12 @@ impl<'p> Scanner<'p> {
         Self { normalizer: Normalizer::default(), watches }
     }
 
+    /// Sees exactly what CTest would.
+    pub fn keeping_colours(mut self) -> Self {
+        self.normalizer.keep_colours = true;
+        self
+    }
+
     pub fn feed(&mut self, raw: &[u8]) {
         self.normalizer.feed(raw, &mut |clean| self.watches.feed(clean));
     }

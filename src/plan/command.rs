@@ -117,14 +117,18 @@ fn chain(test: &Loaded, filler: &mut Filler, program: &Path, direct: bool) -> Re
         given if given.is_empty() => Runtime::Detect,
         given => Runtime::Given(given),
     };
-    preload::chain(&preload::Request {
-        libraries,
-        runtime,
-        program,
-        program_loads_chain: direct,
-        directory: &directory,
-        library_path: filler.environment.get("LD_LIBRARY_PATH"),
-    })
+    preload::chain(
+        &preload::Request {
+            libraries,
+            runtime,
+            program,
+            program_loads_chain: direct,
+            directory: &directory,
+            library_path: filler.environment.get("LD_LIBRARY_PATH"),
+            lenient: spec.ctest_verdict,
+        },
+        &mut filler.warnings,
+    )
 }
 
 /// As CTest does: in `directories` first, and then, if it is a bare name, on `PATH`.

@@ -70,8 +70,13 @@ fn code(text: &Text) -> Result<u8, String> {
     text.lossy().parse().map_err(|_| "a number from 0 to 255".into())
 }
 
-pub fn of(spec: &Spec, timing: &Timing, preloaded: bool) -> Result<Expectations> {
-    let mut patterns = user_patterns(spec)?;
+pub fn of(
+    spec: &Spec,
+    timing: &Timing,
+    preloaded: bool,
+    warnings: &mut Vec<String>,
+) -> Result<Expectations> {
+    let mut patterns = user_patterns(spec, warnings)?;
     if !spec.allow_sanitizer_reports {
         let cues = &["Sanitizer", "ASan runtime", ": runtime error: "];
         patterns.push((Role::SanitizerReport, Pattern::built_in(SANITIZER_REPORT, cues)));
@@ -89,6 +94,7 @@ pub fn of(spec: &Spec, timing: &Timing, preloaded: bool) -> Result<Expectations>
         skip_code: scalar("SKIP_RETURN_CODE", &spec.skip_return_code, code)?,
         leftovers: scalar("LEFTOVERS", &spec.leftovers, typed::word)?.unwrap_or_default(),
         timeout: timing.timeout,
+        has_pass_patterns: !spec.pass_regular_expression.is_empty(),
     })
 }
 
@@ -113,7 +119,7 @@ fn exit(spec: &Spec) -> Result<Exit> {
     }
 }
 
-fn user_patterns(spec: &Spec) -> Result<Vec<(Role, Pattern)>> {
+fn user_patterns(spec: &Spec, warnings: &mut Vec<String>) -> Result<Vec<(Role, Pattern)>> {
     let dialect: Dialect =
         scalar("REGEX_SYNTAX", &spec.regex_syntax, typed::word)?.unwrap_or_default();
     let lists = [
@@ -131,10 +137,17 @@ fn user_patterns(spec: &Spec) -> Result<Vec<(Role, Pattern)>> {
     let (mut patterns, mut memory) = (Vec::new(), 0);
     for (role, kind, sources) in lists {
         for source in sources {
-            let pattern =
-                compile(&placeholder::fill_pattern(source)?, dialect).with_context(|| {
-                    format!("invalid {kind} pattern \"{}\"", excerpt(source.bytes()))
-                })?;
+            let compiled = compile(spec, source, dialect);
+            let pattern = match compiled
+                .with_context(|| format!("invalid {kind} pattern \"{}\"", excerpt(source.bytes())))
+            {
+                // CTest never matches an invalid pattern.
+                Err(error) if spec.ctest_verdict => {
+                    warnings.push(format!("{error:#}"));
+                    continue;
+                }
+                pattern => pattern?,
+            };
             memory += pattern.memory_usage();
             ensure!(
                 memory <= ALL_PATTERNS_MEMORY,
@@ -146,11 +159,18 @@ fn user_patterns(spec: &Spec) -> Result<Vec<(Role, Pattern)>> {
     Ok(patterns)
 }
 
-fn compile(source: &Text, dialect: Dialect) -> Result<Pattern> {
-    Pattern::new(source.bytes(), dialect).map_err(|error| {
+fn compile(spec: &Spec, source: &Text, dialect: Dialect) -> Result<Pattern> {
+    let source =
+        if spec.no_placeholders { source.clone() } else { placeholder::fill_pattern(source)? };
+    let pattern = Pattern::new(source.bytes(), dialect).map_err(|error| {
         match pattern::hint(source.bytes(), dialect) {
             Some(hint) => anyhow!("{error} ({hint})"),
             None => error.into(),
         }
-    })
+    })?;
+    ensure!(
+        spec.ctest_verdict || !pattern.has_colour_escape(),
+        "it holds a colour escape, and those are removed from the output before matching"
+    );
+    Ok(pattern)
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use super::{Filler, Invocation, command, scalar};
 use crate::env::{self, Environment, Origin, Variables};
 use crate::launcher::{mpi, slurm};
-use crate::spec::{Loaded, Spec, given};
+use crate::spec::{Form, Loaded, Spec, given};
 use crate::supervise::sys;
 use crate::text::Text;
 
@@ -41,7 +41,7 @@ pub fn ranks(spec: &Spec) -> Result<Option<u32>> {
     };
     let ranks = scalar("RANKS", &spec.ranks, count)?;
     ensure!(ranks.is_some() || !spec.every_rank, "EVERY_RANK needs RANKS");
-    ensure!(ranks.is_none() || spec.test_paths.is_empty(), "RANKS needs a COMMAND");
+    ensure!(ranks.is_none() || spec.form()? == Form::Command, "RANKS needs a COMMAND");
     Ok(ranks)
 }
 

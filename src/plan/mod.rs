@@ -2,6 +2,7 @@
 //!
 //! Everything is checked here, once; nothing that uses a [`Plan`] checks it again.
 
+mod checker;
 mod command;
 mod environment;
 mod expectations;
@@ -9,7 +10,6 @@ mod job;
 mod outputs;
 mod placeholder;
 mod producers;
-mod pytest;
 mod settings;
 mod streams;
 
@@ -20,16 +20,17 @@ use anyhow::{Context, Result, anyhow, ensure};
 use crate::env::secret::Secrets;
 use crate::env::{Environment, Variables, typed};
 use crate::files::Missing;
-use crate::spec::{Loaded, given};
+use crate::record::Grade;
+use crate::spec::{Form, Loaded, given};
 use crate::text::Text;
-use crate::verdict::{Cases, Expectations};
+use crate::verdict::{Expectations, Observations};
 use placeholder::Placeholders;
 
 pub use command::{Invocation, find_program, launch};
 pub use expectations::Timing;
 pub use job::{Job, Seat};
 pub use outputs::{Output, Place};
-pub use producers::{Disabled, Producers, producers};
+pub use producers::{Disabled, Producers, is_disabled, producers};
 pub use settings::{Echo, Settings};
 pub use streams::Streams;
 
@@ -59,6 +60,11 @@ pub struct Plan {
     pub absent: Absent,
     /// The producers' logs that the test reads.
     pub logs_read: Vec<PathBuf>,
+    /// The file that `COMPARE` checks.
+    pub compared: Option<PathBuf>,
+    pub ctest_verdict: bool,
+    /// What only `ctest_verdict` kept from being an error.
+    pub warnings: Vec<String>,
     pub expectations: Expectations,
     pub timing: Timing,
 }
@@ -68,12 +74,15 @@ pub struct Plan {
 #[error("a path that the test needs does not exist")]
 pub struct Absent(pub Vec<PathBuf>);
 
-/// A test framework whose own results count toward the verdict.
+/// Checkers whose own results count toward the verdict.
 pub trait Framework {
+    /// Changes the test, before it is planned, by what is known of its cases.
+    fn adapt(&self, test: Loaded) -> Loaded;
     /// Puts in place what the planned command needs.
     fn prepare(&self, test: &Loaded) -> Result<()>;
-    /// None for a test that does not use the framework.
-    fn cases(&self, test: &Loaded) -> Result<Option<Cases>>;
+    /// Adds what the checker reported.
+    fn observe(&self, test: &Loaded, seen: &mut Observations) -> Result<()>;
+    fn conclude(&self, test: &Loaded, grade: Grade) -> Result<()>;
 }
 
 impl Plan {
@@ -98,9 +107,16 @@ impl Plan {
         let settings = Settings::read(&mut environment, &surroundings.shell)?;
         let timing = Timing::of(spec)?;
 
-        let mut filler = Filler { placeholders, environment, directory };
-        let mut command =
-            pytest::command(test, &mut filler)?.map_or_else(|| filler.all(&spec.command), Ok)?;
+        let mut filler = Filler { placeholders, environment, directory, warnings: Vec::new() };
+        let (mut command, compared) = match spec.form()? {
+            Form::Command => (filler.all(&spec.command)?, None),
+            Form::Pytest => (checker::pytest(test, &mut filler)?, None),
+            Form::Compare => {
+                let (command, actual) =
+                    checker::compare(test, &settings, surroundings.producers, &mut filler)?;
+                (command, Some(actual))
+            }
+        };
         if ranks.is_some() && !command.is_empty() {
             command.splice(1..1, spec.mpiexec_postflags.iter().cloned());
         }
@@ -141,7 +157,7 @@ impl Plan {
                 &mut filler,
             ),
         };
-        let Filler { placeholders, environment, .. } = filler;
+        let Filler { placeholders, environment, mut warnings, .. } = filler;
         let secrets = Secrets::of(
             &environment,
             &placeholders.variables_read,
@@ -151,6 +167,7 @@ impl Plan {
             spec,
             &timing,
             invocation.as_ref().is_ok_and(Invocation::is_preloaded),
+            &mut warnings,
         )?;
         let invocation = invocation.map_err(|error| match error.downcast_ref::<Missing>() {
             Some(missing) if absent.0.iter().any(|path| missing.path.starts_with(path)) => {
@@ -172,6 +189,9 @@ impl Plan {
             outputs,
             absent,
             logs_read,
+            compared,
+            warnings,
+            ctest_verdict: spec.ctest_verdict,
             expectations,
             timing,
         })
@@ -183,6 +203,7 @@ struct Filler<'a> {
     placeholders: Placeholders<'a>,
     environment: Environment,
     directory: PathBuf,
+    warnings: Vec<String>,
 }
 
 impl Filler<'_> {

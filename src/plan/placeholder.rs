@@ -94,6 +94,9 @@ impl<'a> Placeholders<'a> {
         text: &Text,
         variable: &mut dyn FnMut(&Text) -> Option<Text>,
     ) -> Result<Filled> {
+        if self.test.spec.no_placeholders {
+            return Ok(Filled { text: text.clone(), had_placeholder: false });
+        }
         substitute(text, |placeholder| match placeholder {
             Placeholder::LessThan => Ok("<".into()),
             Placeholder::OutputDir(test) => Ok(Text::new(self.layout(test.as_ref())?.output_dir())),

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 
 use super::flag;
-use crate::spec::{self, Layout, Loaded};
+use crate::spec::{self, Layout, Loaded, Spec};
 use crate::text::Text;
 
 #[derive(Debug, Default)]
@@ -20,6 +20,10 @@ pub struct Producers {
 #[error("its producer {0} is disabled")]
 pub struct Disabled(pub Text);
 
+pub fn is_disabled(spec: &Spec) -> Result<bool> {
+    flag("DISABLED", &spec.disabled)
+}
+
 pub fn producers(test: &Loaded) -> Result<Producers> {
     let required = test.spec.fixtures_required.as_deref();
     let mut producers = Producers::default();
@@ -31,10 +35,10 @@ pub fn producers(test: &Loaded) -> Result<Producers> {
         let provides = required.is_none_or(|required| {
             candidate.spec.fixtures_setup.iter().any(|f| required.contains(f))
         });
-        if !provides || layout == test.layout {
+        if !provides || layout.spec == test.layout.spec {
             continue;
         }
-        if flag("DISABLED", &candidate.spec.disabled)? {
+        if is_disabled(&candidate.spec)? {
             producers.disabled.push(candidate);
         } else {
             producers.enabled.push(candidate);

@@ -22,6 +22,7 @@ pub struct Settings {
     pub echo: Echo,
     pub backtrace: Backtrace,
     pub log_limit: u64,
+    pub update: bool,
 }
 
 impl Settings {
@@ -32,6 +33,7 @@ impl Settings {
             echo: source.read("PROCTOR_ECHO", echo)?.unwrap_or_default(),
             backtrace: source.read("PROCTOR_BACKTRACE", typed::word)?.unwrap_or_default(),
             log_limit: source.read("PROCTOR_LOG_LIMIT", typed::size)?.unwrap_or(DEFAULT_LOG_LIMIT),
+            update: source.read("PROCTOR_UPDATE", typed::boolean)?.unwrap_or(false),
         })
     }
 }

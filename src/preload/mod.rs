@@ -50,6 +50,8 @@ pub struct Request<'a> {
     pub program_loads_chain: bool,
     pub directory: &'a Path,
     pub library_path: Option<&'a Text>,
+    /// Pass over what cannot be loaded, as the loader would.
+    pub lenient: bool,
 }
 
 /// Which sanitizer runtime leads the chain.
@@ -66,15 +68,23 @@ struct Loaded {
     elf: Option<Elf>,
 }
 
-pub fn chain(request: &Request) -> Result<Vec<Library>> {
+/// What a lenient request passes over is added to `warnings`.
+pub fn chain(request: &Request, warnings: &mut Vec<String>) -> Result<Vec<Library>> {
     if request.libraries.is_empty() {
         return Ok(Vec::new());
     }
     let program = Elf::of_program(request.program);
     let load = |library: &Library| request.load(library, program.as_ref());
-    let mut chain = request.libraries.iter().map(load).collect::<Result<Vec<_>>>()?;
+    let mut excuse = |error: anyhow::Error| {
+        warnings.push(format!("{error:#}"));
+        if request.lenient { Ok(()) } else { Err(error) }
+    };
+    let mut chain = Vec::new();
+    for library in &request.libraries {
+        load(library).map(|loaded| chain.push(loaded)).or_else(&mut excuse)?;
+    }
     if request.program_loads_chain && chain.iter().any(|link| link.library.origin != Source::User) {
-        check_program(request.program, program.as_ref())?;
+        check_program(request.program, program.as_ref()).or_else(excuse)?;
     }
 
     let runtimes = match &request.runtime {

@@ -89,6 +89,7 @@ impl Attendant<'_> {
         let mut seen = Observations {
             faults: captured.faults,
             matches: captured.matches,
+            ctest_matches: captured.ctest_matches,
             leftovers: hide(outcome.leftovers),
             survivors: hide(outcome.survivors),
             ..Observations::of(outcome.ending)

@@ -56,6 +56,16 @@ pub fn leftovers(processes: &[Process], policy: Leftovers) -> String {
         .collect()
 }
 
+pub fn warnings(warnings: &[String]) -> String {
+    match warnings {
+        [] => String::new(),
+        _ => format!(
+            "proctor: warning: PROCTOR_STRICT would fail this test: {}\n",
+            warnings.join("; ")
+        ),
+    }
+}
+
 /// Nothing for a pass. For a failure: why, and all it takes to run the command again.
 pub fn closing(record: &Record) -> String {
     let name = excerpt(record.name.bytes());

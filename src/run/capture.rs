@@ -21,6 +21,8 @@ pub struct Capture<'a> {
     /// One for each pipe. Each is matched by itself, so that neither cuts the other's lines.
     channels: Vec<Channel<'a>>,
     log: Log,
+    /// For a test that is judged by CTest's rules.
+    as_ctest: Option<Scanner<'a>>,
     echo: Echo<'a>,
     faults: Vec<String>,
 }
@@ -32,6 +34,7 @@ struct Channel<'a> {
 
 pub struct Captured {
     pub matches: Vec<Option<String>>,
+    pub ctest_matches: Vec<Option<String>>,
     pub faults: Vec<String>,
     pub log_omitted: u64,
 }
@@ -62,6 +65,10 @@ impl<'a> Capture<'a> {
             channels: channels.collect::<Result<_>>()?,
             log: Log::create(log, plan.settings.log_limit)?,
             echo: Echo::new(console, plan.settings.echo, log),
+            as_ctest: plan.ctest_verdict.then(|| {
+                Scanner::new(plan.expectations.patterns.iter().map(|(_, pattern)| pattern))
+                    .keeping_colours()
+            }),
             faults: Vec::new(),
         })
     }
@@ -89,6 +96,7 @@ impl<'a> Capture<'a> {
         };
         Captured {
             matches: each.reduce(either).unwrap_or_default(),
+            ctest_matches: self.as_ctest.map(Scanner::finish).unwrap_or_default(),
             faults: self.faults,
             log_omitted,
         }
@@ -99,6 +107,7 @@ impl Capture<'_> {
     pub fn output(&mut self, stream: Stream, bytes: &[u8]) {
         let channel = &mut self.channels[stream as usize];
         channel.scanner.feed(bytes);
+        self.as_ctest.iter_mut().for_each(|scanner| scanner.feed(bytes));
         self.log.write(bytes);
         let Some((path, file)) = &mut channel.file else { return self.echo.write(bytes) };
         if let Err(error) = file.write_all(bytes) {

@@ -30,6 +30,10 @@ impl Console {
         Self { deadline, ..Self::default() }
     }
 
+    pub fn mute(&mut self) {
+        self.closed = true;
+    }
+
     pub fn write(&mut self, bytes: &[u8]) {
         let Some(&last) = bytes.last() else { return };
         self.mid_line = last != b'\n';

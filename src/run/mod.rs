@@ -22,7 +22,7 @@ use crate::env;
 use crate::files::{self, Missing};
 use crate::plan::{self, Absent, Disabled, Framework, Plan, Seat, Surroundings, Timing};
 use crate::record::{self, Grade, Record, Stamp};
-use crate::spec::{self, Layout, Loaded};
+use crate::spec::{self, Errand, Layout, Loaded};
 use crate::supervise::Supervisor;
 use crate::text::Text;
 use crate::verdict::{self, Verdict};
@@ -39,6 +39,7 @@ const CTEST_LATENESS: Duration = Duration::from_secs(2);
 pub struct Request<'a> {
     pub spec: &'a Path,
     pub config: Option<&'a str>,
+    pub errand: Errand,
     /// A tool that was put on Proctor and belongs on the program.
     pub tool: &'a [Text],
     pub framework: &'a dyn Framework,
@@ -60,7 +61,9 @@ pub fn run(request: &Request) -> Result<Verdict> {
         started: seconds(SystemTime::now()),
         ..Record::default()
     };
-    let test = spec::load(&layout, request.config);
+    let test = spec::load(&layout, request.config)
+        .map(|test| request.framework.adapt(test.on(&request.errand)));
+    let layout = layout.on(&request.errand);
     let timing = test.as_ref().ok().and_then(|test| Timing::of(&test.spec).ok());
     let deadline = timing.and_then(|timing| timing.timeout).map(|timeout| started + timeout);
     let mut run = Run {
@@ -73,6 +76,9 @@ pub fn run(request: &Request) -> Result<Verdict> {
         owns_home: false,
     };
 
+    if request.errand == Errand::Collect {
+        run.console.mute();
+    }
     let verdict = run
         .attempt(&layout, test)
         .unwrap_or_else(|error| Verdict::error(vec![format!("{error:#}")]));
@@ -82,7 +88,7 @@ pub fn run(request: &Request) -> Result<Verdict> {
     let ctest_timeout = timing.and_then(|timing| timing.ctest_timeout);
     if let Some(limit) = ctest_timeout.filter(|_| under_ctest && verdict.grade == Grade::Timeout) {
         drop(run.locks);
-        run.supervisor.await_callers_timeout(started + limit + CTEST_LATENESS);
+        run.supervisor.is_told_to_stop(started + limit + CTEST_LATENESS);
     }
     Ok(verdict)
 }
@@ -115,10 +121,14 @@ impl Run<'_> {
         self.claim(layout)?;
 
         let producers = plan::producers(&test)?;
-        for producer in &producers.enabled {
-            self.locks.share(producer, &mut self.supervisor, self.deadline)?;
+        // Cases are collected before any test runs, whatever state the producers are in.
+        let mut supply = producers::Supply::default();
+        if test.errand != Errand::Collect {
+            for producer in &producers.enabled {
+                self.locks.share(producer, &mut self.supervisor, self.deadline)?;
+            }
+            supply = producers::inspect(&test, &producers)?;
         }
-        let supply = producers::inspect(&test, &producers)?;
         workspace::stage_copies(&test)?;
         let surroundings = Surroundings {
             shell: env::inherited(),
@@ -137,6 +147,8 @@ impl Run<'_> {
             return Ok(Verdict::skipped(reasons_to_skip));
         }
         supply.check_logs(&plan.logs_read)?;
+        plan.compared.iter().try_for_each(|actual| supply.check_fresh(&test, actual))?;
+        plan.warnings.append(&mut supply.warnings);
         workspace::clear(&test, &plan, &supply)?;
         let mut verdict = self
             .execute(&test, &mut plan)
@@ -189,13 +201,12 @@ impl Run<'_> {
         let Attendance { mut seen, usage, log_omitted, .. } = attendance;
         let harvest = workspace::harvest(test, plan, &mut ranks);
         seen.unmet.extend(harvest.missing);
-        match self.request.framework.cases(test) {
-            Ok(cases) => seen.cases = cases,
-            Err(error) => seen.faults.push(format!("{error:#}")),
+        self.record.ending = Some(seen.ending);
+        if let Err(error) = self.request.framework.observe(test, &mut seen) {
+            seen.faults.push(format!("{error:#}"));
         }
 
         let record = &mut self.record;
-        record.ending = Some(seen.ending);
         record.usage = usage;
         record.ranks = ranks;
         record.inputs = inputs.into_iter().filter(Stamp::is_current).collect();
@@ -204,7 +215,20 @@ impl Run<'_> {
         record.log_omitted_bytes = log_omitted;
         record.leftovers = seen.leftovers.clone();
         self.console.say(&block::leftovers(&seen.leftovers, plan.expectations.leftovers));
-        Ok(verdict::judge(&plan.expectations, &seen))
+        let mut verdict = verdict::judge(&plan.expectations, &seen);
+        if plan.ctest_verdict {
+            let excused;
+            (verdict, excused) = verdict::ctest::overrule(&plan.expectations, &seen, verdict);
+            let warnings = plan
+                .warnings
+                .iter()
+                .chain(&excused)
+                .map(|warning| plan.secrets.hide_in_message(warning));
+            self.record.warnings = warnings.collect();
+            self.console.say(&block::warnings(&self.record.warnings));
+        }
+        self.request.framework.conclude(test, verdict.grade)?;
+        Ok(verdict)
     }
 
     /// Writes the record and the closing block. A verdict that cannot be recorded is an error.

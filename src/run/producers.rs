@@ -4,29 +4,33 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::files;
 use crate::plan::Producers;
-use crate::record::{Grade, Record};
+use crate::record::{Grade, Record, Stamp};
 use crate::spec::Loaded;
 use crate::text::Text;
 
 /// The producers' records, each either passed and current, or skipped.
+#[derive(Default)]
 pub struct Supply<'a> {
     records: Vec<(&'a Loaded, Record)>,
     dead_fixture: Option<&'a Text>,
+    /// What only `ctest_verdict` kept from being an error.
+    pub warnings: Vec<String>,
 }
 
 pub fn inspect<'a>(test: &Loaded, producers: &'a Producers) -> Result<Supply<'a>> {
-    let records = producers.enabled.iter().map(|producer| {
+    let mut supply = Supply { dead_fixture: producers.dead_fixture.as_ref(), ..Supply::default() };
+    for producer in &producers.enabled {
         let name = &producer.name;
-        let record = accept(producer, test.spec.validates.is_some());
-        let record = record
-            .map_err(|error| anyhow::anyhow!("its producer {name} {error:#}; run {name} again"))?;
-        Ok((producer, record))
-    });
-    Ok(Supply {
-        records: records.collect::<Result<_>>()?,
-        dead_fixture: producers.dead_fixture.as_ref(),
-    })
+        let refusal = |error| format!("its producer {name} {error:#}; run {name} again");
+        match accept(producer, test.spec.validates.is_some()).map_err(refusal) {
+            Ok(record) => supply.records.push((producer, record)),
+            Err(refusal) if test.spec.ctest_verdict => supply.warnings.push(refusal),
+            Err(refusal) => bail!(refusal),
+        }
+    }
+    Ok(supply)
 }
 
 fn accept(producer: &Loaded, validating: bool) -> Result<Record> {
@@ -83,6 +87,37 @@ impl Supply<'_> {
                 "the log of {name} has changed since it was written; run {name} again"
             );
         }
+        Ok(())
+    }
+
+    /// A file that no producer declared is not removed between runs, so it may be an old one.
+    pub fn check_fresh(&self, test: &Loaded, path: &Path) -> Result<()> {
+        /// Files are stamped by a coarser clock than the records.
+        const CLOCK_TICK: f64 = 0.02;
+        let Some(started) = self.records.iter().map(|(_, record)| record.started).reduce(f64::min)
+        else {
+            return Ok(());
+        };
+        let real = files::resolve(path);
+        let tests = || self.records.iter().map(|&(producer, _)| producer).chain([test]);
+        let copies = tests().flat_map(|test| {
+            test.spec.copy.iter().map(|copy| test.binary_dir.join(copy.to.path()))
+        });
+        let mut declared = self
+            .outputs()
+            .map(Path::to_owned)
+            .chain(copies)
+            .chain(tests().map(|test| test.layout.log()));
+        let is_old = Stamp::of(path).is_some_and(|file| {
+            file.changed.0 as f64 + file.changed.1 as f64 / 1e9 + CLOCK_TICK < started
+        });
+        let is_ours = real.starts_with(files::resolve(&test.build_dir))
+            && test.spec.plain_fixtures.is_empty();
+        ensure!(
+            !(is_old && is_ours) || declared.any(|declared| files::resolve(&declared) == real),
+            "{} is older than the run that should have written it; name it in that test's OUTPUTS",
+            path.display()
+        );
         Ok(())
     }
 

@@ -1,9 +1,9 @@
 //! The files around a run: staged before it, cleared for it, and taken stock of after it.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -64,7 +64,7 @@ fn stage(from: &Path, to: &Path) -> io::Result<()> {
 pub fn clear(test: &Loaded, plan: &Plan, supply: &Supply) -> Result<()> {
     let own = test.layout.output_dir();
     if test.spec.validates.is_none() {
-        remove_tree(&own)
+        files::remove_tree(&own)
             .and_then(|()| fs::create_dir(&own))
             .with_context(|| format!("cannot empty {}", own.display()))?;
     }
@@ -106,30 +106,7 @@ pub fn clear(test: &Loaded, plan: &Plan, supply: &Supply) -> Result<()> {
             is_private || !is_directory,
             "the output {shown} is a directory; name files in it, or put it in <OUTPUT_DIR>"
         );
-        remove_tree(&path).with_context(|| format!("cannot remove the old {shown}"))?;
-    }
-    Ok(())
-}
-
-/// Never follows a link.
-pub fn remove_tree(path: &Path) -> io::Result<()> {
-    if !path.symlink_metadata().is_ok_and(|entry| entry.is_dir()) {
-        return files::remove_file(path);
-    }
-    fs::remove_dir_all(path).or_else(|_| {
-        unlock(path)?;
-        fs::remove_dir_all(path)
-    })
-}
-
-/// Tests leave read-only directories behind.
-fn unlock(directory: &Path) -> io::Result<()> {
-    fs::set_permissions(directory, Permissions::from_mode(0o700))?;
-    for entry in fs::read_dir(directory)? {
-        let entry = entry?;
-        if entry.file_type()?.is_dir() {
-            unlock(&entry.path())?;
-        }
+        files::remove_tree(&path).with_context(|| format!("cannot remove the old {shown}"))?;
     }
     Ok(())
 }

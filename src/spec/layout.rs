@@ -54,7 +54,18 @@ impl Layout {
         self.home.join("proctor_pytest.py")
     }
 
-    pub fn pytest_results(&self) -> PathBuf {
-        self.home.join("cases.jsonl")
+    /// A checker's structured results.
+    pub fn events(&self) -> PathBuf {
+        self.home.join("events.jsonl")
+    }
+
+    /// The discovered cases.
+    pub fn registry(&self) -> PathBuf {
+        self.home.join("cases.json")
+    }
+
+    /// The results that the cases' own tests have not read yet.
+    pub fn case_results(&self) -> PathBuf {
+        self.home.join("results")
     }
 }

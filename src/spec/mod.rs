@@ -2,15 +2,18 @@
 //!
 //! A key is its CMake keyword in lower case. Values stay text here; the plan gives them meaning.
 
+mod errand;
 mod generated;
 mod layout;
 mod read;
 
+use anyhow::{Result, bail, ensure};
 use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 
 use crate::text::Text;
 
+pub use errand::Errand;
 pub use layout::Layout;
 pub use read::{Loaded, load, parse};
 
@@ -104,6 +107,22 @@ pub struct Spec {
     pub python_path: Vec<Text>,
     /// The interpreter for `test_paths`. Default: `python3`.
     pub python: Option<Text>,
+    pub discover_cases: bool,
+    pub discovery_args: Vec<Text>,
+    pub isolate_cases: bool,
+    pub case_tests: CaseTests,
+
+    pub compare: Vec<Text>,
+    pub relative_tolerance: Option<Text>,
+    pub absolute_tolerance: Option<Text>,
+    pub ignore_regular_expression: Vec<Text>,
+
+    /// Judge by CTest's rules, and warn where Proctor's would fail the test.
+    pub ctest_verdict: bool,
+    /// Take `<OUTPUT_DIR>` and its kin as plain text.
+    pub no_placeholders: bool,
+    /// Give the process that discovered cases share one `timeout` for each of them.
+    pub timeout_per_case: bool,
 }
 
 /// The environment and preload keywords of a preset or a test.
@@ -140,7 +159,44 @@ pub struct Declaration {
     pub required: bool,
 }
 
+/// How discovered cases appear in CTest.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct CaseTests {
+    /// What their names start with.
+    pub prefix: Text,
+    /// Names and values, in turn.
+    pub properties: Vec<Text>,
+    pub strip_param_brackets: bool,
+    pub include_file_path: bool,
+}
+
+/// What a test runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Command,
+    Pytest,
+    Compare,
+}
+
 impl Spec {
+    pub fn form(&self) -> Result<Form> {
+        let pytest = !self.test_paths.is_empty() || self.python.is_some();
+        let form = match (!self.command.is_empty(), pytest, !self.compare.is_empty()) {
+            (_, false, false) => Form::Command,
+            (false, true, false) => Form::Pytest,
+            (false, false, true) => Form::Compare,
+            _ => bail!("COMMAND, TEST_PATHS and COMPARE contradict each other; give one"),
+        };
+        let for_pytest =
+            !self.args.is_empty() || !self.python_path.is_empty() || self.discover_cases;
+        ensure!(
+            !for_pytest || form == Form::Pytest,
+            "ARGS, PYTHON_PATH and DISCOVER_CASES need TEST_PATHS"
+        );
+        Ok(form)
+    }
+
     /// The presets, then the test's own layer.
     pub fn layers(&self) -> impl DoubleEndedIterator<Item = &Layer> + Clone {
         self.presets.iter().chain([&self.layer])

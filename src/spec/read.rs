@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
-use super::{Layout, Spec, VERSION, generated, given};
+use super::{Errand, Layout, Spec, VERSION, generated, given};
 use crate::files;
 use crate::text::{self, Text};
 
@@ -17,6 +17,7 @@ pub struct Loaded {
     pub spec: Spec,
     pub layout: Layout,
     pub config: Option<String>,
+    pub errand: Errand,
     /// Changes whenever the test does.
     pub digest: String,
     pub name: Text,
@@ -52,6 +53,7 @@ pub fn load(layout: &Layout, config: Option<&str>) -> Result<Loaded> {
         source_dir: directory(&spec.source_dir),
         layout: layout.clone(),
         config: config.map(String::from),
+        errand: Errand::Whole,
         digest,
         spec,
     })

@@ -164,11 +164,12 @@ impl Supervisor {
         Ok(None)
     }
 
-    /// Waits until the caller declares a timeout too, but not past `until`.
-    pub fn await_callers_timeout(&mut self, until: Instant) {
+    /// Whether the caller has said to stop, or does so by `until`.
+    pub fn is_told_to_stop(&mut self, until: Instant) -> bool {
         if !self.caller_gave_up {
             drop(self.pause(until));
         }
+        self.caller_gave_up
     }
 
     fn interpret(&mut self, notice: Notice) -> Option<Ending> {

@@ -432,6 +432,8 @@ struct Stat {
     state: char,
     parent: i32,
     threads: u32,
+    /// In ticks since the machine started.
+    started: u64,
 }
 
 impl Stat {
@@ -446,6 +448,7 @@ impl Stat {
             state: fields.first()?.chars().next()?,
             parent: fields.get(1)?.parse().ok()?,
             threads: fields.get(17)?.parse().ok()?,
+            started: fields.get(19)?.parse().ok()?,
         })
     }
 }
@@ -498,6 +501,13 @@ pub fn shared_memory(pid: i32) -> Vec<PathBuf> {
     let open = numbered_entries(&format!("/proc/{pid}/fd"))
         .filter_map(|fd| fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok());
     mapped.chain(open).filter(|path| path.starts_with("/dev/shm")).collect()
+}
+
+/// Tells this process's parent from any other, even a later one with the same id.
+pub fn parent_identity() -> String {
+    let parent = parent();
+    let started = Stat::read(&format!("/proc/{parent}")).map(|stat| stat.started);
+    format!("{} {parent} {started:?}", host_name())
 }
 
 pub fn host_name() -> String {

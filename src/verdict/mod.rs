@@ -1,6 +1,7 @@
 //! From what was expected and what was seen to a verdict. Pure, so that the whole table is tested
 //! without starting a process.
 
+pub mod ctest;
 pub mod ranks;
 
 use std::str::FromStr;
@@ -101,6 +102,8 @@ pub struct Expectations {
     pub skip_code: Option<u8>,
     pub leftovers: Leftovers,
     pub timeout: Option<Duration>,
+    /// Even if none of them was valid.
+    pub has_pass_patterns: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -110,6 +113,8 @@ pub struct Observations {
     pub ending: Ending,
     /// For each of the expectations' patterns, a line that matched.
     pub matches: Vec<Option<String>>,
+    /// The same with colours left in, for a test that is judged by CTest's rules.
+    pub ctest_matches: Vec<Option<String>>,
     /// Where several processes took part: what is wrong with how they ended.
     pub account: Vec<String>,
     /// Other expectations that were not met, such as outputs.
@@ -122,8 +127,19 @@ pub struct Observations {
 
 impl Observations {
     pub fn of(ending: Ending) -> Self {
-        let (faults, matches, account, unmet, leftovers, survivors) = Default::default();
-        Self { faults, ending, matches, account, unmet, leftovers, survivors, cases: None }
+        let (faults, matches, ctest_matches, account, unmet, leftovers, survivors) =
+            Default::default();
+        Self {
+            faults,
+            ending,
+            matches,
+            ctest_matches,
+            account,
+            unmet,
+            leftovers,
+            survivors,
+            cases: None,
+        }
     }
 }
 

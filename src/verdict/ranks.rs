@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use super::{Expectations, Observations, Role, abridged};
-use crate::supervise::{Ending, Signal};
+use crate::supervise::Ending;
 
 /// The most runs of rank numbers that a line spells out.
 const MOST_RANGES: usize = 8;
@@ -52,6 +52,12 @@ struct Rank<'a> {
     seen: &'a Observations,
 }
 
+impl Rank<'_> {
+    fn matched(&self, pattern: usize) -> bool {
+        self.seen.matches.get(pattern).is_some_and(Option::is_some)
+    }
+}
+
 /// `job` is what the lead saw of the launcher.
 pub fn fold(
     expected: &Expectations,
@@ -92,14 +98,12 @@ fn match_patterns(
     job: &mut Observations,
     ranks: &[Rank],
 ) {
-    let matched =
-        |rank: &Rank, index: usize| rank.seen.matches.get(index).is_some_and(Option::is_some);
     let which = |holds: &dyn Fn(&Rank) -> bool| -> Vec<u32> {
         ranks.iter().filter(|rank| holds(rank)).map(|rank| rank.number).collect()
     };
     let lines = (0..expected.patterns.len()).map(|index| {
         let line = ranks.iter().find_map(|rank| rank.seen.matches.get(index)?.as_ref())?;
-        Some(format!("{}: {line}", name_ranks(&which(&|rank| matched(rank, index)))))
+        Some(format!("{}: {line}", name_ranks(&which(&|rank| rank.matched(index)))))
     });
     job.matches = lines.collect();
     if !every_rank {
@@ -114,7 +118,7 @@ fn match_patterns(
     for (indices, what) in
         required.chain([(of_role(Role::Pass).collect(), "any pass pattern".into())])
     {
-        let lacking = which(&|rank| !indices.iter().any(|&index| matched(rank, index)));
+        let lacking = which(&|rank| !indices.iter().any(|&index| rank.matched(index)));
         // Where no rank matched, the usual message says so.
         if !lacking.is_empty() && lacking.len() < ranks.len() {
             job.unmet.push(format!("{} did not match {what}", name_ranks(&lacking)));
@@ -128,16 +132,9 @@ fn account_for_endings(expected: &Expectations, job: &mut Observations, ranks: &
     let mut troubled: Vec<&Rank> =
         ranks.iter().filter(|rank| rank.seen.ending != Ending::Exited(0)).collect();
     troubled.sort_by(|a, b| a.at.total_cmp(&b.at));
-    // A launcher's signal may reach the program before its supervisor, so after the first ending
-    // a death by TERM or KILL is no crash.
-    let is_victim = |&(order, rank): &(usize, &&Rank)| match rank.seen.ending {
-        Ending::Interrupted(_) => true,
-        Ending::Signalled(Signal::TERM | Signal::KILL) => order > 0,
-        _ => false,
-    };
-    let (victims, own): (Vec<_>, Vec<_>) = troubled.iter().enumerate().partition(is_victim);
-    let own: Vec<&Rank> = own.into_iter().map(|(_, rank)| *rank).collect();
-    let mut victims: Vec<u32> = victims.iter().map(|(_, rank)| rank.number).collect();
+    let (victims, own): (Vec<&Rank>, Vec<&Rank>) =
+        troubled.iter().partition(|rank| matches!(rank.seen.ending, Ending::Interrupted(_)));
+    let mut victims: Vec<u32> = victims.iter().map(|rank| rank.number).collect();
     victims.sort_unstable();
 
     let is_skip = |ending: Ending| expected.skip_code.map(Ending::Exited) == Some(ending);
@@ -145,6 +142,12 @@ fn account_for_endings(expected: &Expectations, job: &mut Observations, ranks: &
         .iter()
         .filter(|rank| !expected.exit.accepts(rank.seen.ending) && !is_skip(rank.seen.ending))
         .collect();
+    // One rank's reason to skip does not excuse another's failure.
+    let skip_patterns =
+        || (0..expected.patterns.len()).filter(|&index| expected.patterns[index].0 == Role::Skip);
+    if wrong.iter().any(|rank| !skip_patterns().any(|index| rank.matched(index))) {
+        skip_patterns().for_each(|index| job.matches[index] = None);
+    }
     let endings = || wrong.iter().map(|rank| rank.seen.ending);
     let gravest = endings()
         .find(|&ending| ending == Ending::TimedOut)
@@ -179,7 +182,11 @@ fn account_for_endings(expected: &Expectations, job: &mut Observations, ranks: &
         return;
     }
     if wrong.is_empty() && (launcher != Ending::Exited(0) || !victims.is_empty()) {
-        let hint = if victims.is_empty() { "" } else { ", as it does after MPI_Abort" };
+        let hint = match victims.len() {
+            0 => "",
+            all if all == ranks.len() => ", as it does after MPI_Abort",
+            _ => "; did a rank call MPI_Abort, or exit without MPI_Finalize?",
+        };
         job.account.push(format!("no rank failed by itself, but the launcher {launcher}{hint}"));
     }
     if !victims.is_empty() {

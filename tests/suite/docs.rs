@@ -17,10 +17,22 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
 
 #[test]
 fn the_examples_pass_and_their_files_fit_the_schemas() {
-    let pages = ["tests", "environment", "preload", "verdicts", "processes", "validation"];
+    let pages = [
+        "tests",
+        "environment",
+        "preload",
+        "verdicts",
+        "processes",
+        "validation",
+        "compare",
+        "rocprofiler",
+    ];
     let examples = pages.map(|name| blocks(&page(&format!("docs/{name}.md")), "cmake").remove(0));
-    let project = Project::new(examples.concat()).with("words.txt", "b\na\n").built();
-    project.ctest(&[]).all_pass(pages.len() + 1);
+    let project = Project::new(examples.concat())
+        .with("words.txt", "b\na\n")
+        .with("third.txt", "0.33333333")
+        .built();
+    project.ctest(&[]).all_pass(pages.len() + 2);
     project.run(serde_json::from_str(&blocks(&page("docs/formats.md"), "json")[0]).unwrap()).ok();
 
     let check = "import json, jsonschema, pathlib, sys
@@ -33,7 +45,7 @@ for schema, files in (('spec', 'proctor-spec.json'), ('spec', 'test.json'), ('re
         .arg(repository().join("docs/schema"))
         .current_dir(project.path("")))
     .ok();
-    assert_eq!(ran.text.lines().count(), 2 * (pages.len() + 2));
+    assert_eq!(ran.text.lines().count(), 2 * (pages.len() + 3));
 }
 
 #[test]

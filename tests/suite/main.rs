@@ -7,6 +7,7 @@ mod support;
 mod configure;
 mod ctest_features;
 mod differential;
+mod discovery;
 mod docs;
 mod environment;
 mod files;
@@ -14,11 +15,13 @@ mod package;
 mod preload;
 mod processes;
 mod ranks;
+mod rocprofiler;
 mod validation;
 mod values;
 mod verdicts;
 
 mod direct {
+    mod compare;
     mod faults;
     mod layers;
     mod properties;

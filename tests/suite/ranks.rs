@@ -6,7 +6,7 @@ use crate::support::*;
 #[test]
 fn the_ring_example_runs_as_written_under_each_launcher() {
     for mpi in Mpi::each() {
-        let compilers = if mpi == Mpi::Slurm { &[Mpi::Mpich, Mpi::OpenMpi][..] } else { &[mpi] };
+        let compilers = if mpi == Mpi::Slurm { &[Mpi::Mpich, Mpi::Open][..] } else { &[mpi] };
         for library in compilers {
             let project = Project::new("");
             run(command("cp")

@@ -16,7 +16,7 @@ use crate::plan::{Job, Plan};
 use crate::record::RankRecord;
 use crate::run::attend::{self, Attendance, Attendant};
 use crate::run::log::Log;
-use crate::run::{seconds, workspace};
+use crate::run::seconds;
 use crate::spec::Loaded;
 use crate::supervise::{Ending, Signal};
 use crate::text::Text;
@@ -102,7 +102,7 @@ pub fn lead(
 }
 
 fn brief(mailbox: &Mailbox, briefing: &Briefing) -> io::Result<()> {
-    workspace::remove_tree(&mailbox.0)?;
+    files::remove_tree(&mailbox.0)?;
     fs::create_dir(&mailbox.0)?;
     let mut file =
         File::options().write(true).create_new(true).mode(0o600).open(mailbox.briefing())?;

@@ -17,9 +17,11 @@ use crate::run::attend::{self, Attendance, Attendant};
 use crate::run::console::Console;
 use crate::run::seconds;
 use crate::spec::{self, Layout};
-use crate::supervise::{Ending, Supervisor, sys};
+use crate::supervise::{Ending, Signal, Supervisor, sys};
 use crate::text::Text;
 use crate::verdict::{CANNOT_RUN, Observations, Status, TIMED_OUT};
+
+const SIGNAL_SPREAD: Duration = Duration::from_millis(100);
 
 /// Returns what to tell the launcher, which ends the other ranks on anything but success.
 pub fn member(spec: &Path, config: Option<&str>, run: &str, tool: &[Text]) -> Result<Status> {
@@ -116,7 +118,7 @@ impl Rank<'_> {
         }
 
         let mut shared_memory = SharedMemory::since_now();
-        let attendance = attendant.attend(&plan, &mailbox.log(number), &mut |ending| {
+        let mut attendance = attendant.attend(&plan, &mailbox.log(number), &mut |ending| {
             shared_memory.note();
             if ending == Ending::TimedOut {
                 let stacks = plan.secrets.hide_in_message(&attend::explain(&plan, ending));
@@ -126,6 +128,12 @@ impl Rank<'_> {
             String::new()
         })?;
         shared_memory.remove_unused();
+        // A launcher that signals every process of a rank may reach the program first.
+        if let Ending::Signalled(signal @ (Signal::TERM | Signal::KILL)) = attendance.seen.ending
+            && attendant.supervisor.is_told_to_stop(Instant::now() + SIGNAL_SPREAD)
+        {
+            attendance.seen.ending = Ending::Interrupted(signal);
+        }
 
         let (exit, ending) = (&plan.expectations.exit, attendance.seen.ending);
         let status = match ending {

@@ -106,6 +106,7 @@ fn the_first_rule_that_applies_decides() {
         skip_code: None,
         leftovers: Leftovers::Kill,
         timeout: None,
+        has_pass_patterns: false,
     };
     let crash = Ending::Signalled(Signal::KILL);
     // Each row has its own cause, and every cause from the rows below that can stand beside it.

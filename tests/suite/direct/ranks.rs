@@ -99,8 +99,8 @@ fn each_ranks_output_is_matched_and_its_files_checked_by_themselves() {
 #[test]
 fn a_launcher_that_does_not_match_the_library_fails_the_test() {
     for (launcher, library, flags) in [
-        (Mpi::OpenMpi, Mpi::Mpich, ""),
-        (Mpi::Mpich, Mpi::OpenMpi, ""),
+        (Mpi::Open, Mpi::Mpich, ""),
+        (Mpi::Mpich, Mpi::Open, ""),
         (Mpi::Slurm, Mpi::Mpich, "--mpi=none"),
     ] {
         if !(launcher.is_there() && library.is_there()) {
@@ -150,13 +150,13 @@ fn with_another_host(before: &str, body: &str) -> Project {
         "set(MPIEXEC_PREFLAGS \"--host localhost,elsewhere --mca if_base_do_not_resolve 1 --mca plm_rsh_agent {}\")\n{body}",
         agent.display()
     ));
-    run(project.cmake().args(Mpi::OpenMpi.options())).ok();
+    run(project.cmake().args(Mpi::Open.options())).ok();
     project
 }
 
 #[test]
 fn the_environment_and_the_preload_reach_another_host() {
-    if !Mpi::OpenMpi.is_there() {
+    if !Mpi::Open.is_there() {
         return;
     }
     let project = with_another_host(
@@ -177,7 +177,7 @@ fn the_environment_and_the_preload_reach_another_host() {
 
 #[test]
 fn a_host_that_does_not_share_the_build_tree_is_named() {
-    if !(Mpi::OpenMpi.is_there()
+    if !(Mpi::Open.is_there()
         && possible(
             run(command("unshare").args(["-rm", "true"])).status.success(),
             "the right to mount",
@@ -203,7 +203,7 @@ fn ranks_may_outnumber_cores_and_are_not_pinned_unless_the_user_says_so() {
         let project = mpi.project(&format!("proctor_add_execute_test(many COMMAND true RANKS {many})\nproctor_add_execute_test(two COMMAND nproc RANKS 2)"));
         project.mpi_ctest(&[]).all_pass(2);
         assert_eq!(project.log("two"), processors.repeat(2));
-        if mpi == Mpi::OpenMpi {
+        if mpi == Mpi::Open {
             let pinned = || {
                 run(confine(&mut project.ctest_command(&["-R", "two"]))
                     .env("HOME", project.path("home")))
@@ -249,6 +249,7 @@ fn the_reasons_stay_short_at_a_thousand_ranks() {
         skip_code: None,
         leftovers: Leftovers::Kill,
         timeout: None,
+        has_pass_patterns: false,
     };
     let fate = |rank: u32| {
         let (at, ending) = match rank {
@@ -268,4 +269,19 @@ fn the_reasons_stay_short_at_a_thousand_ranks() {
             "the launcher then ended ranks 0, 2, 4, 6, 8, 10, 12, 14 and 491 more",
         ]
     );
+}
+
+#[test]
+fn one_ranks_expected_ending_does_not_excuse_anothers_failure() {
+    let scratch = Scratch::new();
+    let launcher =
+        scratch.script("mpiexec", "#!/bin/sh\nshift 2\nPMI_RANK=0 \"$@\"; PMI_RANK=1 \"$@\"\n");
+    let job = |first: &str, second: &str| {
+        let script = format!("if [ <RANK> = 0 ]; then {first}; else {second}; fi");
+        json!({ "command": ["sh", "-c", script], "ranks": 2, "mpiexec": launcher, "exit_code": [3], "skip_regular_expression": ["SKIP"] })
+    };
+    scratch.run(job("exit 3", "true")).ok();
+    assert!(!scratch.run(job("exit 3", "kill -KILL $$")).says("died of SIGKILL").status.success());
+    scratch.run(job("echo SKIP", "exit 1")).exits(1);
+    scratch.run(job("echo SKIP; exit 1", "true")).exits(77);
 }

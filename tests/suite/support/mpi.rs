@@ -6,7 +6,7 @@ use super::{Project, Ran, command, have, possible, repository, run};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mpi {
-    OpenMpi,
+    Open,
     Mpich,
     /// `srun`, over two nodes, with programs linked to MPICH.
     Slurm,
@@ -15,7 +15,7 @@ pub enum Mpi {
 impl Mpi {
     /// Those that are installed. The others are named as skipped, or fail under CI.
     pub fn each() -> impl Iterator<Item = Self> {
-        [Self::OpenMpi, Self::Mpich, Self::Slurm].into_iter().filter(|mpi| mpi.is_there())
+        [Self::Open, Self::Mpich, Self::Slurm].into_iter().filter(|mpi| mpi.is_there())
     }
 
     pub fn is_there(self) -> bool {
@@ -25,12 +25,12 @@ impl Mpi {
     }
 
     pub fn compiler(self) -> &'static str {
-        if self == Self::OpenMpi { "mpicc.openmpi" } else { "mpicc.mpich" }
+        if self == Self::Open { "mpicc.openmpi" } else { "mpicc.mpich" }
     }
 
     pub fn launcher(self) -> &'static str {
         match self {
-            Self::OpenMpi => "mpiexec.openmpi",
+            Self::Open => "mpiexec.openmpi",
             Self::Mpich => "mpiexec.mpich",
             Self::Slurm => "srun",
         }

@@ -98,10 +98,22 @@ impl Project {
         self.json(&format!("build/proctor/{test}/result.json"))
     }
 
+    fn listing(&self) -> Value {
+        serde_json::from_str(&self.ctest(&["--show-only=json-v1"]).text).unwrap()
+    }
+
+    pub fn test_names(&self) -> Vec<String> {
+        self.listing()["tests"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|test| test["name"].as_str().unwrap().into())
+            .collect()
+    }
+
     /// A test's property, as ctest sees it. Null if it has none.
     pub fn property(&self, test: &str, property: &str) -> Value {
-        let listing: Value =
-            serde_json::from_str(&self.ctest(&["--show-only=json-v1"]).text).unwrap();
+        let listing = self.listing();
         let named = |list: &Value, name: &str| {
             list.as_array().unwrap().iter().find(|item| item["name"] == name).cloned()
         };

@@ -1,0 +1,82 @@
+# DISCOVER_CASES. CTest includes a script that asks `proctor discover` for the cases' tests.
+include_guard(GLOBAL)
+include("${CMAKE_CURRENT_LIST_DIR}/Fixtures.cmake")
+
+# `text` as a quoted argument in a CMake script.
+function(_proctor_quote out text)
+  string(REGEX REPLACE "[\\\"$]" "\\\\\\0" text "${text}")
+  set(${out} "\"${text}\"" PARENT_SCOPE)
+endfunction()
+
+# Called when the directory ends, so that the cases take what the shared test has by then.
+function(_proctor_discover id variable)
+  _proctor_recall(${id} home case_prefix case_style case_limit)
+  string(MD5 fixture "${test}")
+  set(fixture "proctor-${fixture}")
+  _proctor_test_property(setup "${test}" FIXTURES_SETUP)
+  _proctor_test_property(required "${test}" FIXTURES_REQUIRED)
+  _proctor_prepend(required ${fixture})
+
+  # Resources are for the process that does the work; a case that only reads a result needs none.
+  set(
+    names
+    LABELS
+    DISABLED
+    DEPENDS
+    FIXTURES_SETUP
+    FIXTURES_CLEANUP
+    SKIP_RETURN_CODE
+  )
+  list(APPEND names TIMEOUT_SIGNAL_NAME TIMEOUT_SIGNAL_GRACE_PERIOD)
+  _proctor_get(others _proctor_plain_properties)
+  if(NOT body MATCHES "\"isolate_cases\": true")
+    list(REMOVE_ITEM others PROCESSORS COST)
+  endif()
+  _proctor_value(json "${required}")
+  _proctor_value(limit "${case_limit}")
+  set(pairs "\"FIXTURES_REQUIRED\", ${json}, \"TIMEOUT\", ${limit}")
+  foreach(name IN LISTS names others)
+    _proctor_test_property(value "${test}" ${name})
+    if(NOT value STREQUAL "")
+      _proctor_value(json "${value}")
+      string(APPEND pairs ", \"${name}\", ${json}")
+    endif()
+  endforeach()
+  _proctor_literal(prefix "${case_prefix}")
+  set(json ",\n  \"case_tests\": {\"prefix\": ${prefix}${case_style}, \"properties\": [${pairs}]}")
+  set(${variable} "${${variable}}${json}" PARENT_SCOPE)
+
+  _proctor_prepend(setup ${fixture})
+  set_tests_properties("${test}" PROPERTIES FIXTURES_SETUP "${setup}")
+  _proctor_write_discovery_script("${home}" "${case_prefix}")
+endfunction()
+
+function(_proctor_write_discovery_script home prefix)
+  _proctor_get(proctor _proctor_executable)
+  _proctor_quote(proctor "${proctor}")
+  _proctor_quote(spec "${home}/proctor-spec.json")
+  _proctor_quote(prefix "${prefix}")
+  set(script "set(_proctor_config \"\")\n")
+  get_property(multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
+  if(multi_config)
+    string(APPEND script "string(TOUPPER \"\${CTEST_CONFIGURATION_TYPE}\" _proctor_asked)\n")
+    foreach(config IN LISTS CMAKE_CONFIGURATION_TYPES)
+      string(TOUPPER "${config}" upper)
+      string(APPEND script "if(_proctor_asked MATCHES \"^${upper}$\")\n")
+      string(APPEND script "  set(_proctor_config \"--config=${config}\")\nendif()\n")
+    endforeach()
+  endif()
+  string(
+    APPEND script
+    "execute_process(COMMAND ${proctor} discover ${spec} \${_proctor_config}\n"
+    "  OUTPUT_VARIABLE _proctor_tests RESULT_VARIABLE _proctor_status ERROR_QUIET)\n"
+    "if(_proctor_status EQUAL 0)\n"
+    "  cmake_language(EVAL CODE \"\${_proctor_tests}\")\n"
+    "else()\n"
+    "  # This test repeats the failure, where it will be seen.\n"
+    "  add_test(${prefix} ${proctor} discover ${spec} \${_proctor_config})\n"
+    "endif()\n"
+  )
+  file(WRITE "${home}/discover.cmake" "${script}")
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${home}/discover.cmake")
+endfunction()

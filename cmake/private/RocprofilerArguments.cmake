@@ -1,0 +1,98 @@
+# Reads a rocprofiler call as leniently as its callers need: lists are split wherever they stand,
+# a keyword may have no value, and what cannot be understood draws only a warning.
+include_guard(GLOBAL)
+include("${CMAKE_CURRENT_LIST_DIR}/Arguments.cmake")
+
+# gersemi: off
+# The keywords that are CTest properties of the same name.
+set_property(GLOBAL PROPERTY _proctor_rocprofiler_properties
+  WORKING_DIRECTORY TIMEOUT DISABLED DEPENDS LABELS ENVIRONMENT ATTACHED_FILES ATTACHED_FILES_ON_FAIL
+  FIXTURES_SETUP FIXTURES_REQUIRED FIXTURES_CLEANUP
+  PASS_REGULAR_EXPRESSION FAIL_REGULAR_EXPRESSION SKIP_REGULAR_EXPRESSION)
+# gersemi: on
+
+# Sets `_proctor_arg_<KEYWORD>` for the common keywords and for these.
+function(_proctor_rocprofiler_parse flags singles lists)
+  list(APPEND flags WILL_FAIL UNSTABLE DISABLED_CODECOV)
+  list(APPEND singles WORKING_DIRECTORY TIMEOUT DISABLED DISABLED_MEMCHECKS)
+  _proctor_get(properties _proctor_rocprofiler_properties)
+  set(
+    keywords
+    ${flags}
+    ${singles}
+    ${lists}
+    ${properties}
+    ARGS
+    PRELOAD
+  )
+  foreach(keyword IN LISTS keywords)
+    set(_proctor_arg_${keyword} "")
+  endforeach()
+  foreach(flag IN LISTS flags)
+    set(_proctor_arg_${flag} OFF)
+  endforeach()
+
+  set(keyword "")
+  set(previous "")
+  set(index 1)
+  while(index LESS _proctor_count)
+    if(previous MATCHES "^-[a-z]*c$" AND _proctor_word_${index} MATCHES "[^\\];")
+      _proctor_warn("the script after ${previous} is split at its `;`; use && or a newline")
+    endif()
+    foreach(word IN LISTS _proctor_word_${index})
+      _proctor_rocprofiler_take()
+    endforeach()
+    set(previous "${_proctor_word_${index}};")
+    string(REGEX REPLACE ";$" "" previous "${previous}")
+    math(EXPR index "${index} + 1")
+  endwhile()
+  foreach(keyword IN LISTS keywords)
+    set(_proctor_arg_${keyword} "${_proctor_arg_${keyword}}" PARENT_SCOPE)
+  endforeach()
+endfunction()
+
+# For _proctor_rocprofiler_parse: one `word`, after `keyword`. The keyword `-` drops its values.
+macro(_proctor_rocprofiler_take)
+  set(is_full FALSE)
+  if(keyword STREQUAL "" OR (keyword IN_LIST singles AND NOT _proctor_arg_${keyword} STREQUAL ""))
+    _proctor_is_unclosed(unclosed "${_proctor_arg_${keyword}}")
+    if(NOT unclosed)
+      set(is_full TRUE)
+    endif()
+  endif()
+
+  if(word STREQUAL "")
+  elseif(word IN_LIST flags)
+    set(_proctor_arg_${word} ON)
+    set(keyword "")
+  elseif(word IN_LIST keywords)
+    set(keyword ${word})
+    if(keyword IN_LIST singles)
+      set(_proctor_arg_${keyword} "")
+    endif()
+  elseif(word MATCHES "^(DISABLED_[A-Z_]+|LIBRARY_PATH)$" AND keyword MATCHES "^COMMAND$|ARGS$")
+    _proctor_warn("${word} is not a keyword, and becomes an argument")
+    list(APPEND _proctor_arg_${keyword} "${word}")
+  elseif(
+    word MATCHES "^(DISABLED_[A-Z_]+|LIBRARY_PATH)$"
+    OR
+      (
+        word MATCHES "^[A-Z]+(_[A-Z0-9]+)+$"
+        AND (is_full OR keyword MATCHES "^(-|ENVIRONMENT|PRELOAD|COPY|CONFIG|TEST_PATHS)$")
+      )
+  )
+    _proctor_warn("${word} is not a keyword, and is ignored")
+    set(keyword -)
+  elseif(is_full AND keyword STREQUAL "")
+    _proctor_warn("\"${word}\" follows no keyword that takes it, and is ignored")
+    set(keyword -)
+  elseif(is_full)
+    _proctor_warn("${keyword} takes one word, so only \"${_proctor_arg_${keyword}}\" counts")
+    set(keyword -)
+  elseif(keyword STREQUAL "ENVIRONMENT" AND NOT word MATCHES "[=>]|[$]<")
+    _proctor_warn("\"${word}\" in ENVIRONMENT is not NAME=value, and is ignored")
+  elseif(NOT keyword STREQUAL "-")
+    string(REPLACE ";" "\\\\;" word "${word}")
+    list(APPEND _proctor_arg_${keyword} "${word}")
+  endif()
+endmacro()

@@ -1,0 +1,189 @@
+//! `COMPARE`.
+
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use crate::support::*;
+
+fn compare(
+    name: &str,
+    actual: impl AsRef<[u8]>,
+    expected: impl AsRef<[u8]>,
+    mut spec: Value,
+) -> Ran {
+    let scratch = Scratch::new();
+    spec["compare"] = json!([scratch.write(name, actual), scratch.write("reference", expected)]);
+    run(&mut capped("-v 400000 -t 60", &scratch.proctor(&spec)))
+}
+
+#[test]
+fn text_shows_a_short_unified_diff() {
+    let lines = |change: fn(u32) -> u32| {
+        (1..=100_000).map(|n| format!("{}\n", change(n))).collect::<String>()
+    };
+    let ran =
+        compare("a", lines(|n| if n == 50 { 0 } else { n }), lines(|n| n), json!({})).exits(1);
+    ran.says("@@ -47,7 +47,7 @@\n 47\n 48\n 49\n-50\n+0\n 51\n")
+        .says("the first difference is in line 50");
+    let throughout = compare("a", lines(|n| n + 500_000), lines(|n| n), json!({}))
+        .exits(1)
+        .says("-1\n")
+        .says("+500001\n");
+    assert!(throughout.text.lines().count() < 60);
+    compare("a", "1\n", "1\n2\n", json!({})).exits(1).says("ends early");
+    compare("a", "1\n\n", "1\n", json!({})).exits(1).says("the reference ends before line 2");
+    compare("a", "1.10\n", "1.1\n", json!({})).exits(1);
+}
+
+#[test]
+fn a_reference_as_people_save_it_changes_nothing() {
+    compare("a", "one\ntwo\n", "\u{feff}one\r\ntwo", json!({})).ok();
+    compare("a.JSON", r#"{"a": 1}"#, "\u{feff}{\r\n\"a\": 1\r\n}\r\n", json!({})).ok();
+}
+
+#[test]
+fn binary_files_report_the_first_offset_that_differs() {
+    compare("a", b"\0ab\r\n", b"\0ab\n", json!({}))
+        .exits(1)
+        .says("differ at offset 3, and have 5 and 4 bytes");
+    compare("a", b"\0\xff", b"\0\xff", json!({})).ok();
+}
+
+#[test]
+fn a_number_passes_within_either_tolerance() {
+    let tolerances = json!({ "relative_tolerance": "1e-3", "absolute_tolerance": "1D-9" });
+    for (actual, expected, close) in [
+        ("1000.5", "1000", true),
+        ("1002", "1000", false),
+        ("-1e-10", "0", true),
+        ("1e-8", "0", false),
+        ("1.0001D+00", "1.0", true),
+        ("1.0D+01", "1.0", false),
+        ("0.1-100", "0", true),
+        ("0.1+100", "0.1", false),
+        ("-1.0", "1.0", false),
+        ("NaN", "1.0", false),
+        ("1.0", "NaN", false),
+        ("Infinity", "1e308", false),
+        ("1e999", "2e999", false),
+    ] {
+        for name in ["a.txt", "a.json"] {
+            compare(
+                name,
+                format!("[ {actual}, NaN]"),
+                format!("[  {expected}, NaN]"),
+                tolerances.clone(),
+            )
+            .exits((!close).into());
+        }
+    }
+    for (actual, expected, close) in [
+        ("took 1.0001ms.", "took 1.0ms.", true),
+        ("1.0001-2.0001", "1.0-2.0", true),
+        ("x=1.0", "y=1.0", false),
+        ("id10001", "id10000", false),
+        ("1.10000.3", "1.10001.3", false),
+        ("10001ab", "10000ab", false),
+    ] {
+        compare("a", actual, expected, tolerances.clone()).exits((!close).into());
+    }
+}
+
+#[test]
+fn json_compares_by_structure_and_names_the_path() {
+    compare(
+        "a.json",
+        r#"{"b": [1.0, "\u00e9"], "a": null}"#,
+        r#"{"a":null,"b":[1,"é"]}"#,
+        json!({}),
+    )
+    .ok();
+    for (actual, expected, message) in [
+        (
+            r#"{"a": [{"t": 18446744073709551615}]}"#,
+            r#"{"a": [{"t": 18446744073709551614}]}"#,
+            "$.a[0].t is 18446744073709551615, expected 18446744073709551614",
+        ),
+        ("9007199254740993", "9007199254740992.0", "$ is 9007199254740993"),
+        (r#"{"a": 1}"#, r#"{"a": 1, "b": {}}"#, "$.b is missing, expected an object"),
+        ("[1, 2]", "[1]", "$[1] is 2, expected nothing"),
+        (r#"{"a": 0, "a": 1}"#, r#"{"a": 1}"#, "$.a is 0, expected 1"),
+        (r#"["1"]"#, "[1]", "$[0] is \"1\", expected 1"),
+    ] {
+        compare("a.json", actual, expected, json!({})).exits(1).says(message);
+    }
+    for (actual, message) in [
+        ("{\n\"a\": [1,", "a missing value in line 2"),
+        ("1 2", "text after"),
+        ("\"\\", "not closed"),
+        (&"[".repeat(257), "limit of 256"),
+    ] {
+        compare("a.json", actual, "1", json!({ "will_fail": true })).exits(125).says(message);
+    }
+}
+
+#[test]
+fn ignore_patterns_leave_out_lines_and_json_paths() {
+    let ignoring = |pattern: &str| json!({ "ignore_regular_expression": [pattern] });
+    compare("a", "date: 1\nx\ndate: 2\n", "x\n", ignoring("^date")).ok();
+    compare("a", "date: 1\ny\n", "x\n", ignoring("^date")).exits(1).says("line 2");
+    compare(
+        "a.json",
+        r#"{"meta": {"pid": 1}, "x": 1}"#,
+        r#"{"meta": {}, "x": 1}"#,
+        ignoring("[.]pid$"),
+    )
+    .ok();
+    compare("a", "y", "x", ignoring("date|")).exits(125).says("nothing would be compared");
+}
+
+#[test]
+fn a_file_past_the_limit_or_compared_with_itself_is_refused() {
+    let scratch = Scratch::new();
+    std::fs::File::create(scratch.path("big")).unwrap().set_len((256 << 20) + 1).unwrap();
+    scratch.write("small", "");
+    scratch.run(json!({ "compare": ["big", "small"] })).exits(125).says("limit of 256 MiB");
+    scratch.run(json!({ "compare": ["small", "./small"] })).exits(125).says("with itself");
+}
+
+#[test]
+fn a_reference_is_updated_only_from_a_producer_that_passed() {
+    let project = Project::new(
+        r#"proctor_add_execute_test(t COMMAND sh -c [[echo $TEXT; exit $STATUS]] STDOUT_FILE <OUTPUT_DIR>/a ENVIRONMENT TEXT=1 STATUS=0 SKIP_RETURN_CODE 4)
+        proctor_add_validate_test(t COMPARE <OUTPUT_DIR>/a expected/a.txt ABSOLUTE_TOLERANCE 0.5)"#,
+    )
+    .built();
+    let update = |text: &str, status: &str| {
+        project.test("t", &[("TEXT", text), ("STATUS", status)]);
+        run(project.ctest_command(&["-V", "-R", "validate", "-FS", "t"]).env("PROCTOR_UPDATE", "1"))
+    };
+    project.ctest(&[]).shows("t.validate", "Failed").says("PROCTOR_UPDATE=1 writes it");
+    update("1", "0").all_pass(1).says("proctor: updated");
+    project.ctest(&[]).all_pass(2);
+    update("2", "3").shows("t.validate", "Failed");
+    update("2", "4").shows("t.validate", "Skipped");
+    update("1.1", "0").all_pass(1);
+    assert_eq!(project.read("source/expected/a.txt"), "1\n");
+
+    let (link, real) = (project.path("source/expected/a.txt"), project.path("source/real.txt"));
+    std::fs::rename(&link, &real).unwrap();
+    symlink(&real, &link).unwrap();
+    std::fs::set_permissions(&real, std::fs::Permissions::from_mode(0o640)).unwrap();
+    update("2", "0").all_pass(1);
+    assert_eq!(
+        (project.read("source/real.txt"), real.metadata().unwrap().permissions().mode() & 0o777),
+        ("2\n".into(), 0o640)
+    );
+}
+
+#[test]
+fn a_file_that_this_run_did_not_write_is_not_compared() {
+    let project = Project::new(
+        r#"proctor_add_execute_test(t COMMAND sh -c "test -f a || echo 1 >a")
+        proctor_add_validate_test(t COMPARE a expected.txt)"#,
+    );
+    let project = project.with("expected.txt", "1\n").built();
+    project.ctest(&[]).all_pass(2);
+    let written = project.path("build/a").metadata().unwrap().modified().unwrap();
+    eventually("the clock has moved on", || written.elapsed().unwrap().as_millis() > 100);
+    project.ctest(&[]).shows("t.validate", "Failed").says("is older than the run");
+}
