@@ -25,6 +25,7 @@ impl Signal {
     pub const CONT: Self = Self(libc::SIGCONT);
     pub const HUP: Self = Self(libc::SIGHUP);
     pub const KILL: Self = Self(libc::SIGKILL);
+    pub const PIPE: Self = Self(libc::SIGPIPE);
     pub const TERM: Self = Self(libc::SIGTERM);
 }
 

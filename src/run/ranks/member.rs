@@ -128,8 +128,9 @@ impl Rank<'_> {
             String::new()
         })?;
         shared_memory.remove_unused();
-        // A launcher that signals every process of a rank may reach the program first.
-        if let Ending::Signalled(signal @ (Signal::TERM | Signal::KILL)) = attendance.seen.ending
+        // The program may feel the launcher's signal, or its closed socket, before we do.
+        if let Ending::Signalled(signal @ (Signal::TERM | Signal::KILL | Signal::PIPE)) =
+            attendance.seen.ending
             && attendant.supervisor.is_told_to_stop(Instant::now() + SIGNAL_SPREAD)
         {
             attendance.seen.ending = Ending::Interrupted(signal);
