@@ -126,29 +126,17 @@ endfunction()
 function(rocprofiler_add_integration_cleanup_test _proctor_name)
   _proctor_take_arguments(rocprofiler_add_integration_cleanup_test ${ARGC})
   _proctor_rocprofiler_parse("" "" "DIRECTORIES")
-  set(
-    command
-    "${CMAKE_COMMAND}"
-    -E
-    rm
-    -rf
-    --
-  )
-  file(REAL_PATH "${CMAKE_BINARY_DIR}" tree)
+    _proctor_get(command _proctor_executable)
+  list(APPEND command remove "${CMAKE_BINARY_DIR}")
   foreach(directory IN LISTS _proctor_arg_DIRECTORIES)
     get_filename_component(directory "${directory}" ABSOLUTE BASE_DIR "${CMAKE_CURRENT_BINARY_DIR}")
     string(FIND "${directory}" "${CMAKE_BINARY_DIR}/" written)
     string(FIND "${CMAKE_CURRENT_BINARY_DIR}/" "${directory}/" above)
-    get_filename_component(real "${directory}" REALPATH)
-    string(FIND "${real}" "${tree}/" resolved)
-    if(NOT written EQUAL 0 OR above EQUAL 0 OR (EXISTS "${directory}" AND NOT resolved EQUAL 0))
+    if(NOT written EQUAL 0 OR above EQUAL 0)
       _proctor_fail("DIRECTORIES are removed, so ${directory} must lie in the build tree and not hold this test")
     endif()
     list(APPEND command "${directory}")
   endforeach()
-  if(_proctor_arg_DIRECTORIES STREQUAL "")
-    set(command "${CMAKE_COMMAND}" -E true)
-  endif()
   rocprofiler_set_integration_test_name(test "${_proctor_name}" cleanup)
   _proctor_rocprofiler_add(execute "${test}" "")
   _proctor_adopt_keyword("${test}" COMMAND "${command}")

@@ -6,6 +6,7 @@ mod drain;
 mod exec;
 mod install_cmake;
 mod rank;
+mod remove;
 mod run;
 
 use std::io::Write;
@@ -38,6 +39,8 @@ enum Command {
     #[command(hide = true)]
     Discover(run::Arguments),
     #[command(hide = true)]
+    Remove(remove::Arguments),
+    #[command(hide = true)]
     Exec(exec::Arguments),
     #[command(hide = true)]
     Drain(drain::Arguments),
@@ -49,6 +52,7 @@ pub fn main() -> ExitCode {
         Command::Rank(arguments) => (rank::main(&arguments), CANNOT_RUN),
         Command::Compare(arguments) => (compare::main(&arguments), CANNOT_RUN),
         Command::Discover(arguments) => (discover::main(&arguments), CANNOT_RUN),
+        Command::Remove(arguments) => (remove::main(&arguments), CANNOT_RUN),
         Command::InstallCmake(arguments) => (install_cmake::main(&arguments), 1),
         // Not 125, which a test that expects a nonzero status would take for the program's.
         Command::Exec(arguments) => (exec::main(arguments), 127),

@@ -266,3 +266,16 @@ fn a_caller_that_brings_its_own_mpiexec_and_shim_works() {
         .says("library in mpiexec.openmpi")
         .says("library in echo");
 }
+
+#[test]
+fn a_cleanup_does_not_follow_a_link_out_of_the_build_tree() {
+    let project = caller("rocprofiler_add_integration_cleanup_test(c DIRECTORIES late/sub)")
+        .with("sub/precious", "keep")
+        .built();
+    std::os::unix::fs::symlink(project.path("source"), project.path("build/late")).unwrap();
+    project
+        .ctest(&[])
+        .shows("tests.integration.cleanup.c", "Failed")
+        .says("leads outside the build tree");
+    assert_eq!(project.read("source/sub/precious"), "keep");
+}

@@ -100,7 +100,8 @@ impl Comparison<'_> {
         let Some(offset) =
             files::first_difference(File::open(self.actual)?, File::open(self.expected)?)?
         else {
-            return Ok(None);
+            // Two copies of one truncated file agree, and are still no result.
+            return if self.is_json() { json::check(self.actual).map(|()| None) } else { Ok(None) };
         };
         if is_binary(self.actual)? || is_binary(self.expected)? {
             let sizes = (self.actual.metadata()?.len(), self.expected.metadata()?.len());

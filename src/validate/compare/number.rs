@@ -21,13 +21,20 @@ pub fn length(text: &[u8]) -> Option<usize> {
     }
     end += usize::from(has_point) + fraction;
     match text.get(end) {
-        Some(b'e' | b'E' | b'd' | b'D' | b'q' | b'Q') if digits(end + 1 + sign(end + 1)) > 0 => {
+        // Fortran always prints a point, and `12d4` is more likely hexadecimal.
+        Some(letter)
+            if (b"eE".contains(letter) || has_point && b"dDqQ".contains(letter))
+                && digits(end + 1 + sign(end + 1)) > 0 =>
+        {
             end += 1 + sign(end + 1);
             Some(end + digits(end))
         }
-        // Fortran drops the letter to make room for a third digit.
+        // Fortran drops the letter to make room for a third digit. `0.5-100` is more likely a range.
         Some(b'+' | b'-')
-            if fraction > 0 && digits(end + 1) == 3 && text.get(end + 4) != Some(&b'.') =>
+            if whole <= 1
+                && fraction >= 3
+                && digits(end + 1) == 3
+                && text.get(end + 4) != Some(&b'.') =>
         {
             Some(end + 4)
         }
@@ -75,7 +82,8 @@ impl Tolerance {
             (Value::Integer(a), Value::Integer(b)) => a.abs_diff(*b) as f64,
             _ => (real(&actual) - real(&expected)).abs(),
         };
-        distance <= self.absolute || distance <= self.relative * real(&expected).abs()
+        distance.is_finite()
+            && (distance <= self.absolute || distance <= self.relative * real(&expected).abs())
     }
 
     /// Whether two lines have the same text around numbers that are close.

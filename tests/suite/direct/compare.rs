@@ -58,8 +58,8 @@ fn a_number_passes_within_either_tolerance() {
         ("1e-8", "0", false),
         ("1.0001D+00", "1.0", true),
         ("1.0D+01", "1.0", false),
-        ("0.1-100", "0", true),
-        ("0.1+100", "0.1", false),
+        ("0.100-100", "0", true),
+        ("0.100+100", "0.1", false),
         ("-1.0", "1.0", false),
         ("NaN", "1.0", false),
         ("1.0", "NaN", false),
@@ -79,6 +79,8 @@ fn a_number_passes_within_either_tolerance() {
     for (actual, expected, close) in [
         ("took 1.0001ms.", "took 1.0ms.", true),
         ("1.0001-2.0001", "1.0-2.0", true),
+        ("bin 0.5-100", "bin 7.5-250", false),
+        ("id 12d4", "id 120000", false),
         ("x=1.0", "y=1.0", false),
         ("id10001", "id10000", false),
         ("1.10000.3", "1.10001.3", false),
@@ -90,6 +92,7 @@ fn a_number_passes_within_either_tolerance() {
 
 #[test]
 fn json_compares_by_structure_and_names_the_path() {
+    compare("a.json", "[1,", "[1,", json!({})).exits(125);
     compare(
         "a.json",
         r#"{"b": [1.0, "\u00e9"], "a": null}"#,
