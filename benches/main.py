@@ -4,10 +4,16 @@ import os
 import sys
 import tempfile
 
+import matrix
 import ranks
 import validation
 
-BENCHMARKS = {"ranks": ranks.main, "discovery": validation.discovery, "compare": validation.compare}
+BENCHMARKS = {
+    "ranks": ranks.main,
+    "discovery": validation.discovery,
+    "compare": validation.compare,
+    "matrix": matrix.main,
+}
 
 for name in sys.argv[1:] or BENCHMARKS:
     if name not in BENCHMARKS:

@@ -16,7 +16,9 @@ REPOSITORY = Path(__file__).parent.parent
 
 def run(command: Command, status: int = 0) -> float:
     started = time.perf_counter()
-    ended = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=False)
+    ended = subprocess.run(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=False
+    )
     if ended.returncode != status:
         raise SystemExit(f"{command} exited with {ended.returncode}")
     return time.perf_counter() - started

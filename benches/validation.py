@@ -39,23 +39,35 @@ def discovery() -> None:
     shared = discovered(50)
     pytest = f"{shutil.which('python3')} -m pytest {Path('cases-50/cases.py').absolute()}"
     ours, theirs = medians(3, shared, plain([f"{pytest}::test_{n}" for n in range(50)], "each"))
-    print(f"50 cases: {theirs / ours:.1f} times faster than a process each ({ours:.2f} s, {theirs:.2f} s)")
+    print(
+        f"50 cases: {theirs / ours:.1f} times faster than a process each ({ours:.2f} s, {theirs:.2f} s)"
+    )
     for cases in (500, 5000):
         ours, floor = medians(1, discovered(cases), plain(["/bin/true"] * cases, f"true-{cases}"))
-        print(f"{cases} cases: {ours / cases * 1e3:.2f} ms a case; plain add_test of true takes {floor / cases * 1e3:.2f} ms")
+        print(
+            f"{cases} cases: {ours / cases * 1e3:.2f} ms a case; plain add_test of true takes {floor / cases * 1e3:.2f} ms"
+        )
 
 
 def compare() -> None:
     def write(name: str, megabytes: int, word: str, ending: str = "\n") -> str:
         with open(name, "w", newline="") as file:
-            file.writelines(f"{word} {n:>32} {n * 0.37:>12.3f}{ending}" for n in range(megabytes * 20_000))
+            file.writelines(
+                f"{word} {n:>32} {n * 0.37:>12.3f}{ending}" for n in range(megabytes * 20_000)
+            )
         return name
 
     def peak(name: str) -> float:
-        return float(json.loads(Path(f"{name}.proctor/result.json").read_text())["peak_memory_bytes"]) / 1e6
+        return (
+            float(json.loads(Path(f"{name}.proctor/result.json").read_text())["peak_memory_bytes"])
+            / 1e6
+        )
 
     actual = write("actual", 100, "one")
-    for name, reference in (("equal", write("same", 100, "one")), ("crlf", write("dos", 100, "one", "\r\n"))):
+    for name, reference in (
+        ("equal", write("same", 100, "one")),
+        ("crlf", write("dos", 100, "one", "\r\n")),
+    ):
         ours, theirs = medians(7, spec(name, compare=[actual, reference]), ["cmp", actual, "same"])
         report(f"100 MB, {name}, in {peak(name):.0f} MB", ours, "cmp", theirs)
 

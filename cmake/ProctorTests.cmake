@@ -1,5 +1,5 @@
 include_guard(GLOBAL)
-include("${CMAKE_CURRENT_LIST_DIR}/private/Register.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/private/Matrix.cmake")
 
 # proctor_add_execute_test(<name> COMMAND <program> [<argument>...] [<keyword> <value>...]...)
 #
@@ -7,7 +7,7 @@ include("${CMAKE_CURRENT_LIST_DIR}/private/Register.cmake")
 function(proctor_add_execute_test)
   _proctor_take_arguments(proctor_add_execute_test ${ARGC})
   _proctor_parse(execute)
-  _proctor_add_test(execute)
+  _proctor_add_variants(execute)
 endfunction()
 
 # proctor_add_validate_test(<name> TEST_PATHS <file>... [ARGS <argument>...] [...])
@@ -18,5 +18,5 @@ endfunction()
 function(proctor_add_validate_test)
   _proctor_take_arguments(proctor_add_validate_test ${ARGC})
   _proctor_parse(validate)
-  _proctor_add_test(validate)
+  _proctor_add_variants(validate)
 endfunction()

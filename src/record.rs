@@ -75,6 +75,32 @@ pub struct Record {
     pub leftovers: Vec<Process>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ranks: Vec<RankRecord>,
+    /// Those that ran, or were waited for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<StepRecord>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub ports: BTreeMap<String, u16>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum When {
+    Before,
+    During,
+    After,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct StepRecord {
+    pub name: Text,
+    pub when: When,
+    pub verdict: Grade,
+    pub reasons: Vec<String>,
+    pub seconds: f64,
+    pub command: Vec<Text>,
+    pub log: Option<Text>,
+    /// The end of the log, if the step did not pass.
+    pub last_lines: Vec<String>,
 }
 
 /// One rank of a test with `RANKS`. For a rank that never reported, all that can be is null.

@@ -15,13 +15,15 @@ function(_proctor_define_values)
   set(byte "[0-9]|[1-9][0-9]|1[0-9][0-9]|2[0-4][0-9]|25[0-5]")
   set(name "[^=; \t\n]+")
   string(JOIN "|" signals HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM XCPU
+    CHLD CONT STOP TSTP TTIN TTOU URG WINCH
     XFSZ VTALRM PROF IO PWR SYS "[1-9]" "[1-5][0-9]" "6[0-4]")
   string(JOIN "|" operations RESET SET UNSET "(STRING|PATH_LIST|CMAKE_LIST)_(APPEND|PREPEND)")
   # Each is matched against the value in upper case.
   _proctor_define_value("TIMEOUT;GRACE_PERIOD" "^([0-9]+[.]?[0-9]*|[.][0-9]+)$" "seconds, such as 30 or 0.5")
   _proctor_define_value(SKIP_RETURN_CODE "^(${byte})$" "a number from 0 to 255")
   _proctor_define_value(EXIT_CODE "^(${byte}|NONZERO|ANY)$" "numbers from 0 to 255, or nonzero, or any")
-  _proctor_define_value(EXIT_SIGNAL "^(SIG)?(${signals})$" "a signal, such as ABRT or SIGSEGV")
+  _proctor_define_value(WAIT_FOR_PORT "^([1-9][0-9]?[0-9]?[0-9]?[0-9]?|<.*>)$" "a port, such as <PORT:name>")
+  _proctor_define_value("EXIT_SIGNAL;SIGNAL" "^(SIG)?(${signals})$" "a signal, such as ABRT or SIGSEGV")
   _proctor_define_value("WILL_FAIL;DISABLED" "^(1|ON|YES|Y|TRUE|0|OFF|NO|N|FALSE|(.*-)?NOTFOUND)$" "ON or OFF")
   _proctor_define_value(RANKS "^([1-9][0-9]?[0-9]?[0-9]?[0-9]?[0-9]?|1000000)$" "a whole number from 1 to 1000000")
   _proctor_define_value("RELATIVE_TOLERANCE;ABSOLUTE_TOLERANCE" "^([0-9]+[.]?[0-9]*|[.][0-9]+)([ED][-+]?[0-9]+)?$"
@@ -65,11 +67,19 @@ endfunction()
 
 function(_proctor_check_placeholders keyword word)
   set(why "")
-  if(word MATCHES "<(PID|PORT:[^<>]*|MATRIX:[^<>]*)>")
-    set(why "in this version of Proctor")
-  elseif(word MATCHES "<(OUTPUT_DIR|LOG|RANK|(OUTPUT_DIR|LOG|ENV):[^<>]*)>")
+  if(
+    word MATCHES "<(PID)>"
+    AND NOT "DURING" IN_LIST _proctor_given
+    AND NOT _proctor_function STREQUAL "preset"
+  )
+    set(why "outside a DURING step")
+  elseif(word MATCHES "<(OUTPUT_DIR|LOG|RANK|PID|(OUTPUT_DIR|LOG|ENV|PORT):[^<>]*)>")
     set(found "${CMAKE_MATCH_1}")
-    if(keyword MATCHES "_EXPRESSION$|^(COPY|LABELS|DEPENDS|FIXTURES_.*|PROPERTIES|CHOICES)$")
+    if(
+      keyword
+        MATCHES
+        "_EXPRESSION$|^(WAIT_FOR_OUTPUT|COPY|LABELS|DEPENDS|FIXTURES_.*|PROPERTIES|CHOICES)$"
+    )
       set(why "in ${keyword}")
     endif()
     set(CMAKE_MATCH_1 "${found}")
@@ -85,7 +95,7 @@ endfunction()
 function(_proctor_check_test kind)
   set(forms "${_proctor_given}")
   list(FILTER forms INCLUDE REGEX "^(COMMAND|TEST_PATHS|COMPARE)$")
-  if(forms STREQUAL "" AND kind STREQUAL "execute")
+  if(forms STREQUAL "" AND NOT kind STREQUAL "validate")
     _proctor_fail("there is nothing to run; add COMMAND")
   elseif(forms STREQUAL "")
     _proctor_fail("there is nothing to run; add TEST_PATHS, COMMAND or COMPARE")

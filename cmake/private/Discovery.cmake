@@ -51,11 +51,12 @@ function(_proctor_discover id variable)
   _proctor_write_discovery_script("${home}" "${case_prefix}")
 endfunction()
 
-function(_proctor_write_discovery_script home prefix)
+# How a CTest script starts that calls Proctor, and in `call` the words for `subcommand` on a spec.
+function(_proctor_script_preamble out call home subcommand)
   _proctor_get(proctor _proctor_executable)
   _proctor_quote(proctor "${proctor}")
   _proctor_quote(spec "${home}/proctor-spec.json")
-  _proctor_quote(prefix "${prefix}")
+  set(${call} "${proctor} ${subcommand} ${spec} \${_proctor_config}" PARENT_SCOPE)
   set(script "set(_proctor_config \"\")\n")
   get_property(multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
   if(multi_config)
@@ -66,15 +67,21 @@ function(_proctor_write_discovery_script home prefix)
       string(APPEND script "  set(_proctor_config \"--config=${config}\")\nendif()\n")
     endforeach()
   endif()
+  set(${out} "${script}" PARENT_SCOPE)
+endfunction()
+
+function(_proctor_write_discovery_script home prefix)
+  _proctor_script_preamble(script discover "${home}" discover)
+  _proctor_quote(prefix "${prefix}")
   string(
     APPEND script
-    "execute_process(COMMAND ${proctor} discover ${spec} \${_proctor_config}\n"
+    "execute_process(COMMAND ${discover}\n"
     "  OUTPUT_VARIABLE _proctor_tests RESULT_VARIABLE _proctor_status ERROR_QUIET)\n"
     "if(_proctor_status EQUAL 0)\n"
     "  cmake_language(EVAL CODE \"\${_proctor_tests}\")\n"
     "else()\n"
     "  # This test repeats the failure, where it will be seen.\n"
-    "  add_test(${prefix} ${proctor} discover ${spec} \${_proctor_config})\n"
+    "  add_test(${prefix} ${discover})\n"
     "endif()\n"
   )
   file(WRITE "${home}/discover.cmake" "${script}")

@@ -8,7 +8,6 @@ include_guard(GLOBAL)
 #   words         arguments, each kept byte for byte
 #   list          CMake lists
 #   assignments   NAME=value lists
-#   reserved      part of the interface, and not in this version
 function(_proctor_define_keywords)
   set(functions "")
   set(shape "")
@@ -29,21 +28,35 @@ endfunction()
 
 # gersemi: off
 _proctor_define_keywords(
-  for:execute,validate,preset
+  for:execute,validate,step,service,preset
     assignments  ENVIRONMENT ENVIRONMENT_MODIFICATION OWNED_ENVIRONMENT DEFAULT_IF_EXISTS
     flag         HERMETIC NO_SANITIZER_PRELOAD
     list         PRELOAD
     one          PRELOAD_VARIABLE
-  for:execute,validate
-    words        COMMAND LAUNCHER PROPERTIES
-    flag         COMMAND_EXPAND_LISTS ALLOW_SANITIZER_REPORTS NO_DEFAULT_LABELS EVERY_RANK
-    bool         WILL_FAIL DISABLED
-    one          WORKING_DIRECTORY STDIN_FILE STDOUT_FILE STDERR_FILE EXIT_SIGNAL SKIP_RETURN_CODE
-                 REGEX_SYNTAX LEFTOVERS TIMEOUT GRACE_PERIOD RANKS
-    list         COPY PRESETS EXIT_CODE OUTPUTS SKIP_UNLESS_EXISTS TARGET_DEPENDS LABELS DEPENDS
+  for:execute,validate,step,service
+    words        COMMAND LAUNCHER
+    flag         COMMAND_EXPAND_LISTS ALLOW_SANITIZER_REPORTS
+    one          WORKING_DIRECTORY STDIN_FILE STDOUT_FILE STDERR_FILE REGEX_SYNTAX TIMEOUT GRACE_PERIOD
+    list         COPY PRESETS SKIP_UNLESS_EXISTS
                  PASS_REGULAR_EXPRESSION REQUIRE_REGULAR_EXPRESSION FAIL_REGULAR_EXPRESSION
-                 SKIP_REGULAR_EXPRESSION FIXTURES_SETUP FIXTURES_REQUIRED FIXTURES_CLEANUP
-    reserved     MATRIX MATRIX_EXCLUDE
+  for:execute,validate,step
+    bool         WILL_FAIL
+    one          EXIT_SIGNAL SKIP_RETURN_CODE LEFTOVERS
+    list         EXIT_CODE OUTPUTS SKIP_REGULAR_EXPRESSION
+  for:execute,validate,service
+    words        PROPERTIES
+    flag         NO_DEFAULT_LABELS
+    bool         DISABLED
+    list         TARGET_DEPENDS LABELS DEPENDS FIXTURES_REQUIRED
+  for:execute,validate
+    flag         EVERY_RANK
+    one          RANKS
+    list         FIXTURES_SETUP FIXTURES_CLEANUP MATRIX MATRIX_EXCLUDE
+  for:step,service
+    one          WAIT_FOR_OUTPUT WAIT_FOR_FILE WAIT_FOR_PORT
+  for:step
+    flag         BEFORE DURING AFTER ALWAYS
+    one          SIGNAL
   for:validate
     list         TEST_PATHS PYTHON_PATH IGNORE_REGULAR_EXPRESSION
     words        ARGS DISCOVERY_ARGS COMPARE

@@ -19,6 +19,19 @@ function(_proctor_thousandths out number)
   set(${out} ${value} PARENT_SCOPE)
 endfunction()
 
+# The longest time, in milliseconds, that a number or a generator expression can give.
+function(_proctor_longest out seconds)
+  set(longest 0)
+  string(REGEX MATCHALL "[0-9]+[.]?[0-9]*|[.][0-9]+" candidates "${seconds}")
+  foreach(candidate IN LISTS candidates)
+    _proctor_thousandths(candidate ${candidate})
+    if(candidate GREATER longest)
+      set(longest ${candidate})
+    endif()
+  endforeach()
+  set(${out} ${longest} PARENT_SCOPE)
+endfunction()
+
 # CTest's limit for a test whose own is `timeout` seconds; empty for none.
 function(_proctor_ctest_limit out timeout scale delay)
   _proctor_thousandths(limit "${timeout}")
@@ -45,14 +58,7 @@ function(
   extra
 )
   set(number "[0-9]+[.]?[0-9]*|[.][0-9]+")
-  set(longest_grace 0)
-  string(REGEX MATCHALL "${number}" graces "${grace}")
-  foreach(grace IN LISTS graces)
-    _proctor_thousandths(grace ${grace})
-    if(grace GREATER longest_grace)
-      set(longest_grace ${grace})
-    endif()
-  endforeach()
+  _proctor_longest(longest_grace "${grace}")
   # Five seconds for the stacks, and one to spare.
   math(EXPR delay "${longest_grace} + 6000 + ${extra}")
   if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.27)

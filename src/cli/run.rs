@@ -44,6 +44,8 @@ pub struct Run {
     test: Arguments,
     #[arg(long, hide = true, value_parser = case_key)]
     case: Option<String>,
+    #[arg(long, hide = true)]
+    stop: bool,
 }
 
 fn case_key(key: &str) -> Result<String, &'static str> {
@@ -51,8 +53,11 @@ fn case_key(key: &str) -> Result<String, &'static str> {
     is_sound.then(|| key.into()).ok_or("a case's key is letters and digits")
 }
 
-pub fn main(Run { test, case }: &Run) -> Result<Status> {
+pub fn main(Run { test, case, stop }: &Run) -> Result<Status> {
     let tool = test.tool()?;
+    if *stop {
+        return run::stop(&Layout::of(&test.spec), test.config.as_deref());
+    }
     if let Some((text, status)) =
         case.as_ref().and_then(|key| shared::take_result(&Layout::of(&test.spec), key))
     {

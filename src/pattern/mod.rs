@@ -5,6 +5,7 @@
 
 mod cmake;
 mod dfa;
+mod lookout;
 mod nfa;
 mod normalize;
 mod scanner;
@@ -14,11 +15,12 @@ use std::sync::OnceLock;
 
 use regex_automata::nfa::thompson::{self, NFA, WhichCaptures};
 use regex_automata::util::prefilter::Prefilter;
-use regex_automata::{MatchKind, hybrid, meta};
+use regex_automata::{Input, MatchKind, hybrid, meta};
 use regex_syntax::hir::{Class, ClassBytes, ClassBytesRange, Hir, HirKind, Repetition};
 
 use crate::text::{Text, excerpt};
 
+pub use lookout::Lookout;
 pub use scanner::Scanner;
 
 pub const MAX_PATTERNS: usize = 1000;
@@ -134,6 +136,7 @@ pub fn hint(source: &[u8], dialect: Dialect) -> Option<String> {
 }
 
 /// Patterns for text that is at hand whole, such as one line of a file.
+#[derive(Debug)]
 pub struct LineFilter(Option<meta::Regex>);
 
 impl LineFilter {
@@ -153,7 +156,11 @@ impl LineFilter {
     }
 
     pub fn matches(&self, line: &[u8]) -> bool {
-        self.0.as_ref().is_some_and(|regex| regex.is_match(line))
+        self.matches_from(line, 0)
+    }
+
+    fn matches_from(&self, text: &[u8], start: usize) -> bool {
+        self.0.as_ref().is_some_and(|regex| regex.is_match(Input::new(text).range(start..)))
     }
 }
 

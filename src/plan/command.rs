@@ -86,6 +86,17 @@ impl Invocation {
         Ok(Self { words: [launcher, inner].concat(), program, preload, launch })
     }
 
+    /// Stands in during a rehearsal. It is shown, and never launched.
+    pub(super) fn unlocated(words: Vec<Text>, directory: PathBuf) -> Self {
+        let launch = Launch {
+            program: PathBuf::new(),
+            arguments: Vec::new(),
+            variables: Variables::new(),
+            directory,
+        };
+        Self { words, program: PathBuf::new(), preload: Vec::new(), launch }
+    }
+
     pub fn is_preloaded(&self) -> bool {
         !self.preload.is_empty()
     }

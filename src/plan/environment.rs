@@ -78,31 +78,34 @@ fn declare(
     for owned in spec.layers().flat_map(|layer| &layer.owned_environment) {
         layers.own(owned.split_assignment().map_or_else(|| owned.clone(), |(name, _)| name));
     }
-    let mut set = |name: Text, value: &Text, origin: Origin| {
+    let mut set = |name: Text, value: &Text, origin: Origin, pinned: &[Text]| {
         let filled = placeholders.fill(value, &mut |name| layers.consult(name))?;
         if origin != Origin::Derived
             || !filled.text.is_empty() && directory.join(filled.text.path()).exists()
         {
-            layers.set(name, filled.text, origin, filled.had_placeholder);
+            let pinned = filled.had_placeholder || pinned.contains(&name);
+            layers.set(name, filled.text, origin, pinned);
         }
         anyhow::Ok(())
     };
 
     for declaration in &spec.variables {
         if let Some(default) = &declaration.default {
-            set(declaration.name.clone(), default, Origin::Default)?;
+            set(declaration.name.clone(), default, Origin::Default, &[])?;
         }
     }
-    for entry in spec.layers().flat_map(|layer| &layer.default_if_exists) {
-        let (name, path) = assignment("DEFAULT_IF_EXISTS", entry)?;
-        set(name, &path, Origin::Derived)?;
+    for layer in spec.layers() {
+        for entry in &layer.default_if_exists {
+            let (name, path) = assignment("DEFAULT_IF_EXISTS", entry)?;
+            set(name, &path, Origin::Derived, &layer.pinned)?;
+        }
     }
     let presets = spec.presets.iter().map(|preset| (preset, Origin::Base));
     for (layer, origin) in presets.chain([(&spec.layer, Origin::Test)]) {
         let owned = layer.owned_environment.iter().filter(|entry| entry.bytes().contains(&b'='));
         for entry in layer.environment.iter().chain(owned) {
             let (name, value) = assignment("ENVIRONMENT", entry)?;
-            set(name, &value, origin)?;
+            set(name, &value, origin, &layer.pinned)?;
         }
     }
     Ok(layers)

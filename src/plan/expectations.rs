@@ -32,6 +32,9 @@ pub struct Timing {
     pub grace: Duration,
     /// When CTest will declare a timeout itself.
     pub ctest_timeout: Option<Duration>,
+    pub scale: f64,
+    /// `ALWAYS` steps have to fit into the time that CTest waits.
+    has_more_to_do: bool,
 }
 
 impl Timing {
@@ -41,17 +44,28 @@ impl Timing {
             .ctest_timeout
             .zip(self.timeout)
             .is_some_and(|(theirs, ours)| theirs > ours + self.grace);
-        Duration::from_secs(if killed_outright || self.grace.as_secs() > 35 { 5 } else { 20 })
+        Duration::from_secs(
+            if killed_outright || self.has_more_to_do || self.grace.as_secs() > 35 {
+                5
+            } else {
+                20
+            },
+        )
     }
 
     pub fn of(spec: &Spec) -> Result<Self> {
         let positive = |text: &Text| {
-            typed::number(text).ok().filter(|&n| n > 0.0).ok_or("a number above 0".into())
+            typed::number(text)
+                .ok()
+                .filter(|&n| n > 0.0 && n <= 1e8)
+                .ok_or("a number above 0".into())
         };
         let scale = scalar("PROCTOR_TIMEOUT_SCALE", &spec.timeout_scale, positive)?.unwrap_or(1.0);
         let timeout = scalar("TIMEOUT", &spec.timeout, seconds)?.unwrap_or(DEFAULT_TIMEOUT);
         let scaled = Duration::from_secs_f64((timeout.as_secs_f64() * scale).min(LONGEST_SECONDS));
         Ok(Self {
+            scale,
+            has_more_to_do: spec.always || spec.steps.iter().any(|step| step.always),
             timeout: (!timeout.is_zero()).then_some(scaled),
             grace: scalar("GRACE_PERIOD", &spec.grace_period, seconds)?.unwrap_or(DEFAULT_GRACE),
             ctest_timeout: scalar("ctest_timeout", &spec.ctest_timeout, seconds)?

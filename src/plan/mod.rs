@@ -4,6 +4,7 @@
 
 mod checker;
 mod command;
+mod condition;
 mod environment;
 mod expectations;
 mod job;
@@ -22,11 +23,13 @@ use crate::env::{Environment, Variables, typed};
 use crate::files::Missing;
 use crate::record::Grade;
 use crate::spec::{Form, Loaded, given};
+use crate::supervise::Signal;
 use crate::text::Text;
 use crate::verdict::{Expectations, Observations};
 use placeholder::Placeholders;
 
 pub use command::{Invocation, find_program, launch};
+pub use condition::{Condition, when};
 pub use expectations::Timing;
 pub use job::{Job, Seat};
 pub use outputs::{Output, Place};
@@ -42,6 +45,8 @@ pub struct Surroundings<'a> {
     /// A tool that was put on Proctor and belongs on the program.
     pub tool: &'a [Text],
     pub seat: Seat<'a>,
+    /// Earlier steps have yet to run, and may make the program or its preload.
+    pub rehearsal: bool,
 }
 
 #[derive(Debug)]
@@ -62,6 +67,10 @@ pub struct Plan {
     pub logs_read: Vec<PathBuf>,
     /// The file that `COMPARE` checks.
     pub compared: Option<PathBuf>,
+    /// What a step or a service waits for.
+    pub conditions: Vec<Condition>,
+    /// What a step sends in place of running a command.
+    pub signal: Option<Signal>,
     pub ctest_verdict: bool,
     /// What only `ctest_verdict` kept from being an error.
     pub warnings: Vec<String>,
@@ -73,6 +82,12 @@ pub struct Plan {
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("a path that the test needs does not exist")]
 pub struct Absent(pub Vec<PathBuf>);
+
+impl Absent {
+    pub fn reasons(&self) -> Vec<String> {
+        self.0.iter().map(|path| format!("{} does not exist", path.display())).collect()
+    }
+}
 
 /// Checkers whose own results count toward the verdict.
 pub trait Framework {
@@ -96,7 +111,7 @@ impl Plan {
         let mut placeholders = Placeholders::new(test, surroundings.producers, rank);
         let (mut environment, directory) =
             environment::merge(test, &surroundings.shell, &mut placeholders)?;
-        if led.is_none() {
+        if led.is_none() && !surroundings.rehearsal {
             environment::check_declared(
                 spec,
                 &mut environment,
@@ -133,6 +148,8 @@ impl Plan {
         let absent = Absent(needed.map(|(_, path)| path).filter(|path| !path.exists()).collect());
 
         let wrapper = [surroundings.tool, &settings.wrapper].concat();
+        let conditions = condition::all(spec, &mut filler)?;
+        let unlocated = Invocation::unlocated(command.clone(), filler.directory.clone());
         let mut job = None;
         let invocation = match (led, surroundings.seat) {
             (Some(ranks), _) => {
@@ -157,6 +174,8 @@ impl Plan {
                 &mut filler,
             ),
         };
+        let invocation =
+            if surroundings.rehearsal { invocation.or(Ok(unlocated)) } else { invocation };
         let Filler { placeholders, environment, mut warnings, .. } = filler;
         let secrets = Secrets::of(
             &environment,
@@ -190,6 +209,8 @@ impl Plan {
             absent,
             logs_read,
             compared,
+            conditions,
+            signal: scalar("SIGNAL", &spec.signal, typed::word)?,
             warnings,
             ctest_verdict: spec.ctest_verdict,
             expectations,

@@ -14,6 +14,8 @@ enum Placeholder {
     Log(Option<Text>),
     Env(Text),
     Rank,
+    Pid,
+    Port(Text),
     /// Known, but with no value here. Holds the reason.
     Unavailable(&'static str),
 }
@@ -27,8 +29,8 @@ impl Placeholder {
             (b"LOG", test) => Self::Log(test),
             (b"ENV", Some(name)) => Self::Env(name),
             (b"RANK", None) => Self::Rank,
-            (b"PID", None) => Self::Unavailable("this is not a step"),
-            (b"PORT", Some(_)) => Self::Unavailable("this version reserves no ports"),
+            (b"PID", None) => Self::Pid,
+            (b"PORT", Some(name)) => Self::Port(name),
             (b"MATRIX", Some(_)) => Self::Unavailable("this test has no matrix"),
             _ => return None,
         })
@@ -115,6 +117,17 @@ impl<'a> Placeholders<'a> {
                 Ok(value)
             }
             Placeholder::Rank => self.rank.clone().context("this test has no RANKS"),
+            Placeholder::Pid => {
+                Ok(Text::new(self.test.pid.context("this is not a DURING step")?.to_string()))
+            }
+            Placeholder::Port(name) => {
+                let port = self
+                    .test
+                    .ports
+                    .get(&*name.lossy())
+                    .context("a port's name must be plain text")?;
+                Ok(Text::new(port.to_string()))
+            }
             Placeholder::Unavailable(why) => bail!(why),
         })
     }

@@ -58,9 +58,14 @@ pub fn producers(test: &Loaded) -> Result<Producers> {
 
 impl Producers {
     pub fn named(&self, name: &Text) -> Result<&Layout> {
-        match self.enabled.iter().find(|producer| producer.name == *name) {
+        let is_named = |producer: &&Loaded| {
+            producer.name == *name
+                || producer.spec.service
+                    && producer.name.bytes().strip_suffix(b".start") == Some(name.bytes())
+        };
+        match self.enabled.iter().find(is_named) {
             Some(producer) => Ok(&producer.layout),
-            None if self.disabled.iter().any(|producer| producer.name == *name) => {
+            None if self.disabled.iter().any(|producer| is_named(&producer)) => {
                 bail!(Disabled(name.clone()))
             }
             None => bail!("{name} is not a producer of this test; add it to FIXTURES_REQUIRED"),
@@ -72,7 +77,12 @@ impl Producers {
         if self.enabled.iter().chain(&self.disabled).any(|producer| producer.name == *namesake) {
             return self.named(namesake);
         }
-        match (&self.enabled[..], &self.disabled[..]) {
+        let tests: Vec<&Loaded> = self
+            .enabled
+            .iter()
+            .filter(|producer| !producer.spec.service || self.enabled.len() == 1)
+            .collect();
+        match (&tests[..], &self.disabled[..]) {
             ([only], _) => Ok(&only.layout),
             ([], [first, ..]) => bail!(Disabled(first.name.clone())),
             ([], []) => bail!("no Proctor test sets up this test's fixtures"),

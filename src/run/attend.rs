@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::capture::{self, Capture};
 use super::console::Console;
+use super::cues::Announcer;
 use super::{sanitizer_logs, workspace};
 use crate::plan::Plan;
-use crate::supervise::{self, Ending, Policy, Process, Sink, Stream, Supervisor, Usage};
+use crate::supervise::{self, Ending, Policy, Process, Sink, Stream, Supervisor, Usage, sys};
 use crate::text::Text;
 use crate::verdict::{Leftovers, Observations};
 
@@ -30,6 +31,9 @@ pub struct Attendant<'a> {
     pub supervisor: &'a mut Supervisor,
     pub console: &'a mut Console,
     pub deadline: Option<Instant>,
+    pub heeds_callers_timeout: bool,
+    /// Tells another process what the next command does.
+    pub announcer: Option<Announcer<'a>>,
 }
 
 /// What this process does just before it ends a command early. Returns what to say about it.
@@ -45,14 +49,22 @@ pub fn explain(plan: &Plan, ending: Ending) -> String {
     }
 }
 
-impl Attendant<'_> {
+impl<'a> Attendant<'a> {
+    pub fn new(
+        supervisor: &'a mut Supervisor,
+        console: &'a mut Console,
+        deadline: Option<Instant>,
+    ) -> Self {
+        Self { supervisor, console, deadline, heeds_callers_timeout: true, announcer: None }
+    }
+
     pub fn attend(
         &mut self,
         plan: &Plan,
         log: &Path,
         intervention: Intervention,
     ) -> Result<Attendance> {
-        let launch = &plan.invocation.launch;
+        let (launch, announcer) = (&plan.invocation.launch, self.announcer.take());
         ensure!(
             launch.directory.is_dir(),
             "the working directory {} does not exist",
@@ -71,11 +83,15 @@ impl Attendant<'_> {
             },
             keep_leftovers: plan.expectations.leftovers == Leftovers::Keep,
             split_streams: capture.needs_split_streams(),
+            heeds_callers_timeout: self.heeds_callers_timeout,
         };
-        let mut listener = Listener { capture, intervention };
+        let mut listener = Listener { capture, intervention, announcer };
         let outcome = self.supervisor.run(launch, stdin, policy, &mut listener);
         let outcome = outcome.map_err(|error| capture::launch_failure(launch, &error))?;
         let captured = listener.capture.finish(outcome.open_pipes);
+        if policy.keep_leftovers {
+            sys::spare_all();
+        }
 
         let hide = |processes: Vec<Process>| -> Vec<Process> {
             let words = |words: &[Text]| {
@@ -111,11 +127,17 @@ impl Attendant<'_> {
 struct Listener<'a, 'i> {
     capture: Capture<'a>,
     intervention: Intervention<'i>,
+    announcer: Option<Announcer<'a>>,
 }
 
 impl Sink for Listener<'_, '_> {
+    fn started(&mut self, pid: i32) {
+        self.announcer.iter_mut().for_each(|announcer| announcer.started(pid));
+    }
+
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
         self.capture.output(stream, bytes);
+        self.announcer.iter_mut().for_each(|announcer| announcer.output(bytes));
     }
 
     fn cutting_short(&mut self, ending: Ending) {

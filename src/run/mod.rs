@@ -4,12 +4,17 @@ mod attend;
 mod block;
 mod capture;
 mod console;
+mod cues;
 mod echo;
+mod execute;
 mod lock;
 mod log;
+mod ports;
 mod producers;
 mod ranks;
 mod sanitizer_logs;
+mod service;
+mod steps;
 mod tags;
 mod workspace;
 
@@ -25,13 +30,16 @@ use crate::record::{self, Grade, Record, Stamp};
 use crate::spec::{self, Errand, Layout, Loaded};
 use crate::supervise::Supervisor;
 use crate::text::Text;
-use crate::verdict::{self, Verdict};
-use attend::{Attendance, Attendant};
+use crate::verdict::Verdict;
+use attend::Attendant;
 use console::Console;
 use lock::Locks;
+use service::Kennel;
+use steps::Steps;
 
 pub use capture::drain;
 pub use ranks::member;
+pub use service::stop;
 
 /// How long past CTest's own deadline to wait for it to act.
 const CTEST_LATENESS: Duration = Duration::from_secs(2);
@@ -106,7 +114,7 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn attempt(&mut self, layout: &Layout, test: Result<Loaded>) -> Result<Verdict> {
-        let test = match test {
+        let mut test = match test {
             Ok(test) => test,
             Err(error) => {
                 if layout.record().exists() {
@@ -118,6 +126,16 @@ impl Run<'_> {
         self.record.name = test.name.clone();
         self.record.spec_digest = Some(test.digest.clone());
         workspace::make_home(&test)?;
+        let kennel = Kennel::of(layout);
+        if test.spec.service && kennel.is_callers() && kennel.is_running() {
+            // Under `--repeat`. The first run's record stands.
+            return Ok(Verdict::passed());
+        }
+        let tenancy = test
+            .spec
+            .service
+            .then(|| kennel.occupy(&mut self.supervisor, self.deadline))
+            .transpose()?;
         self.claim(layout)?;
 
         let producers = plan::producers(&test)?;
@@ -130,29 +148,44 @@ impl Run<'_> {
             supply = producers::inspect(&test, &producers)?;
         }
         workspace::stage_copies(&test)?;
+        let _claims = ports::assign(&mut test, &supply)?;
+        self.record.ports = test.ports.clone();
         let surroundings = Surroundings {
             shell: env::inherited(),
             producers: &producers,
             tool: self.request.tool,
             seat: Seat::Lead,
+            rehearsal: test.spec.steps.iter().any(|step| step.before),
         };
-        let mut plan = match Plan::new(&test, surroundings) {
+        let mut plan = match Plan::new(&test, surroundings.clone()) {
             Ok(plan) => plan,
             Err(error) => return excuse(&error, &supply).map(Verdict::skipped).ok_or(error),
         };
         self.describe(&plan);
+        self.console.say(&block::overrides(&self.record));
+        let warnings = std::mem::take(&mut supply.warnings);
+        let mut steps = Steps::plan(&test, &surroundings, &supply)?;
 
-        let reasons_to_skip = [absent_reasons(&plan.absent), supply.reasons_to_skip()].concat();
+        let reasons_to_skip = [plan.absent.reasons(), supply.reasons_to_skip()].concat();
         if !reasons_to_skip.is_empty() {
             return Ok(Verdict::skipped(reasons_to_skip));
         }
         supply.check_logs(&plan.logs_read)?;
         plan.compared.iter().try_for_each(|actual| supply.check_fresh(&test, actual))?;
-        plan.warnings.append(&mut supply.warnings);
+        plan.warnings.extend(warnings);
         workspace::clear(&test, &plan, &supply)?;
-        let mut verdict = self
-            .execute(&test, &mut plan)
-            .unwrap_or_else(|error| Verdict::error(vec![format!("{error:#}")]));
+        steps.prepare(&test)?;
+        let verdict = match tenancy {
+            Some(tenancy) => {
+                let mut attendant =
+                    Attendant::new(&mut self.supervisor, &mut self.console, self.deadline);
+                service::start(&mut attendant, &test, &plan, &mut self.locks, tenancy)
+                    .inspect(|_| self.record.log = Stamp::of(&layout.log()))
+            }
+            None => self.execute(&test, &mut plan, &steps, &surroundings),
+        };
+        let mut verdict =
+            verdict.unwrap_or_else(|error| Verdict::error(vec![format!("{error:#}")]));
         verdict.reasons =
             verdict.reasons.iter().map(|reason| plan.secrets.hide_in_message(reason)).collect();
         Ok(verdict)
@@ -178,57 +211,6 @@ impl Run<'_> {
         record.environment = variables
             .map(|(name, v)| (name.to_string(), secrets.hide_in_variable(name, v)))
             .collect();
-        self.console.say(&block::overrides(record));
-    }
-
-    fn execute(&mut self, test: &Loaded, plan: &mut Plan) -> Result<Verdict> {
-        self.request.framework.prepare(test)?;
-        let inputs = workspace::stamp_inputs(test, plan);
-        let mut attendant = Attendant {
-            supervisor: &mut self.supervisor,
-            console: &mut self.console,
-            deadline: self.deadline,
-        };
-        let (attendance, mut ranks) = match plan.job {
-            Some(_) => ranks::lead(&mut attendant, test, plan, self.request.tool)?,
-            None => (
-                attendant.attend(plan, &test.layout.log(), &mut |ending| {
-                    attend::explain(plan, ending)
-                })?,
-                Vec::new(),
-            ),
-        };
-        let Attendance { mut seen, usage, log_omitted, .. } = attendance;
-        let harvest = workspace::harvest(test, plan, &mut ranks);
-        seen.unmet.extend(harvest.missing);
-        self.record.ending = Some(seen.ending);
-        if let Err(error) = self.request.framework.observe(test, &mut seen) {
-            seen.faults.push(format!("{error:#}"));
-        }
-
-        let record = &mut self.record;
-        record.usage = usage;
-        record.ranks = ranks;
-        record.inputs = inputs.into_iter().filter(Stamp::is_current).collect();
-        record.outputs = harvest.outputs;
-        record.log = Stamp::of(&test.layout.log());
-        record.log_omitted_bytes = log_omitted;
-        record.leftovers = seen.leftovers.clone();
-        self.console.say(&block::leftovers(&seen.leftovers, plan.expectations.leftovers));
-        let mut verdict = verdict::judge(&plan.expectations, &seen);
-        if plan.ctest_verdict {
-            let excused;
-            (verdict, excused) = verdict::ctest::overrule(&plan.expectations, &seen, verdict);
-            let warnings = plan
-                .warnings
-                .iter()
-                .chain(&excused)
-                .map(|warning| plan.secrets.hide_in_message(warning));
-            self.record.warnings = warnings.collect();
-            self.console.say(&block::warnings(&self.record.warnings));
-        }
-        self.request.framework.conclude(test, verdict.grade)?;
-        Ok(verdict)
     }
 
     /// Writes the record and the closing block. A verdict that cannot be recorded is an error.
@@ -256,14 +238,10 @@ fn seconds(time: SystemTime) -> f64 {
     time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs_f64()
 }
 
-fn absent_reasons(absent: &Absent) -> Vec<String> {
-    absent.0.iter().map(|path| format!("{} does not exist", path.display())).collect()
-}
-
 /// A test that cannot be planned for the very reason that it is to be skipped is skipped.
 fn excuse(error: &anyhow::Error, supply: &producers::Supply) -> Option<Vec<String>> {
     if let Some(absent) = error.downcast_ref::<Absent>() {
-        return Some(absent_reasons(absent));
+        return Some(absent.reasons());
     }
     if let Some(disabled) = error.downcast_ref::<Disabled>() {
         return Some(vec![disabled.to_string()]);

@@ -1,9 +1,11 @@
 //! Whether a test's producers left something that it may use.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::service::Kennel;
 use crate::files;
 use crate::plan::Producers;
 use crate::record::{Grade, Record, Stamp};
@@ -42,6 +44,10 @@ fn accept(producer: &Loaded, validating: bool) -> Result<Record> {
         Grade::Passed => {}
         _ => bail!("did not pass ({})", record.reasons.first().map_or("", String::as_str)),
     }
+    ensure!(
+        !producer.spec.service || Kennel::of(&producer.layout).is_running(),
+        "has started a service that is no longer running"
+    );
     if let Some(input) = record.inputs.iter().find(|input| !input.has_same_content()) {
         bail!("last ran with another {}", input.path);
     }
@@ -81,7 +87,7 @@ impl Supply<'_> {
                 record.log_omitted_bytes == 0,
                 "the log of {name} is not whole; raise PROCTOR_LOG_LIMIT"
             );
-            let may_grow = !record.leftovers.is_empty();
+            let may_grow = !record.leftovers.is_empty() || producer.spec.service;
             ensure!(
                 record.log.as_ref().is_some_and(|log| may_grow || log.is_current()),
                 "the log of {name} has changed since it was written; run {name} again"
@@ -119,6 +125,13 @@ impl Supply<'_> {
             path.display()
         );
         Ok(())
+    }
+
+    pub fn service_ports(&self) -> impl Iterator<Item = &BTreeMap<String, u16>> {
+        self.records
+            .iter()
+            .filter(|(producer, _)| producer.spec.service)
+            .map(|(_, record)| &record.ports)
     }
 
     /// The files that the producers wrote.

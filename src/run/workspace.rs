@@ -68,11 +68,13 @@ pub fn clear(test: &Loaded, plan: &Plan, supply: &Supply) -> Result<()> {
             .and_then(|()| fs::create_dir(&own))
             .with_context(|| format!("cannot empty {}", own.display()))?;
     }
-    let doomed: Vec<PathBuf> = {
-        // The own directory is empty by now, and need not be searched once for each rank.
-        let elsewhere = plan.outputs.iter().filter(|output| !output.place.path().starts_with(&own));
-        elsewhere.flat_map(|output| output.place.entries_in(&mut None)).collect()
-    };
+    remove_outputs(test, plan, supply)
+}
+
+pub fn remove_outputs(test: &Loaded, plan: &Plan, supply: &Supply) -> Result<()> {
+    let mut listing = None;
+    let doomed: Vec<PathBuf> =
+        plan.outputs.iter().flat_map(|output| output.place.entries_in(&mut listing)).collect();
     let streams: Vec<&PathBuf> = plan.streams.stdout.iter().chain(&plan.streams.stderr).collect();
     if doomed.is_empty() && streams.is_empty() {
         return Ok(());

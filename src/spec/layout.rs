@@ -50,6 +50,10 @@ impl Layout {
         self.home.join("ranks")
     }
 
+    pub fn steps(&self) -> PathBuf {
+        self.home.join("steps")
+    }
+
     pub fn pytest_driver(&self) -> PathBuf {
         self.home.join("proctor_pytest.py")
     }

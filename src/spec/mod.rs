@@ -6,6 +6,7 @@ mod errand;
 mod generated;
 mod layout;
 mod read;
+mod step;
 
 use anyhow::{Result, bail, ensure};
 use schemars::{JsonSchema, Schema};
@@ -117,6 +118,19 @@ pub struct Spec {
     pub absolute_tolerance: Option<Text>,
     pub ignore_regular_expression: Vec<Text>,
 
+    /// Each is a spec of its own, with a name and one of the next three.
+    pub steps: Vec<Spec>,
+    pub before: bool,
+    pub during: bool,
+    pub after: bool,
+    pub always: bool,
+    pub signal: Option<Text>,
+    /// Makes this the start test of a service.
+    pub service: bool,
+    pub wait_for_output: Option<Text>,
+    pub wait_for_file: Option<Text>,
+    pub wait_for_port: Option<Text>,
+
     /// Judge by CTest's rules, and warn where Proctor's would fail the test.
     pub ctest_verdict: bool,
     /// Take `<OUTPUT_DIR>` and its kin as plain text.
@@ -133,6 +147,8 @@ pub struct Layer {
     pub environment_modification: Vec<Text>,
     pub owned_environment: Vec<Text>,
     pub default_if_exists: Vec<Text>,
+    /// The variables whose values were written with `<MATRIX:key>`, which the shell cannot override.
+    pub pinned: Vec<Text>,
     pub hermetic: bool,
     pub preload: Vec<Text>,
     pub preload_variable: Option<Text>,

@@ -1,5 +1,6 @@
 //! Reads a spec file, and says what is wrong with a bad one.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -18,6 +19,10 @@ pub struct Loaded {
     pub layout: Layout,
     pub config: Option<String>,
     pub errand: Errand,
+    /// Each `<PORT:name>` in the spec. Its number is 0 until the test runs.
+    pub ports: BTreeMap<String, u16>,
+    /// What `<PID>` means, in a `DURING` step.
+    pub pid: Option<i32>,
     /// Changes whenever the test does.
     pub digest: String,
     pub name: Text,
@@ -39,7 +44,7 @@ pub fn load(layout: &Layout, config: Option<&str>) -> Result<Loaded> {
         let path = layout.values(config);
         read(&path).with_context(|| format!("cannot read its values from {}", path.display()))
     };
-    let (spec, digest) = read(&layout.spec)
+    let (spec, text) = read(&layout.spec)
         .and_then(|json| parse(&json, values))
         .with_context(|| format!("cannot use the spec {}", layout.spec.display()))?;
 
@@ -54,9 +59,15 @@ pub fn load(layout: &Layout, config: Option<&str>) -> Result<Loaded> {
         layout: layout.clone(),
         config: config.map(String::from),
         errand: Errand::Whole,
-        digest,
+        ports: port_names(&text).filter(|_| !spec.no_placeholders).map(|name| (name, 0)).collect(),
+        pid: None,
+        digest: format!("{:032x}", xxhash_rust::xxh3::xxh3_128(text.as_bytes())),
         spec,
     })
+}
+
+fn port_names(json: &str) -> impl Iterator<Item = String> {
+    json.split("<PORT:").skip(1).filter_map(|rest| Some(rest.split_once('>')?.0.to_owned()))
 }
 
 impl Layout {
@@ -67,7 +78,7 @@ impl Layout {
     }
 }
 
-/// Returns the spec and its digest. `values` is called only if the spec refers to any.
+/// Returns the spec, and its JSON with the values filled in. `values` is called only if the spec refers to any.
 pub fn parse(json: &[u8], values: impl FnOnce() -> Result<Vec<u8>>) -> Result<(Spec, String)> {
     ensure!(
         !json.starts_with(b"\xff\xfe") && !json.starts_with(b"\xfe\xff"),
@@ -96,9 +107,8 @@ pub fn parse(json: &[u8], values: impl FnOnce() -> Result<Vec<u8>>) -> Result<(S
     }
     refuse_repeated_keys(text::without_bom(json))?;
     generated::fill(&mut tree, values)?;
-    let digest = format!("{:032x}", xxhash_rust::xxh3::xxh3_128(tree.to_string().as_bytes()));
     let spec = serde_path_to_error::deserialize(&tree).map_err(|error| explain(&tree, &error))?;
-    Ok((spec, digest))
+    Ok((spec, tree.to_string()))
 }
 
 /// A JSON reader keeps only the last, and the first might be the fail pattern that matters.

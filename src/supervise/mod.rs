@@ -11,7 +11,7 @@ pub mod sys;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
@@ -48,6 +48,8 @@ pub struct Policy {
     pub keep_leftovers: bool,
     /// Give stderr a pipe of its own. Sharing one keeps the order of the two.
     pub split_streams: bool,
+    /// Whether the caller's word that time is up applies to this command.
+    pub heeds_callers_timeout: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +60,7 @@ pub enum Stream {
 }
 
 pub trait Sink {
+    fn started(&mut self, pid: i32);
     fn output(&mut self, stream: Stream, bytes: &[u8]);
     /// The command is about to be ended early. Until this returns, it is left as it is.
     fn cutting_short(&mut self, ending: Ending);
@@ -126,6 +129,8 @@ pub struct Supervisor {
     signals: Signals,
     /// Whoever started us has declared the time up, or is gone.
     caller_gave_up: bool,
+    /// Each ends the command once it is readable. The second is only held open.
+    stops: Vec<(OwnedFd, Option<OwnedFd>)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -141,27 +146,81 @@ impl Supervisor {
     /// With `own_group`, a KILL sent to the caller's process group spares Proctor, which then
     /// learns of the caller's death and clears up.
     pub fn new(own_group: bool) -> io::Result<Self> {
-        Ok(Self { signals: sys::become_supervisor(own_group, false)?, caller_gave_up: false })
+        Ok(Self {
+            signals: sys::become_supervisor(own_group, false)?,
+            caller_gave_up: false,
+            stops: Vec::new(),
+        })
     }
 
     /// Launchers end a rank with KILL. So this process forks, and stays as a shield for that blow;
     /// the child returns, outlives it, and can still clear up and report.
     pub fn for_rank() -> io::Result<Self> {
         sys::fork_behind_shield()?;
-        Ok(Self { signals: sys::become_supervisor(true, true)?, caller_gave_up: false })
+        Ok(Self {
+            signals: sys::become_supervisor(true, true)?,
+            caller_gave_up: false,
+            stops: Vec::new(),
+        })
     }
 
-    /// Sleeps until `until`, unless something says to stop.
-    pub fn pause(&mut self, until: Instant) -> io::Result<Option<Ending>> {
-        while Instant::now() < until {
-            sys::wait_readable(&[self.signals.fd()], Some(until))?;
+    /// For a forked process that is to outlive its parent.
+    pub fn detached() -> io::Result<Self> {
+        sys::detach()?;
+        let supervisor = Self::new(false)?;
+        sys::outlive_parent().map(|()| supervisor)
+    }
+
+    pub fn stop_on(&mut self, source: OwnedFd, held: Option<OwnedFd>) {
+        self.stops.push((source, held));
+    }
+
+    pub fn forget_stops(&mut self) {
+        self.stops.clear();
+    }
+
+    /// Returns when a source given to [`Self::stop_on`] is readable, or a signal says to stop.
+    pub fn await_stop(&mut self) -> io::Result<()> {
+        let stops = std::mem::take(&mut self.stops);
+        if self.caller_gave_up {
+            return Ok(());
+        }
+        self.await_any(&stops.iter().map(|(stop, _)| stop.as_fd()).collect::<Vec<_>>(), None)
+            .map(drop)
+    }
+
+    /// Waits until `file` is readable or `until` has come, unless something says to stop.
+    pub fn await_readable(
+        &mut self,
+        file: BorrowedFd,
+        until: Option<Instant>,
+    ) -> io::Result<Option<Ending>> {
+        self.await_any(&[file], until)
+    }
+
+    fn await_any(
+        &mut self,
+        files: &[BorrowedFd],
+        until: Option<Instant>,
+    ) -> io::Result<Option<Ending>> {
+        loop {
+            let ready = sys::wait_readable(&[files, &[self.signals.fd()]].concat(), until)?;
             while let Some(notice) = self.signals.take()? {
                 if let Some(ending) = self.interpret(notice) {
                     return Ok(Some(ending));
                 }
             }
+            if ready[..files.len()].contains(&true)
+                || until.is_some_and(|until| until <= Instant::now())
+            {
+                return Ok(None);
+            }
         }
-        Ok(None)
+    }
+
+    /// Sleeps until `until`, unless something says to stop.
+    pub fn pause(&mut self, until: Instant) -> io::Result<Option<Ending>> {
+        self.await_any(&[], Some(until))
     }
 
     /// Whether the caller has said to stop, or does so by `until`.
@@ -199,6 +258,7 @@ impl Supervisor {
             out_writer.try_clone()?
         };
         let pid = sys::spawn(launch, stdin, out_writer, err_writer)?;
+        sink.started(pid);
         let mut watch = Watch {
             supervisor: self,
             policy,
@@ -245,11 +305,17 @@ impl Watch<'_> {
     fn run(&mut self) -> io::Result<()> {
         while self.phase != Phase::Done {
             let mut sources = vec![self.supervisor.signals.fd()];
+            let stops = self.supervisor.stops.iter().filter(|_| self.phase == Phase::Running);
+            sources.extend(stops.map(|(stop, _)| stop.as_fd()));
+            let watched = sources.len();
             sources.extend(self.pipes.iter().map(|(_, pipe)| pipe.as_fd()));
-            let signalled = sys::wait_readable(&sources, self.until)?[0];
+            let ready = sys::wait_readable(&sources, self.until)?;
             self.read()?;
-            if signalled {
+            if ready[..watched].contains(&true) {
                 self.take_signals()?;
+            }
+            if ready[1..watched].contains(&true) && self.phase == Phase::Running {
+                self.cut_short(Ending::Interrupted(Signal::TERM))?;
             }
             if self.phase != Phase::Done && self.until.is_some_and(|until| until <= Instant::now())
             {
@@ -298,6 +364,9 @@ impl Watch<'_> {
                 sys::send(self.pid, signal);
             }
             let Some(ending) = self.supervisor.interpret(notice) else { continue };
+            if notice == Notice::TimeUp && !self.policy.heeds_callers_timeout {
+                continue;
+            }
             // A rank gets one interrupt by several routes.
             let insists = matches!(notice, Notice::Interrupt(_))
                 && !self.supervisor.signals.is_rank()

@@ -5,12 +5,15 @@ use std::ffi::{CString, c_char, c_int};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::ptr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -35,7 +38,7 @@ fn check(result: c_int) -> io::Result<c_int> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
-fn parent() -> i32 {
+pub fn parent() -> i32 {
     process::Pid::as_raw(process::getppid())
 }
 
@@ -329,7 +332,9 @@ pub fn reap() -> io::Result<Reaped> {
         let pid = libc::wait4(-1, &mut status, libc::WNOHANG | libc::__WALL, usage.as_mut_ptr());
         (check(pid), usage.assume_init())
     };
+    let has_spared = !spared().is_empty();
     let pid = match pid {
+        Ok(0) if has_spared && descendants().is_empty() => return Ok(Reaped::NoneLeft),
         Ok(0) => return Ok(Reaped::NoneYet),
         Err(error) if error.raw_os_error() == Some(libc::ECHILD) => return Ok(Reaped::NoneLeft),
         pid => pid?,
@@ -342,6 +347,7 @@ pub fn reap() -> io::Result<Reaped> {
         // A child that called PTRACE_TRACEME has stopped. It has not ended.
         return reap();
     };
+    unspare(pid);
     let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
     let usage = Usage {
         user_seconds: seconds(usage.ru_utime),
@@ -389,12 +395,16 @@ pub fn descendants() -> Vec<Descendant> {
         Some(everyone) => everyone.get(&pid).cloned().unwrap_or_default(),
         None => listed_children(pid),
     };
-    let mut found = Vec::new();
+    let (mut found, spared) = (Vec::new(), spared().clone());
     let mut pending = vec![Descendant { pid: me, depth: 0 }];
     while let Some(process) = pending.pop() {
         let depth = if process.pid == me { 0 } else { process.depth + 1 };
         pending.extend(
-            children_of(process.pid).into_iter().rev().map(|pid| Descendant { pid, depth }),
+            children_of(process.pid)
+                .into_iter()
+                .rev()
+                .filter(|pid| !spared.contains(pid))
+                .map(|pid| Descendant { pid, depth }),
         );
         found.extend((process.pid != me).then_some(process));
     }
@@ -420,7 +430,7 @@ fn listed_children(pid: i32) -> Vec<i32> {
 fn children_by_parent() -> HashMap<i32, Vec<i32>> {
     let mut children: HashMap<i32, Vec<i32>> = HashMap::new();
     for pid in numbered_entries("/proc") {
-        if let Some(stat) = Stat::read(&format!("/proc/{pid}")) {
+        if let Some(stat) = Stat::of(pid) {
             children.entry(stat.parent).or_default().push(pid);
         }
     }
@@ -437,6 +447,15 @@ struct Stat {
 }
 
 impl Stat {
+    fn of(pid: i32) -> Option<Self> {
+        Self::read(&format!("/proc/{pid}"))
+    }
+
+    /// A process whose main thread has ended looks like a zombie while its other threads run on.
+    fn is_alive(&self) -> bool {
+        self.state != 'Z' || self.threads > 1
+    }
+
     fn read(directory: &str) -> Option<Self> {
         // The name stands in parentheses, and may hold any of its own.
         let stat = fs::read(format!("{directory}/stat")).ok()?;
@@ -455,9 +474,7 @@ impl Stat {
 
 /// None for a process that has ended.
 pub fn describe(pid: i32) -> Option<Process> {
-    // A process whose main thread has ended looks like a zombie while its other threads run on.
-    let stat =
-        Stat::read(&format!("/proc/{pid}")).filter(|stat| stat.state != 'Z' || stat.threads > 1)?;
+    let stat = Stat::of(pid).filter(Stat::is_alive)?;
     let command = command_line(pid);
     Some(Process { pid, command: if command.is_empty() { vec![stat.name] } else { command } })
 }
@@ -503,11 +520,96 @@ pub fn shared_memory(pid: i32) -> Vec<PathBuf> {
     mapped.chain(open).filter(|path| path.starts_with("/dev/shm")).collect()
 }
 
-/// Tells this process's parent from any other, even a later one with the same id.
-pub fn parent_identity() -> String {
-    let parent = parent();
-    let started = Stat::read(&format!("/proc/{parent}")).map(|stat| stat.started);
-    format!("{} {parent} {started:?}", host_name())
+/// The ctest that runs this test, which may have put `cmake -E env` in between; or else the parent.
+fn caller() -> i32 {
+    let above = Stat::of(parent()).filter(|stat| stat.name.0 == "cmake").map(|stat| stat.parent);
+    above
+        .filter(|&pid| Stat::of(pid).is_some_and(|stat| stat.name.0 == "ctest"))
+        .unwrap_or_else(parent)
+}
+
+/// Tells the caller from any other process, even a later one with the same id.
+pub fn caller_identity() -> String {
+    let caller = caller();
+    format!("{} {caller} {:?}", host_name(), Stat::of(caller).map(|stat| stat.started))
+}
+
+/// Becomes readable when the caller ends.
+pub fn watch_caller() -> io::Result<OwnedFd> {
+    let caller = process::Pid::from_raw(caller()).ok_or(io::ErrorKind::NotFound)?;
+    Ok(process::pidfd_open(caller, process::PidfdFlags::empty())?)
+}
+
+pub fn is_child_of(pid: i32, parent: i32) -> bool {
+    Stat::of(pid).is_some_and(|stat| stat.parent == parent && stat.is_alive())
+}
+
+/// A name that only one process on this host can hold, whatever its user, and only while it lives.
+pub fn claim_name(name: &str) -> io::Result<OwnedFd> {
+    UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(name)?).map(Into::into)
+}
+
+/// Looks instead of connecting: some servers accept only once.
+pub fn is_listening(port: u16) -> bool {
+    const LISTENING: &str = "0A";
+    let suffix = format!(":{port:04X}");
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"]
+        .into_iter()
+        .filter_map(|table| fs::read_to_string(table).ok());
+    tables.collect::<String>().lines().any(|line| {
+        let fields: Vec<&str> = line.split_whitespace().take(4).collect();
+        matches!(fields[..], [_, local, _, LISTENING] if local.ends_with(&suffix))
+    })
+}
+
+/// Children that, with their descendants, are not the current command's: companions, and what an
+/// earlier command was allowed to keep.
+static SPARED: Mutex<Vec<i32>> = Mutex::new(Vec::new());
+
+fn spared() -> MutexGuard<'static, Vec<i32>> {
+    SPARED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn spare_all() {
+    let children: Vec<i32> =
+        descendants().iter().filter(|process| process.depth == 0).map(|child| child.pid).collect();
+    spared().extend(children);
+}
+
+pub fn unspare(pid: i32) {
+    spared().retain(|&spared| spared != pid);
+}
+
+/// Forks a process that works beside this one. Returns its id, or in the companion itself None.
+pub fn fork_companion() -> io::Result<Option<i32>> {
+    // SAFETY: Proctor has other threads only while it reads stacks, and joins those.
+    let pid = check(unsafe { libc::fork() })?;
+    if pid == 0 {
+        spared().clear()
+    } else {
+        spared().push(pid)
+    }
+    Ok((pid != 0).then_some(pid))
+}
+
+/// A companion never returns into the code that forked it.
+pub fn end_companion(success: bool) -> ! {
+    std::process::exit((!success).into())
+}
+
+/// Lets go of the caller's session and output, for which CTest would wait.
+pub fn detach() -> io::Result<()> {
+    process::setsid()?;
+    let nothing = File::options().read(true).write(true).open("/dev/null")?;
+    for stream in 0..3 {
+        // SAFETY: the standard streams are open, and have no other owner.
+        check(unsafe { libc::dup2(nothing.as_raw_fd(), stream) })?;
+    }
+    Ok(())
+}
+
+pub fn outlive_parent() -> io::Result<()> {
+    on_parent_death(0)
 }
 
 pub fn host_name() -> String {

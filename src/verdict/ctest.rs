@@ -45,9 +45,6 @@ pub fn overrule(
         (Some(reason), _) => {
             (Verdict { grade: Grade::Failed, status: Status::Code(1), reasons: vec![reason] }, None)
         }
-        (None, _) => (
-            Verdict { grade: Grade::Passed, status: Status::Code(0), reasons: Vec::new() },
-            Some(native.reasons.join("; ")),
-        ),
+        (None, _) => (Verdict::passed(), Some(native.reasons.join("; "))),
     }
 }

@@ -3,6 +3,7 @@
 
 pub mod ctest;
 pub mod ranks;
+pub mod steps;
 
 use std::str::FromStr;
 use std::time::Duration;
@@ -178,6 +179,10 @@ pub struct Verdict {
 }
 
 impl Verdict {
+    pub fn passed() -> Self {
+        Self { grade: Grade::Passed, status: Status::Code(0), reasons: Vec::new() }
+    }
+
     pub fn error(reasons: Vec<String>) -> Self {
         Self { grade: Grade::Error, status: Status::Code(CANNOT_RUN), reasons }
     }
@@ -233,9 +238,7 @@ pub fn judge(expected: &Expectations, seen: &Observations) -> Verdict {
         return Verdict::skipped(vec![reason]);
     }
     match [reports, trial.wanting(), trial.unwanted()].concat() {
-        reasons if reasons.is_empty() => {
-            Verdict { grade: Grade::Passed, status: Status::Code(0), reasons }
-        }
+        reasons if reasons.is_empty() => Verdict::passed(),
         reasons => Verdict { grade: Grade::Failed, status: Status::Code(code), reasons },
     }
 }

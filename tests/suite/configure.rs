@@ -87,11 +87,57 @@ fn a_contradiction_or_a_hazard_is_refused() {
 }
 
 #[test]
-fn what_this_version_lacks_is_refused_and_not_ignored() {
-    refused_in_a_test(&[
-        ("MATRIX a=1,2", "MATRIX is not supported"),
-        ("<PORT:db>", "<PORT:db> has no value"),
+fn a_matrix_that_cannot_be_meant_is_refused() {
+    let ten = |key: &str| format!("{key}=0,1,2,3,4,5,6,7,8,9");
+    refused(&[
+        (
+            "proctor_add_execute_test(t COMMAND echo <MATRIX:mod> MATRIX mode=a)",
+            "<MATRIX:mod> has no value: the MATRIX has only mode",
+        ),
+        ("proctor_add_execute_test(t COMMAND echo $<1:<MATRIX:mode>>)", "the test has no MATRIX"),
+        ("proctor_add_execute_test(t COMMAND true LABELS <MATRIX:mode>)", "the test has no MATRIX"),
+        ("proctor_add_execute_test(t COMMAND true MATRIX mode=)", "the MATRIX axis mode is empty"),
+        ("proctor_add_execute_test(t COMMAND true MATRIX a=1 a=2)", "given twice"),
+        (
+            "proctor_add_execute_test(t COMMAND true MATRIX a=1,2 MATRIX_EXCLUDE a=3)",
+            "a=3 matches no variant",
+        ),
+        (
+            "proctor_add_execute_test(t COMMAND true MATRIX a=1 MATRIX_EXCLUDE a=1)",
+            "leaves no variant",
+        ),
+        (
+            "proctor_add_execute_test(t COMMAND true MATRIX a=x,x.b-y b=y.b-z,z)",
+            "already has a test named t.a-x.b-y.b-z",
+        ),
+        (
+            &format!(
+                "proctor_add_execute_test(t COMMAND true MATRIX {} e=1,2)",
+                ["a", "b", "c", "d"].map(ten).join(" ")
+            ),
+            "limit of 10,000",
+        ),
     ]);
+}
+
+#[test]
+fn a_step_or_a_service_that_cannot_be_meant_is_refused() {
+    for (call, message) in [
+        ("step(other s BEFORE COMMAND true)", "no Proctor test of this name"),
+        ("step(t BEFORE COMMAND true)", "a name for the step"),
+        ("step(t s COMMAND true)", "exactly one of BEFORE, DURING and AFTER"),
+        ("step(t s DURING)", "either a COMMAND or a SIGNAL"),
+        ("step(t s BEFORE SIGNAL INT)", "SIGNAL needs DURING"),
+        ("step(t s BEFORE ALWAYS COMMAND true)", "ALWAYS needs AFTER"),
+        ("step(t s AFTER COMMAND kill <PID>)", "<PID> has no value outside a DURING step"),
+        ("service(s COMMAND true)", "say how to tell that it is ready"),
+        ("service(s COMMAND true WAIT_FOR_PORT http)", "WAIT_FOR_PORT takes a port"),
+    ] {
+        refused(&[(
+            &format!("proctor_add_execute_test(t COMMAND true)\nproctor_add_{call}"),
+            message,
+        )]);
+    }
 }
 
 #[test]

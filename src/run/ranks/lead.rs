@@ -46,6 +46,7 @@ pub fn lead(
         ranks: job.ranks,
         shell: env::inherited().into_iter().collect(),
         tool: tool.to_vec(),
+        ports: test.ports.clone(),
         library: job.library,
         deadline: deadline.map(|deadline| {
             seconds(SystemTime::now() + deadline.saturating_duration_since(Instant::now()))

@@ -16,7 +16,7 @@ use crate::plan::{self, Plan, Seat, Surroundings};
 use crate::run::attend::{self, Attendance, Attendant};
 use crate::run::console::Console;
 use crate::run::seconds;
-use crate::spec::{self, Layout};
+use crate::spec::{self, Layout, Loaded};
 use crate::supervise::{Ending, Signal, Supervisor, sys};
 use crate::text::Text;
 use crate::verdict::{CANNOT_RUN, Observations, Status, TIMED_OUT};
@@ -40,7 +40,7 @@ pub fn member(spec: &Path, config: Option<&str>, run: &str, tool: &[Text]) -> Re
         Instant::now() + Duration::from_secs_f64((at - seconds(SystemTime::now())).max(0.0))
     });
     let mut console = Console::until(deadline);
-    let mut attendant = Attendant { supervisor: &mut supervisor, console: &mut console, deadline };
+    let mut attendant = Attendant::new(&mut supervisor, &mut console, deadline);
     let rank = Rank { number, mailbox: &mailbox, briefing: &briefing, inherited: &inherited };
     let (attendance, status) =
         rank.serve(&mut attendant, &layout, config, tool).unwrap_or_else(|error| {
@@ -103,13 +103,14 @@ impl Rank<'_> {
         {
             bail!(mismatch);
         }
-        let test = spec::load(layout, config)?;
+        let test = Loaded { ports: briefing.ports.clone(), ..spec::load(layout, config)? };
         let surroundings = Surroundings {
             shell: briefing.shell.iter().cloned().collect(),
             producers: &plan::producers(&test)?,
             tool: &[&valgrind::logging_to(&briefing.tool, &mailbox.valgrind_log(number)), tool]
                 .concat(),
             seat: Seat::Rank { number, inherited },
+            rehearsal: false,
         };
         let plan = Plan::new(&test, surroundings)?;
         let directory = &plan.invocation.launch.directory;

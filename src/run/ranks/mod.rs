@@ -7,6 +7,7 @@ mod lead;
 mod member;
 mod shared_memory;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -28,6 +29,7 @@ struct Briefing {
     ranks: u32,
     shell: Vec<(Text, Text)>,
     tool: Vec<Text>,
+    ports: BTreeMap<String, u16>,
     library: Option<mpi::Library>,
     /// Seconds since 1970.
     deadline: Option<f64>,

@@ -69,9 +69,15 @@ def detail(reports: list[pytest.TestReport]) -> str:
 
 def sources(session: pytest.Session) -> list[str]:
     """What collection depended on: the project's modules, and the directories that could gain one."""
-    installed = tuple({*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")), str(HOME)})
-    modules = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
-    found = {Path(file) for file in modules if isinstance(file, str) and not file.startswith(installed)}
+    installed = tuple(
+        {*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")), str(HOME)}
+    )
+    modules = (
+        getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())
+    )
+    found = {
+        Path(file) for file in modules if isinstance(file, str) and not file.startswith(installed)
+    }
     root = session.config.rootpath
     names = ["conftest.py", *(name for name, _ in CONFIGURATIONS)]
     for argument in session.config.args:
@@ -91,7 +97,9 @@ class Reporter:
         self.reports: dict[str, list[pytest.TestReport]] = {}
         self.wanted: set[str] = set()
         if os.path.isfile(selection):
-            self.wanted = {case["key"] for case in json.loads(Path(selection).read_bytes())["cases"]}
+            self.wanted = {
+                case["key"] for case in json.loads(Path(selection).read_bytes())["cases"]
+            }
         elif selection != "all" and "/" not in selection:
             self.wanted = {selection}
 
@@ -104,7 +112,9 @@ class Reporter:
             emit(event, **fields)
 
     def result(self, nodeid: str, outcome: str, summary: str = "", detail: str = "") -> None:
-        self.emit("result", id=nodeid, key=key(nodeid), outcome=outcome, summary=summary, detail=detail)
+        self.emit(
+            "result", id=nodeid, key=key(nodeid), outcome=outcome, summary=summary, detail=detail
+        )
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -117,7 +127,11 @@ class Reporter:
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         cases = [{"id": item.nodeid, "key": key(item.nodeid)} for item in session.items]
-        self.emit("collected", cases=cases, sources=sources(session) if session.config.option.collectonly else [])
+        self.emit(
+            "collected",
+            cases=cases,
+            sources=sources(session) if session.config.option.collectonly else [],
+        )
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self.reports.setdefault(report.nodeid, []).append(report)
@@ -174,7 +188,9 @@ def main(source_dir: str, selection: str, *words: str) -> int:
         return 1
 
     # A case's id is its path from the root, and files outside the root would all have none.
-    root = os.path.commonpath([source_dir, *(os.path.normpath(path.partition("::")[0]) for path in paths)])
+    root = os.path.commonpath(
+        [source_dir, *(os.path.normpath(path.partition("::")[0]) for path in paths)]
+    )
     options = [f"--rootdir={root}", "-o", f"cache_dir={HOME / 'pytest-cache'}"]
     found = configuration(paths or [source_dir])
     if found is not None:

@@ -44,8 +44,7 @@ pub(in crate::validate) fn stretch_timeout(mut test: Loaded) -> Loaded {
             .and_then(|scale| typed::number(scale).ok())
             .unwrap_or(1.0);
         let cases = registered(&test).map_or(1, |cases| cases.len());
-        (test.spec.timeout_scale, test.spec.ctest_timeout) =
-            (Some(Text::new((scale * cases as f64).to_string())), None);
+        test.spec.timeout_scale = Some(Text::new((scale * cases as f64).to_string()));
     }
     test
 }
@@ -120,7 +119,7 @@ pub(in crate::validate) fn publish(test: &Loaded, grade: Grade) -> Result<()> {
             *kept = result;
         }
     }
-    let (directory, caller) = (test.layout.case_results(), sys::parent_identity());
+    let (directory, caller) = (test.layout.case_results(), sys::caller_identity());
     fs::create_dir_all(&directory)?;
     for case in &registered {
         let result =
@@ -144,7 +143,7 @@ pub(in crate::validate) fn publish(test: &Loaded, grade: Grade) -> Result<()> {
 pub fn take_result(layout: &Layout, key: &str) -> Option<(String, Status)> {
     let path = layout.case_results().join(key);
     let Published { caller, result } = serde_json::from_slice(&fs::read(&path).ok()?).ok()?;
-    if caller != sys::parent_identity() || files::remove_file(&path).is_err() {
+    if caller != sys::caller_identity() || files::remove_file(&path).is_err() {
         return None;
     }
     let text = format!("{}proctor: {}\n", result.detail, result.line());

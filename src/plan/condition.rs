@@ -1,0 +1,77 @@
+//! When a step runs or a service is ready.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Filler, placeholder, scalar};
+use crate::env::typed;
+use crate::pattern::LineFilter;
+use crate::record::When;
+use crate::spec::{Spec, given};
+use crate::text::{Text, excerpt};
+
+#[derive(Debug)]
+pub enum Condition {
+    Output(Text, LineFilter),
+    File(PathBuf),
+    Port(u16),
+}
+
+impl fmt::Display for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Output(source, _) => {
+                write!(f, "output that matches \"{}\"", excerpt(source.bytes()))
+            }
+            Self::File(path) => write!(f, "the file {}", path.display()),
+            Self::Port(port) => write!(f, "a listener on port {port}"),
+        }
+    }
+}
+
+/// All of them must come true.
+pub(super) fn all(spec: &Spec, filler: &mut Filler) -> Result<Vec<Condition>> {
+    let mut conditions = Vec::new();
+    if let Some(source) = given(&spec.wait_for_output).map(placeholder::fill_pattern).transpose()? {
+        let dialect = scalar("REGEX_SYNTAX", &spec.regex_syntax, typed::word)?.unwrap_or_default();
+        let pattern = LineFilter::new(std::slice::from_ref(&source), dialect)
+            .context("invalid WAIT_FOR_OUTPUT")?;
+        conditions.push(Condition::Output(source, pattern));
+    }
+    conditions.extend(filler.paths(given(&spec.wait_for_file))?.into_iter().map(Condition::File));
+    let port = given(&spec.wait_for_port).map(|port| filler.text(port)).transpose()?;
+    let number = |text: &Text| {
+        text.lossy()
+            .parse()
+            .ok()
+            .filter(|&port| port > 0)
+            .ok_or("a port, such as <PORT:name>".into())
+    };
+    conditions.extend(scalar("WAIT_FOR_PORT", &port, number)?.map(Condition::Port));
+    Ok(conditions)
+}
+
+/// Checks a step's own keywords against each other.
+pub fn when(step: &Spec) -> Result<When> {
+    let when = match (step.before, step.during, step.after) {
+        (true, false, false) => When::Before,
+        (false, true, false) => When::During,
+        (false, false, true) => When::After,
+        _ => bail!("a step needs exactly one of BEFORE, DURING and AFTER"),
+    };
+    let only_during =
+        [&step.signal, &step.wait_for_output, &step.wait_for_file, &step.wait_for_port];
+    ensure!(
+        when == When::During || only_during.iter().all(|value| given(value).is_none()),
+        "SIGNAL and WAIT_FOR need DURING"
+    );
+    ensure!(when == When::After || !step.always, "ALWAYS needs AFTER");
+    ensure!(
+        step.command.is_empty() != given(&step.signal).is_none(),
+        "a step needs either a COMMAND or a SIGNAL"
+    );
+    ensure!(step.steps.is_empty() && step.ranks.is_none(), "a step cannot have steps or ranks");
+    Ok(when)
+}

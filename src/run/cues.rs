@@ -1,0 +1,140 @@
+//! Lets one process wait for something that the command in another process's care does.
+//!
+//! The attendant writes numbers to a pipe: the command's process id, then the number of each awaited
+//! pattern as it appears. It closes the pipe when the command has ended.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use crate::pattern::Lookout;
+use crate::plan::{Condition, Plan};
+use crate::record::Stamp;
+use crate::supervise::{Ending, Supervisor, sys};
+
+/// Nothing announces a new listener, nor a file that another host makes.
+const RECHECK: Duration = Duration::from_millis(10);
+
+pub struct Announcer<'p> {
+    pipe: File,
+    lookout: Lookout<'p>,
+}
+
+pub struct Waiter {
+    pipe: File,
+    pub pid: Option<i32>,
+    appeared: HashSet<usize>,
+    ended: bool,
+    /// A file that an earlier run left does not count.
+    old_files: HashMap<PathBuf, Stamp>,
+}
+
+/// The awaited files that exist already.
+pub fn old_files<'p>(plans: impl IntoIterator<Item = &'p Plan>) -> HashMap<PathBuf, Stamp> {
+    let stamp = |condition: &Condition| match condition {
+        Condition::File(path) => Some((path.clone(), Stamp::of(path)?)),
+        _ => None,
+    };
+    plans.into_iter().flat_map(|plan| &plan.conditions).filter_map(stamp).collect()
+}
+
+/// A plan is known by its place in `plans`.
+pub fn connect<'p>(
+    plans: &[&'p Plan],
+    old_files: HashMap<PathBuf, Stamp>,
+) -> io::Result<(Announcer<'p>, Waiter)> {
+    let patterns =
+        plans.iter().enumerate().filter_map(|(number, plan)| match plan.conditions.first()? {
+            Condition::Output(_, pattern) => Some((number, pattern)),
+            _ => None,
+        });
+    let (reader, writer) = sys::output_pipe()?;
+    let waiter =
+        Waiter { pipe: reader, pid: None, appeared: HashSet::new(), ended: false, old_files };
+    Ok((Announcer { pipe: writer, lookout: Lookout::new(patterns.collect()) }, waiter))
+}
+
+impl Announcer<'_> {
+    pub fn started(&mut self, pid: i32) {
+        _ = self.pipe.write_all(&pid.to_ne_bytes());
+    }
+
+    pub fn output(&mut self, bytes: &[u8]) {
+        for number in self.lookout.feed(bytes) {
+            _ = self.pipe.write_all(&(number as i32).to_ne_bytes());
+        }
+    }
+}
+
+/// Why a wait was given up.
+pub struct Unmet {
+    pub awaited: String,
+    /// None if the command ended first.
+    pub cause: Option<Ending>,
+}
+
+impl Waiter {
+    /// Waits until the command has started and `conditions`, those of plan `number`, hold.
+    pub fn wait(
+        &mut self,
+        number: usize,
+        conditions: &[Condition],
+        supervisor: &mut Supervisor,
+        deadline: Option<Instant>,
+    ) -> io::Result<Result<(), Unmet>> {
+        loop {
+            self.listen()?;
+            let open = conditions.iter().find(|condition| !self.holds(number, condition));
+            if self.pid.is_some() && open.is_none() {
+                return Ok(Ok(()));
+            }
+            let unmet = |cause| {
+                Ok(Err(Unmet {
+                    awaited: open.map_or("the command to start".into(), Condition::to_string),
+                    cause,
+                }))
+            };
+            if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+                return unmet(Some(Ending::TimedOut));
+            }
+            if self.ended {
+                return unmet(None);
+            }
+            let until = if let Some(Condition::File(_) | Condition::Port(_)) = open {
+                Some(Instant::now() + RECHECK)
+            } else {
+                deadline
+            };
+            if let Some(ending) = supervisor.await_readable(self.pipe.as_fd(), until)? {
+                return unmet(Some(ending));
+            }
+        }
+    }
+
+    fn listen(&mut self) -> io::Result<()> {
+        let mut bytes = [0; 4];
+        while !self.ended {
+            match self.pipe.read(&mut bytes) {
+                Ok(0) => self.ended = true,
+                Ok(_) if self.pid.is_none() => self.pid = Some(i32::from_ne_bytes(bytes)),
+                Ok(_) => drop(self.appeared.insert(i32::from_ne_bytes(bytes) as usize)),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    fn holds(&self, number: usize, condition: &Condition) -> bool {
+        match condition {
+            Condition::Output(..) => self.appeared.contains(&number),
+            Condition::File(path) => {
+                Stamp::of(path).is_some_and(|now| self.old_files.get(path) != Some(&now))
+            }
+            Condition::Port(port) => sys::is_listening(*port),
+        }
+    }
+}
