@@ -67,6 +67,11 @@ pub fn when(step: &Spec) -> Result<When> {
         when == When::During || only_during.iter().all(|value| given(value).is_none()),
         "SIGNAL and WAIT_FOR need DURING"
     );
+    let keeps = given(&step.leftovers).is_some_and(|word| word.0.eq_ignore_ascii_case("keep"));
+    ensure!(
+        when != When::During || !keeps,
+        "a DURING step cannot keep processes; start them in a BEFORE step"
+    );
     ensure!(when == When::After || !step.always, "ALWAYS needs AFTER");
     ensure!(
         step.command.is_empty() != given(&step.signal).is_none(),

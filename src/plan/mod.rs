@@ -71,6 +71,7 @@ pub struct Plan {
     pub conditions: Vec<Condition>,
     /// What a step sends in place of running a command.
     pub signal: Option<Signal>,
+    pub is_service: bool,
     pub ctest_verdict: bool,
     /// What only `ctest_verdict` kept from being an error.
     pub warnings: Vec<String>,
@@ -212,6 +213,7 @@ impl Plan {
             conditions,
             signal: scalar("SIGNAL", &spec.signal, typed::word)?,
             warnings,
+            is_service: spec.service,
             ctest_verdict: spec.ctest_verdict,
             expectations,
             timing,

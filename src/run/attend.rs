@@ -11,7 +11,9 @@ use super::console::Console;
 use super::cues::Announcer;
 use super::{sanitizer_logs, workspace};
 use crate::plan::Plan;
-use crate::supervise::{self, Ending, Policy, Process, Sink, Stream, Supervisor, Usage, sys};
+use crate::supervise::{
+    self, Ending, Policy, Process, Signal, Sink, Stream, Supervisor, Usage, sys,
+};
 use crate::text::Text;
 use crate::verdict::{Leftovers, Observations};
 
@@ -110,6 +112,12 @@ impl<'a> Attendant<'a> {
             survivors: hide(outcome.survivors),
             ..Observations::of(outcome.ending)
         };
+        if let (true, Ending::Interrupted(_), Some(Ending::Signalled(signal))) =
+            (plan.is_service, outcome.ending, outcome.last_act)
+            && ![Signal::TERM, Signal::KILL].contains(&signal)
+        {
+            seen.account.push(format!("the service died of {signal} as it was being stopped"));
+        }
         sanitizer_logs::search(plan, since, &mut seen.matches);
         seen.matches
             .iter_mut()

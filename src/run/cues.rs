@@ -85,9 +85,17 @@ impl Waiter {
         supervisor: &mut Supervisor,
         deadline: Option<Instant>,
     ) -> io::Result<Result<(), Unmet>> {
+        self.listen()?;
+        // If the command ended during an earlier step, a file or a port may have come only since.
+        let is_too_late = |condition: &Condition, ended: bool| {
+            ended && number > 0 && !matches!(condition, Condition::Output(..))
+        };
+        let had_ended = self.ended;
         loop {
             self.listen()?;
-            let open = conditions.iter().find(|condition| !self.holds(number, condition));
+            let open = conditions.iter().find(|condition| {
+                is_too_late(condition, had_ended) || !self.holds(number, condition)
+            });
             if self.pid.is_some() && open.is_none() {
                 return Ok(Ok(()));
             }
@@ -132,7 +140,7 @@ impl Waiter {
         match condition {
             Condition::Output(..) => self.appeared.contains(&number),
             Condition::File(path) => {
-                Stamp::of(path).is_some_and(|now| self.old_files.get(path) != Some(&now))
+                path.exists() && !self.old_files.get(path).is_some_and(Stamp::has_same_content)
             }
             Condition::Port(port) => sys::is_listening(*port),
         }

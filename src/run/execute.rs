@@ -11,7 +11,7 @@ use crate::plan::{Plan, Surroundings};
 use crate::record::{Grade, Stamp, When};
 use crate::spec::Loaded;
 use crate::supervise::Ending;
-use crate::verdict::{self, Observations, Verdict};
+use crate::verdict::{self, Observations, Status, Verdict};
 
 impl Run<'_> {
     pub(super) fn execute(
@@ -29,7 +29,7 @@ impl Run<'_> {
             }
             self.run_command(test, plan, steps)
         });
-        let command = command.transpose().map(Option::flatten);
+        let command = command.transpose();
         let has_passed =
             |seen: &Observations| verdict::judge(&plan.expectations, seen).grade == Grade::Passed;
         let all_is_well = self.steps_passed()
@@ -53,7 +53,11 @@ impl Run<'_> {
             && all_is_well
             && self.deadline.is_some_and(|deadline| deadline <= Instant::now())
         {
-            parts.push(verdict::judge(&plan.expectations, &Observations::of(Ending::TimedOut)));
+            let account = vec!["the time ran out in an ALWAYS step, which was let finish".into()];
+            parts.push(verdict::judge(
+                &plan.expectations,
+                &Observations { account, ..Observations::of(Ending::TimedOut) },
+            ));
         }
         let verdict = verdict::steps::combine(command, parts);
         self.request.framework.conclude(test, verdict.grade)?;
@@ -69,13 +73,12 @@ impl Run<'_> {
         self.record.steps.iter().all(|step| step.verdict == Grade::Passed)
     }
 
-    /// None if a `DURING` step had the command ended.
     fn run_command(
         &mut self,
         test: &Loaded,
         plan: &mut Plan,
         steps: &Steps,
-    ) -> Result<Option<Observations>> {
+    ) -> Result<Observations> {
         self.request.framework.prepare(test)?;
         let inputs = workspace::stamp_inputs(test, plan);
         let (director, announcer) =
@@ -109,9 +112,7 @@ impl Run<'_> {
         if let Err(error) = self.request.framework.observe(test, &mut seen) {
             seen.faults.push(format!("{error:#}"));
         }
-        let by_a_step = matches!(seen.ending, Ending::Interrupted(_))
-            && !self.supervisor.is_told_to_stop(Instant::now());
-        Ok((!by_a_step || self.steps_passed()).then_some(seen))
+        Ok(seen)
     }
 
     /// Where steps that would have written them did not run, missing outputs are no news.
@@ -128,6 +129,16 @@ impl Run<'_> {
             seen.unmet.extend(harvest.missing);
         }
         let verdict = verdict::judge(&plan.expectations, &seen);
+        if verdict.grade == Grade::Interrupted
+            && !self.steps_passed()
+            && !self.supervisor.is_told_to_stop(Instant::now())
+        {
+            // A `DURING` step had it ended, which is not its fault. What else it did still counts.
+            return match verdict.reasons[1..].to_vec() {
+                reasons if reasons.is_empty() => Verdict::passed(),
+                reasons => Verdict { grade: Grade::Failed, status: Status::Code(1), reasons },
+            };
+        }
         if !plan.ctest_verdict {
             return verdict;
         }

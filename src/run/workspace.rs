@@ -79,16 +79,17 @@ pub fn remove_outputs(test: &Loaded, plan: &Plan, supply: &Supply) -> Result<()>
     if doomed.is_empty() && streams.is_empty() {
         return Ok(());
     }
+    let log = test.layout.log();
     let copies = test.spec.copy.iter().map(|copy| test.binary_dir.join(copy.to.path()));
     let preloads = plan.invocation.preload.iter().map(|library| library.path.path());
     let products = supply.outputs().filter(|_| test.spec.validates.is_some());
-    let needed = [&*plan.invocation.program, &plan.streams.stdin, &test.layout.spec]
+    let needed = [&*plan.invocation.program, &plan.streams.stdin, &test.layout.spec, &log]
         .into_iter()
         .chain(preloads)
         .chain(products);
     let needed: BTreeSet<PathBuf> =
         needed.map(Path::to_owned).chain(copies).map(|p| files::resolve_entry(&p)).collect();
-    for stream in streams.into_iter().filter(|stream| stream.is_file()) {
+    for stream in streams.into_iter().filter(|stream| stream.is_file() || **stream == log) {
         let shown = stream.display();
         ensure!(
             !needed.contains(&files::resolve(stream)),

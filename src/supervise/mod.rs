@@ -115,6 +115,8 @@ impl Usage {
 pub struct Outcome {
     pub ending: Ending,
     pub ended: SystemTime,
+    /// How the process itself ended, even if it was cut short.
+    pub last_act: Option<Ending>,
     pub usage: Usage,
     /// Alive after the command ended by itself.
     pub leftovers: Vec<Process>,
@@ -270,16 +272,19 @@ impl Supervisor {
             until: policy.deadline,
             ending: None,
             ended: SystemTime::now(),
+            last_act: None,
             interrupted: false,
             usage: Usage::default(),
             leftovers: Vec::new(),
             survivors: Vec::new(),
         };
         watch.run().inspect_err(|_| sys::signal_descendants(&[Signal::KILL]))?;
-        let Watch { ending, ended, usage, leftovers, survivors, pipes: open_pipes, .. } = watch;
+        let Watch {
+            ending, ended, last_act, usage, leftovers, survivors, pipes: open_pipes, ..
+        } = watch;
         let ending =
             ending.ok_or_else(|| io::Error::other("the command's exit status was lost"))?;
-        Ok(Outcome { ending, ended, usage, leftovers, survivors, open_pipes })
+        Ok(Outcome { ending, ended, last_act, usage, leftovers, survivors, open_pipes })
     }
 }
 
@@ -295,6 +300,7 @@ struct Watch<'a> {
     until: Option<Instant>,
     ending: Option<Ending>,
     ended: SystemTime,
+    last_act: Option<Ending>,
     interrupted: bool,
     usage: Usage,
     leftovers: Vec<Process>,
@@ -388,6 +394,7 @@ impl Watch<'_> {
             match sys::reap()? {
                 Reaped::Child { pid, ending, usage } => {
                     self.usage.add(usage);
+                    self.last_act = self.last_act.or((pid == self.pid).then_some(ending));
                     if pid == self.pid && self.phase == Phase::Running {
                         (self.ending, self.ended) = (Some(ending), SystemTime::now());
                         self.enter(Phase::Settling, self.within_deadline(SETTLING_TIME));

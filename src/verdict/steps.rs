@@ -3,8 +3,7 @@
 use super::{Status, Verdict};
 use crate::record::Grade;
 
-/// The gravest part decides. `steps` have reasons that name them; `command` is None if it never ran,
-/// or was ended only because a step had failed.
+/// The gravest part decides. `steps` have reasons that name them; `command` is None if it never ran.
 pub fn combine(command: Option<Verdict>, steps: Vec<Verdict>) -> Verdict {
     let gravity = |verdict: &&Verdict| match verdict.grade {
         Grade::Passed => 0,

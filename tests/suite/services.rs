@@ -146,3 +146,16 @@ fn no_port_is_given_to_two_running_tests_even_in_two_build_trees() {
         drop(gate);
     });
 }
+
+#[test]
+fn a_crash_while_stopping_fails_the_stop_test() {
+    let project = Project::new(
+        r#"proctor_add_service(s COMMAND sh -c "trap 'kill -SEGV $$' TERM; echo ready; sleep 300 & wait" WAIT_FOR_OUTPUT ready)"#,
+    );
+    project
+        .built()
+        .ctest(&[])
+        .shows("s.start", "Passed")
+        .shows("s.stop", "Failed")
+        .says("died of SIGSEGV as it was being stopped");
+}

@@ -128,3 +128,19 @@ fn a_kept_process_outlives_the_later_steps() {
     );
     project.built().ctest(&[]).all_pass(1);
 }
+
+#[test]
+fn a_step_hides_nothing_that_the_command_did_or_failed_to_do() {
+    let project = Project::new(
+        r#"proctor_add_execute_test(skips COMMAND sh -c "echo ERROR ready && sleep 300" FAIL_REGULAR_EXPRESSION ERROR)
+        proctor_add_step(skips s DURING WAIT_FOR_OUTPUT ready COMMAND false SKIP_RETURN_CODE 1)
+        proctor_add_execute_test(touches COMMAND chmod 600 CMakeCache.txt)
+        proctor_add_step(touches s DURING WAIT_FOR_FILE CMakeCache.txt COMMAND true)"#,
+    );
+    project
+        .built()
+        .ctest(&[])
+        .shows("skips", "Failed")
+        .says("matched: ERROR ready")
+        .shows("touches", "Failed");
+}
