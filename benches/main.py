@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 
+import lint
 import matrix
 import ranks
 import validation
@@ -12,7 +13,7 @@ BENCHMARKS = {
     "ranks": ranks.main,
     "discovery": validation.discovery,
     "compare": validation.compare,
-    "matrix": matrix.main,
+    "matrix": matrix.main, "lint": lint.main,
 }
 
 for name in sys.argv[1:] or BENCHMARKS:

@@ -2,13 +2,29 @@
 
 use std::fs::{self, File, Permissions};
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
+
+use crate::text::excerpt;
 
 /// Readers see the old content or the new, never a part.
 pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
     replace_with(path, |draft| fs::write(draft, content))
+}
+
+/// Atomically replaces a file of the user's: through any link, and with its permissions kept.
+pub fn rewrite(path: &Path, content: &mut impl Read) -> io::Result<()> {
+    let real = resolve(path);
+    real.parent().map_or(Ok(()), fs::create_dir_all)?;
+    replace_with(&real, |draft| {
+        let mut file = File::create(draft)?;
+        io::copy(content, &mut file)?;
+        if let Ok(old) = real.metadata() {
+            file.set_permissions(old.permissions())?;
+        }
+        file.sync_all()
+    })
 }
 
 /// Lets `make` create a file beside `path`, then moves that over it.
@@ -119,4 +135,20 @@ pub fn first_difference(left: impl Read, right: impl Read) -> io::Result<Option<
         right.consume(length);
         offset += length as u64;
     }
+}
+
+/// The end of a log, for a message.
+pub fn last_lines(log: &Path) -> Vec<String> {
+    const LINES: usize = 15;
+    let mut end = Vec::new();
+    _ = File::open(log).and_then(|mut file| {
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(8 << 10)))?;
+        file.read_to_end(&mut end)
+    });
+    let lines: Vec<&[u8]> =
+        end.trim_ascii_end().split(|&byte| byte == b'\n').filter(|_| !end.is_empty()).collect();
+    lines[lines.len().saturating_sub(LINES)..]
+        .iter()
+        .map(|line| excerpt(line.trim_ascii_end()))
+        .collect()
 }

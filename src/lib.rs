@@ -7,6 +7,10 @@
 
 pub mod cli;
 
+pub mod explain;
+pub mod lint;
+pub mod migrate;
+pub mod report;
 pub mod run;
 pub mod validate;
 
@@ -14,6 +18,8 @@ pub mod plan;
 
 pub mod verdict;
 
+pub mod ctest;
+pub mod listfile;
 pub mod record;
 pub mod spec;
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use schemars::{JsonSchema, Schema};
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::env::Variable;
 use crate::files;
 use crate::preload::Library;
-use crate::supervise::{Ending, Process, Usage};
+use crate::supervise::{Ending, Process, Usage, sys};
 use crate::text::{self, Text};
 
 /// The format that this binary writes, and the newest that it reads.
@@ -42,6 +43,9 @@ pub struct Record {
     pub name: Text,
     /// The build configuration, under a multi-config generator.
     pub config: Option<String>,
+    /// The same for all tests of one ctest run.
+    #[serde(default)]
+    pub run: String,
     pub verdict: Grade,
     /// Why it did not pass.
     pub reasons: Vec<String>,
@@ -117,6 +121,19 @@ pub struct RankRecord {
 }
 
 impl Record {
+    /// For a run that starts now.
+    pub fn begin(name: Text, config: Option<&str>) -> Self {
+        let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+        Self {
+            version: VERSION,
+            name,
+            config: config.map(String::from),
+            run: sys::caller_identity(),
+            started,
+            ..Self::default()
+        }
+    }
+
     pub fn write(&self, path: &Path) -> Result<()> {
         let mut json = serde_json::to_vec_pretty(self)?;
         json.push(b'\n');

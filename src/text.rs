@@ -55,6 +55,15 @@ impl Text {
             .map(Self::from_bytes)
     }
 
+    /// As CMake splits a list. Empty elements are dropped: as patterns they would match anything.
+    pub fn list_elements(&self) -> Vec<Text> {
+        cut_list(self.bytes(), true)
+            .into_iter()
+            .filter(|element| !element.is_empty())
+            .map(Self::from_bytes)
+            .collect()
+    }
+
     pub fn join(pieces: impl IntoIterator<Item = Text>, separator: &str) -> Self {
         let pieces: Vec<OsString> = pieces.into_iter().map(|piece| piece.0).collect();
         Self(pieces.join(OsStr::new(separator)))
@@ -191,4 +200,20 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 /// The bytes after a UTF-8 byte order mark, if there is one.
 pub fn without_bom(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)
+}
+
+/// Cuts at each `;` that is not written `\;` and, if `brackets` count, is not inside them.
+pub fn cut_list(text: &[u8], brackets: bool) -> Vec<Vec<u8>> {
+    let (mut pieces, mut piece, mut depth) = (Vec::new(), Vec::new(), 0_i64);
+    let mut bytes = text.iter().copied().peekable();
+    while let Some(byte) = bytes.next() {
+        depth += i64::from(brackets && byte == b'[') - i64::from(brackets && byte == b']');
+        match byte {
+            b'\\' => piece.push(bytes.next_if_eq(&b';').unwrap_or(byte)),
+            b';' if depth == 0 => pieces.push(std::mem::take(&mut piece)),
+            _ => piece.push(byte),
+        }
+    }
+    pieces.push(piece);
+    pieces
 }

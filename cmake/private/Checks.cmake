@@ -21,7 +21,7 @@ function(_proctor_define_values)
   # Each is matched against the value in upper case.
   _proctor_define_value("TIMEOUT;GRACE_PERIOD" "^([0-9]+[.]?[0-9]*|[.][0-9]+)$" "seconds, such as 30 or 0.5")
   _proctor_define_value(SKIP_RETURN_CODE "^(${byte})$" "a number from 0 to 255")
-  _proctor_define_value(EXIT_CODE "^(${byte}|NONZERO|ANY)$" "numbers from 0 to 255, or nonzero, or any")
+  _proctor_define_value(EXIT_CODE "^((${byte})(-(${byte}))?|NONZERO|ANY)$" "numbers from 0 to 255, or nonzero, or any")
   _proctor_define_value(WAIT_FOR_PORT "^([1-9][0-9]?[0-9]?[0-9]?[0-9]?|<.*>)$" "a port, such as <PORT:name>")
   _proctor_define_value("EXIT_SIGNAL;SIGNAL" "^(SIG)?(${signals})$" "a signal, such as ABRT or SIGSEGV")
   _proctor_define_value("WILL_FAIL;DISABLED" "^(1|ON|YES|Y|TRUE|0|OFF|NO|N|FALSE|(.*-)?NOTFOUND)$" "ON or OFF")

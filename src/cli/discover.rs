@@ -22,6 +22,7 @@ pub fn main(arguments: &Arguments) -> Result<Status> {
         errand: Errand::Collect,
         tool: &[],
         framework: &Checkers,
+        debugging: None,
     };
     let registry = match plan::is_disabled(&test.spec)? {
         true => Registry::default(),

@@ -1,13 +1,14 @@
 //! `proctor exec`: stands between a launcher and the program, and gives only the program its preload.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
 use crate::supervise::sys;
 use crate::text::Text;
 use crate::verdict::Status;
-use crate::{env, plan, preload};
+use crate::{env, files, plan, preload};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -15,6 +16,9 @@ pub struct Arguments {
     variable: OsString,
     #[arg(long)]
     preload: Vec<OsString>,
+    /// Say here which process this is, and wait until it is traced
+    #[arg(long)]
+    await_debugger: Option<PathBuf>,
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
 }
@@ -27,9 +31,18 @@ pub fn main(arguments: Arguments) -> Result<Status> {
     let theirs = variables
         .remove(&variable)
         .filter(|theirs| variable.0 == "LD_PRELOAD" && !theirs.is_empty());
-    variables.insert(variable, Text::join([ours].into_iter().chain(theirs), ":"));
+    let chain = Text::join([ours].into_iter().chain(theirs).filter(|part| !part.is_empty()), ":");
+    variables.extend((!chain.is_empty()).then_some((variable, chain)));
 
     let command = arguments.command.into_iter().map(Text).collect();
     let launch = plan::launch(command, variables, std::env::current_dir()?)?;
+    if let Some(file) = arguments.await_debugger {
+        sys::await_tracer(|| {
+            files::write_atomically(
+                &file,
+                format!("{} {}", sys::process_space(), std::process::id()).as_bytes(),
+            )
+        })?;
+    }
     Err(sys::exec(&launch)).with_context(|| format!("cannot run {}", launch.program.display()))
 }

@@ -44,6 +44,9 @@ const PACKAGE: &[(&str, &[u8])] = embed![
 ];
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  proctor install-cmake\n  proctor install-cmake ~/.local/share/cmake/Proctor"
+)]
 pub struct Arguments {
     /// Where to write it [default: ../share/cmake/Proctor, from this binary]
     directory: Option<PathBuf>,

@@ -1,15 +1,22 @@
 //! The command line. Only this module decides how the process ends.
 
+mod common;
 mod compare;
+mod debug;
 mod discover;
 mod drain;
 mod exec;
+mod explain;
 mod install_cmake;
+mod lint;
+mod list;
+mod manual;
+mod migrate;
 mod rank;
 mod remove;
+mod report;
 mod run;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -17,19 +24,47 @@ use clap::{Parser, Subcommand};
 use crate::supervise::sys;
 use crate::verdict::{CANNOT_RUN, Status};
 
+/// How a command for people ends on an error.
+const TROUBLE: u8 = 2;
+
 /// Integration tests under CTest: green means right, a hang explains itself, and nothing is left
 /// running.
 #[derive(Parser)]
-#[command(name = "proctor", version)]
+#[command(name = "proctor", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
 }
 
+const EXAMPLES: &str = "Examples:
+  proctor report --test-dir build     why the last run was red
+  proctor explain ring                what one test runs
+  proctor lint .                      mistakes in this project's tests";
+
 #[derive(Subcommand)]
 enum Command {
     /// Run one test from its spec. This is what CTest calls
     Run(run::Run),
+    /// List the tests, their pairs and their last verdicts
+    List(list::Arguments),
+    /// Show what a test would run, in which environment, and what it expects
+    Explain(explain::Arguments),
+    /// Put gdb directly on a test's program, with no timeout
+    Debug(debug::Arguments),
+    /// Sum up the last run
+    Report(report::Arguments),
+    /// Find mistakes in CMake files or a build tree
+    Lint(lint::Arguments),
+    /// Turn add_test and its properties into Proctor calls
+    Migrate(migrate::Arguments),
+    /// Print a shell's completions
+    #[command(
+        after_help = "Example:\n  proctor completions bash > ~/.local/share/bash-completion/completions/proctor"
+    )]
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    #[command(after_help = "Example:\n  proctor man | man -l -")]
+    Man,
     /// Write the CMake package, where find_package(Proctor) will find it
     InstallCmake(install_cmake::Arguments),
     #[command(hide = true)]
@@ -53,6 +88,14 @@ pub fn main() -> ExitCode {
         Command::Compare(arguments) => (compare::main(&arguments), CANNOT_RUN),
         Command::Discover(arguments) => (discover::main(&arguments), CANNOT_RUN),
         Command::Remove(arguments) => (remove::main(&arguments), CANNOT_RUN),
+        Command::List(arguments) => (list::main(&arguments), TROUBLE),
+        Command::Explain(arguments) => (explain::main(&arguments), TROUBLE),
+        Command::Debug(arguments) => (debug::main(&arguments), TROUBLE),
+        Command::Report(arguments) => (report::main(&arguments), TROUBLE),
+        Command::Lint(arguments) => (lint::main(&arguments), TROUBLE),
+        Command::Migrate(arguments) => (migrate::main(&arguments), TROUBLE),
+        Command::Completions { shell } => (manual::completions(shell), TROUBLE),
+        Command::Man => (manual::man(), TROUBLE),
         Command::InstallCmake(arguments) => (install_cmake::main(&arguments), 1),
         // Not 125, which a test that expects a nonzero status would take for the program's.
         Command::Exec(arguments) => (exec::main(arguments), 127),
@@ -62,7 +105,7 @@ pub fn main() -> ExitCode {
         Ok(Status::Code(code)) => code.into(),
         Ok(Status::Signal(signal)) => sys::die_of(signal),
         Err(error) => {
-            _ = writeln!(std::io::stderr(), "proctor: {error:#}");
+            common::complain(&error);
             on_error.into()
         }
     }

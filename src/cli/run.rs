@@ -39,6 +39,7 @@ impl Arguments {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  proctor run build/proctor/ring/proctor-spec.json")]
 pub struct Run {
     #[command(flatten)]
     test: Arguments,
@@ -58,8 +59,9 @@ pub fn main(Run { test, case, stop }: &Run) -> Result<Status> {
     if *stop {
         return run::stop(&Layout::of(&test.spec), test.config.as_deref());
     }
-    if let Some((text, status)) =
-        case.as_ref().and_then(|key| shared::take_result(&Layout::of(&test.spec), key))
+    if let Some((text, status)) = case
+        .as_ref()
+        .and_then(|key| shared::take_result(&Layout::of(&test.spec), test.config.as_deref(), key))
     {
         _ = std::io::stdout().write_all(text.as_bytes());
         return Ok(status);
@@ -71,6 +73,7 @@ pub fn main(Run { test, case, stop }: &Run) -> Result<Status> {
         errand,
         tool: &tool,
         framework: &Checkers,
+        debugging: None,
     };
     Ok(run::run(&request)?.status)
 }

@@ -2,6 +2,7 @@
 
 pub mod modify;
 pub mod secret;
+mod show;
 pub mod typed;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,6 +12,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::text::Text;
+
+pub use show::{assignment, by_layer};
 
 pub type Variables = BTreeMap<Text, Text>;
 

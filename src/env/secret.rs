@@ -25,7 +25,7 @@ pub fn mask(name: &Text, value: &Text) -> Text {
 
 /// Secret values, wherever they turn up: `<ENV:NAME>` copies them into arguments and other values.
 #[derive(Clone, Debug, Default)]
-pub struct Secrets(Vec<Text>);
+pub struct Secrets(Vec<(Text, Text)>);
 
 impl Secrets {
     /// `copied` are the variables that placeholders have read. In `command`, both `--token=x` and
@@ -46,19 +46,24 @@ impl Secrets {
             variable.value.iter().chain(lower).map(move |value| (name, value))
         });
         let long = declared.chain(&environment.shell).filter(|(_, v)| v.0.len() >= SHORTEST_HUNTED);
-        let mut values: Vec<Text> = long
+        let mut values: Vec<(Text, Text)> = long
             .chain(copied.iter().chain(&passed).map(|(name, value)| (name, value)))
             .filter(|(name, value)| !value.is_empty() && is_secret(name))
-            .map(|(_, value)| value.clone())
+            .map(|(name, value)| (name.clone(), value.clone()))
             .collect();
-        values.sort_by_key(|value| std::cmp::Reverse(value.0.len()));
+        values.sort_by_key(|(_, value)| std::cmp::Reverse(value.0.len()));
         Self(values)
+    }
+
+    /// Each with the name of the variable or option that holds it.
+    pub fn iter(&self) -> impl Iterator<Item = &(Text, Text)> {
+        self.0.iter()
     }
 
     pub fn hide(&self, text: &Text) -> Text {
         self.0
             .iter()
-            .fold(text.clone(), |text, secret| text.replace(secret.bytes(), MASK.as_bytes()))
+            .fold(text.clone(), |text, (_, secret)| text.replace(secret.bytes(), MASK.as_bytes()))
     }
 
     pub fn hide_in_message(&self, message: &str) -> String {

@@ -9,7 +9,7 @@ use crate::preload::{self, elf::Elf};
 use crate::text::Text;
 
 /// In order of trust. A batch script, and a launcher's own daemons, have `SLURM_PROCID` too.
-const RANK_VARIABLES: [&str; 6] = [
+pub const RANK_VARIABLES: [&str; 6] = [
     "OMPI_COMM_WORLD_RANK",
     "PMI_RANK",
     "PMIX_RANK",

@@ -12,9 +12,27 @@ use crate::files::{self, Missing};
 use crate::preload::{self, Library, Runtime, Source};
 use crate::spec::{Loaded, given};
 use crate::supervise::{Launch, sys};
-use crate::text::Text;
+use crate::text::{Text, shell_words};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// Who is to look on as the program runs.
+#[derive(Clone, Copy)]
+pub enum Watcher<'a> {
+    None,
+    /// A debugger's command line, to start the program under.
+    Debugger(&'a [Text]),
+    /// The program waits for a debugger to attach, and says so in this file.
+    Awaited(&'a Path),
+}
+
+/// gdb and its relatives, such as rocgdb and cuda-gdb.
+pub fn is_gdb(debugger: &[Text]) -> bool {
+    debugger
+        .first()
+        .and_then(|program| program.path().file_name())
+        .is_some_and(|name| name.to_string_lossy().contains("gdb"))
+}
 
 #[derive(Debug)]
 pub struct Invocation {
@@ -22,7 +40,10 @@ pub struct Invocation {
     pub words: Vec<Text>,
     /// The test's own program, behind any launcher, wrapper or emulator.
     pub program: PathBuf,
+    /// How many of the words are the launcher's.
+    pub launcher_words: usize,
     pub preload: Vec<Library>,
+    pub preload_variable: Text,
     pub launch: Launch,
 }
 
@@ -31,6 +52,7 @@ impl Invocation {
         test: &Loaded,
         command: Vec<Text>,
         wrapper: &[Text],
+        (watcher, stdin): (Watcher, &Path),
         mut variables: Variables,
         filler: &mut Filler,
     ) -> Result<Self> {
@@ -64,26 +86,49 @@ impl Invocation {
         let variable = variable.filter(|name| name.0 != "LD_PRELOAD");
         let preload = chain(test, filler, &program, variable.is_none())?;
         variables.remove(&Text::new("LD_PRELOAD"));
+        let preload_variable = variable.cloned().unwrap_or_else(|| "LD_PRELOAD".into());
         let paths = || preload.iter().map(|library| &library.path);
-        let mut between = Vec::new();
-        if !preload.is_empty() {
-            let variable = variable.cloned().unwrap_or_else(|| "LD_PRELOAD".into());
-            if launcher.is_empty() {
-                variables.insert(variable, preload::ld_preload(paths())?);
-            } else {
-                between = vec![
-                    Text::new(sys::own_executable()?),
-                    "exec".into(),
-                    "--variable".into(),
-                    variable,
-                ];
-                between.extend(paths().flat_map(|path| ["--preload".into(), path.clone()]));
-                between.push("--".into());
+        let handover = |options: &[Text]| {
+            let mut words = vec![
+                Text::new(sys::own_executable()?),
+                "exec".into(),
+                "--variable".into(),
+                preload_variable.clone(),
+            ];
+            words.extend(paths().flat_map(|path| ["--preload".into(), path.clone()]));
+            anyhow::Ok([&words, options, &["--".into()]].concat())
+        };
+        let between = match watcher {
+            Watcher::Awaited(file) => handover(&["--await-debugger".into(), Text::new(file)])?,
+            // gdb gives this line to a shell, in front of the program.
+            Watcher::Debugger(gdb) if is_gdb(gdb) => {
+                let input = if stdin.ends_with("dev/null") {
+                    String::new()
+                } else {
+                    format!("<{} ", Text::new(stdin).quoted())
+                };
+                let setting =
+                    Text::new(format!("set exec-wrapper {input}{}", shell_words(&handover(&[])?)));
+                [&gdb[..1], &["-iex".into(), setting], &gdb[1..], &["--args".into()]].concat()
             }
-        }
+            Watcher::None if !preload.is_empty() && !launcher.is_empty() => handover(&[])?,
+            _ => {
+                if !preload.is_empty() {
+                    variables.insert(preload_variable.clone(), preload::ld_preload(paths())?);
+                }
+                if let Watcher::Debugger(other) = watcher { other.to_vec() } else { Vec::new() }
+            }
+        };
 
         let launch = launch([&launcher[..], &between, &inner].concat(), variables, directory)?;
-        Ok(Self { words: [launcher, inner].concat(), program, preload, launch })
+        Ok(Self {
+            launcher_words: launcher.len(),
+            words: [launcher, inner].concat(),
+            program,
+            preload,
+            preload_variable,
+            launch,
+        })
     }
 
     /// Stands in during a rehearsal. It is shown, and never launched.
@@ -94,7 +139,14 @@ impl Invocation {
             variables: Variables::new(),
             directory,
         };
-        Self { words, program: PathBuf::new(), preload: Vec::new(), launch }
+        Self {
+            words,
+            program: PathBuf::new(),
+            launcher_words: 0,
+            preload: Vec::new(),
+            preload_variable: Text::default(),
+            launch,
+        }
     }
 
     pub fn is_preloaded(&self) -> bool {

@@ -126,8 +126,20 @@ fn exit(spec: &Spec) -> Result<Exit> {
                     "EXIT_CODE is \"{word}\"; expected numbers from 0 to 255, or nonzero or any alone"
                 )
             };
-            let codes = words.iter().map(|word| code(word).map_err(|_| complaint(word)));
-            Ok(Exit::Codes(codes.collect::<Result<_>>()?))
+            let range = |word: &Text| {
+                let text = word.lossy();
+                let (low, high) = text.split_once('-').unwrap_or((&text, &text));
+                code(&low.into())
+                    .ok()
+                    .zip(code(&high.into()).ok())
+                    .filter(|(low, high)| low <= high)
+                    .map(|(low, high)| low..=high)
+            };
+            let ranges = words
+                .iter()
+                .map(|word| range(word).ok_or_else(|| complaint(word)))
+                .collect::<Result<Vec<_>>>()?;
+            Ok(Exit::Codes(ranges.into_iter().flatten().collect()))
         }
         _ => bail!("EXIT_CODE, EXIT_SIGNAL and WILL_FAIL contradict each other; give one"),
     }

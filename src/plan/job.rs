@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Filler, Invocation, command, scalar};
+use super::{Filler, Invocation, Streams, command, scalar};
 use crate::env::{self, Environment, Origin, Variables};
 use crate::launcher::{mpi, slurm};
 use crate::spec::{Form, Loaded, Spec, given};
@@ -32,6 +32,10 @@ pub struct Job {
     pub ranks: u32,
     pub every_rank: bool,
     pub library: Option<mpi::Library>,
+    /// How many of the invocation's words are the MPI launcher's.
+    pub launcher_words: usize,
+    /// Each rank's, with `<RANK>` still in them.
+    pub streams: Streams,
 }
 
 pub fn ranks(spec: &Spec) -> Result<Option<u32>> {
@@ -67,6 +71,7 @@ pub(super) fn launch(
     ranks: u32,
     first: Invocation,
     command: Vec<Text>,
+    streams: Streams,
     filler: &mut Filler,
 ) -> Result<(Invocation, Job)> {
     let spec = &test.spec;
@@ -111,8 +116,12 @@ pub(super) fn launch(
     let launch =
         command::launch([&front[..], &proctor].concat(), variables, Path::to_owned(directory))?;
 
+    let launcher_words = front.len();
     let words = [front, filler.all(&spec.launcher)?, command].concat();
-    Ok((Invocation { words, launch, ..first }, Job { ranks, every_rank: spec.every_rank, library }))
+    Ok((
+        Invocation { words, launch, ..first },
+        Job { ranks, every_rank: spec.every_rank, library, launcher_words, streams },
+    ))
 }
 
 /// A rank's variables: the test's, over the launcher's, over the lead's shell. So ranks on other

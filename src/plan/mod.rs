@@ -14,12 +14,13 @@ mod producers;
 mod settings;
 mod streams;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::env::secret::Secrets;
-use crate::env::{Environment, Variables, typed};
+use crate::env::{Environment, Variable, Variables, typed};
 use crate::files::Missing;
 use crate::record::Grade;
 use crate::spec::{Form, Loaded, given};
@@ -28,10 +29,10 @@ use crate::text::Text;
 use crate::verdict::{Expectations, Observations};
 use placeholder::Placeholders;
 
-pub use command::{Invocation, find_program, launch};
+pub use command::{Invocation, Watcher, find_program, is_gdb, launch};
 pub use condition::{Condition, when};
 pub use expectations::Timing;
-pub use job::{Job, Seat};
+pub use job::{Job, RANK, Seat, ranks};
 pub use outputs::{Output, Place};
 pub use producers::{Disabled, Producers, is_disabled, producers};
 pub use settings::{Echo, Settings};
@@ -47,6 +48,7 @@ pub struct Surroundings<'a> {
     pub seat: Seat<'a>,
     /// Earlier steps have yet to run, and may make the program or its preload.
     pub rehearsal: bool,
+    pub watcher: Watcher<'a>,
 }
 
 #[derive(Debug)]
@@ -54,6 +56,8 @@ pub struct Plan {
     pub invocation: Invocation,
     /// If the invocation is that of an MPI launcher.
     pub job: Option<Job>,
+    /// The working directory, which may still hold `<RANK>`.
+    pub directory: PathBuf,
     pub environment: Environment,
     pub secrets: Secrets,
     pub settings: Settings,
@@ -102,6 +106,17 @@ pub trait Framework {
 }
 
 impl Plan {
+    /// The command and the variables, with their secrets masked.
+    pub fn shown(&self) -> (Vec<Text>, BTreeMap<String, Variable>) {
+        let variables = self.environment.touched().iter().map(|(name, variable)| {
+            (name.to_string(), self.secrets.hide_in_variable(name, variable))
+        });
+        (
+            self.invocation.words.iter().map(|word| self.secrets.hide_in_argument(word)).collect(),
+            variables.collect(),
+        )
+    }
+
     pub fn new(test: &Loaded, surroundings: Surroundings) -> Result<Self> {
         let spec = &test.spec;
         let ranks = job::ranks(spec)?;
@@ -137,6 +152,7 @@ impl Plan {
             command.splice(1..1, spec.mpiexec_postflags.iter().cloned());
         }
         let mut streams = Streams::of(test, &mut filler)?;
+        let each_ranks_streams = streams.clone();
         let mut outputs = filler.paths(&spec.outputs)?;
         if let Some(ranks) = ranks {
             outputs.extend(streams.share_out(spec, ranks, surroundings.seat)?);
@@ -158,26 +174,35 @@ impl Plan {
                 let seat = Seat::Rank { number: 0, inherited: &Variables::new() };
                 let first =
                     Self::new(test, Surroundings { seat, ..surroundings.clone() })?.invocation;
-                let (invocation, led) = job::launch(test, ranks, first, command, &mut filler)?;
+                let (invocation, led) =
+                    job::launch(test, ranks, first, command, each_ranks_streams, &mut filler)?;
                 job = Some(led);
                 Ok(invocation)
             }
             (None, Seat::Rank { number, inherited }) => {
                 filler.environment.impose("PROCTOR_RANK", Some(Text::new(number.to_string())));
                 let variables = job::rank_variables(&filler.environment, inherited);
-                Invocation::new(test, command, &wrapper, variables, &mut filler)
+                Invocation::new(
+                    test,
+                    command,
+                    &wrapper,
+                    (surroundings.watcher, &streams.stdin),
+                    variables,
+                    &mut filler,
+                )
             }
             (None, Seat::Lead) => Invocation::new(
                 test,
                 command,
                 &wrapper,
+                (surroundings.watcher, &streams.stdin),
                 filler.environment.variables(),
                 &mut filler,
             ),
         };
         let invocation =
             if surroundings.rehearsal { invocation.or(Ok(unlocated)) } else { invocation };
-        let Filler { placeholders, environment, mut warnings, .. } = filler;
+        let Filler { placeholders, environment, mut warnings, directory } = filler;
         let secrets = Secrets::of(
             &environment,
             &placeholders.variables_read,
@@ -201,6 +226,7 @@ impl Plan {
         Ok(Self {
             invocation,
             job,
+            directory,
             environment,
             secrets,
             settings,

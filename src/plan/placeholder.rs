@@ -117,6 +117,7 @@ impl<'a> Placeholders<'a> {
                 Ok(value)
             }
             Placeholder::Rank => self.rank.clone().context("this test has no RANKS"),
+            Placeholder::Pid if self.test.pid == Some(0) => Ok("<PID>".into()),
             Placeholder::Pid => {
                 Ok(Text::new(self.test.pid.context("this is not a DURING step")?.to_string()))
             }

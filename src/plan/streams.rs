@@ -12,7 +12,7 @@ use crate::text::Text;
 
 const NOTHING: &str = "/dev/null";
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Streams {
     pub stdin: PathBuf,
     pub stdout: Option<PathBuf>,

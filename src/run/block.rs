@@ -2,32 +2,11 @@
 
 use std::fmt::Write;
 
-use crate::env::{self, Origin, Variable};
-use crate::record::{Grade, Record};
-use crate::supervise::Process;
+use crate::env::{self, Origin};
+use crate::record::{Grade, RankRecord, Record};
+use crate::supervise::{Ending, Process};
 use crate::text::{Text, excerpt, shell_words};
 use crate::verdict::{self, Leftovers};
-
-fn assignment(name: &str, variable: &Variable) -> String {
-    let mut line = match &variable.value {
-        Some(value) => format!("{name}={}", excerpt(value.bytes())),
-        None => format!("{name} is unset"),
-    };
-    let lower = variable
-        .overrides
-        .iter()
-        .rev()
-        .map(|old| format!("{}={}", old.origin, excerpt(old.value.bytes())));
-    let lower: Vec<String> = lower.collect();
-    if !lower.is_empty() {
-        let verb = if env::is_search_path(&Text::new(name)) { "was" } else { "overrides" };
-        _ = write!(line, "  ({verb} {})", lower.join(", "));
-    }
-    if let Some(ignored) = &variable.ignored {
-        _ = write!(line, "  (owned; ignores user={})", excerpt(ignored.bytes()));
-    }
-    line
-}
 
 /// The variables where the shell overruled the test.
 pub fn overrides(record: &Record) -> String {
@@ -39,7 +18,7 @@ pub fn overrides(record: &Record) -> String {
             variable.value = Some(user.value);
         }
         let replaced = !variable.overrides.is_empty() && !env::is_search_path(&Text::new(name));
-        replaced.then(|| format!("proctor: {}\n", assignment(name, &variable)))
+        replaced.then(|| format!("proctor: {}\n", env::assignment(name, &variable)))
     });
     overruled.collect()
 }
@@ -67,7 +46,8 @@ pub fn warnings(warnings: &[String]) -> String {
 }
 
 /// Nothing for a pass. For a failure: why, and all it takes to run the command again.
-pub fn closing(record: &Record) -> String {
+/// `known_as` are the words by which `proctor debug` finds the test.
+pub fn closing(record: &Record, known_as: &[Text]) -> String {
     let name = excerpt(record.name.bytes());
     let mut block = match record.verdict {
         Grade::Passed => return String::new(),
@@ -105,19 +85,29 @@ pub fn closing(record: &Record) -> String {
     if !record.preload.is_empty() {
         field("preload:", shell_words(record.preload.iter().map(|library| &library.path)));
     }
-    let mut variables: Vec<_> =
-        record.environment.iter().filter_map(|(name, v)| Some((v.origin?, name, v))).collect();
-    variables.sort_by_key(|&(origin, ..)| origin);
-    for (origin, name, variable) in
-        variables.into_iter().filter(|&(origin, ..)| origin != Origin::Proctor)
+    for (origin, line) in env::by_layer(&record.environment)
+        .into_iter()
+        .filter(|(origin, _)| *origin != Origin::Proctor)
     {
-        field(&format!("[{origin}]"), assignment(name, variable));
+        field(&format!("[{origin}]"), line);
     }
     if let Some(log) = &record.log {
         field("log:", log.path.quoted());
         if !record.ranks.is_empty() {
             field("by rank:", Text::new(log.path.path().with_file_name("ranks")).quoted());
         }
+    }
+    if record.ending.is_some() && record.verdict != Grade::Interrupted {
+        let went_wrong = |rank: &&RankRecord| {
+            !matches!(rank.ending, None | Some(Ending::Exited(0) | Ending::Interrupted(_)))
+        };
+        let rank = record
+            .ranks
+            .iter()
+            .find(went_wrong)
+            .map(|rank| format!(" --rank {}", rank.rank))
+            .unwrap_or_default();
+        field("debug:", format!("proctor debug {}{rank}", shell_words(known_as)));
     }
     block
 }

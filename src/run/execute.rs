@@ -64,12 +64,12 @@ impl Run<'_> {
         Ok(verdict)
     }
 
-    fn perform(&mut self, steps: &Steps, when: When, all_is_well: bool) {
+    pub(super) fn perform(&mut self, steps: &Steps, when: When, all_is_well: bool) {
         let mut attendant = Attendant::new(&mut self.supervisor, &mut self.console, self.deadline);
         steps.perform(when, all_is_well, &mut attendant, &mut self.record.steps);
     }
 
-    fn steps_passed(&self) -> bool {
+    pub(super) fn steps_passed(&self) -> bool {
         self.record.steps.iter().all(|step| step.verdict == Grade::Passed)
     }
 
@@ -86,7 +86,7 @@ impl Run<'_> {
         let mut attendant = Attendant::new(&mut self.supervisor, &mut self.console, self.deadline);
         attendant.announcer = announcer;
         let attended = match plan.job {
-            Some(_) => ranks::lead(&mut attendant, test, plan, self.request.tool),
+            Some(_) => ranks::lead(&mut attendant, test, plan, self.request),
             None => attendant
                 .attend(plan, &test.layout.log(), &mut |ending| attend::explain(plan, ending))
                 .map(|alone| (alone, Vec::new())),

@@ -2,12 +2,10 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-
-use crate::text::excerpt;
 
 const LONGEST_TAIL: u64 = 4 << 20;
 
@@ -88,20 +86,4 @@ impl Log {
             .map(|_| omitted)
             .with_context(|| format!("cannot write the log {}", self.path.display()))
     }
-}
-
-/// The end of a log, for a message.
-pub fn last_lines(log: &Path) -> Vec<String> {
-    const LINES: usize = 15;
-    let mut end = Vec::new();
-    _ = File::open(log).and_then(|mut file| {
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(8 << 10)))?;
-        file.read_to_end(&mut end)
-    });
-    let lines: Vec<&[u8]> =
-        end.trim_ascii_end().split(|&byte| byte == b'\n').filter(|_| !end.is_empty()).collect();
-    lines[lines.len().saturating_sub(LINES)..]
-        .iter()
-        .map(|line| excerpt(line.trim_ascii_end()))
-        .collect()
 }

@@ -5,6 +5,7 @@ mod block;
 mod capture;
 mod console;
 mod cues;
+mod debug;
 mod echo;
 mod execute;
 mod lock;
@@ -25,8 +26,8 @@ use anyhow::{Context, Result};
 
 use crate::env;
 use crate::files::{self, Missing};
-use crate::plan::{self, Absent, Disabled, Framework, Plan, Seat, Surroundings, Timing};
-use crate::record::{self, Grade, Record, Stamp};
+use crate::plan::{self, Absent, Disabled, Framework, Plan, Seat, Surroundings, Timing, Watcher};
+use crate::record::{Grade, Record, Stamp};
 use crate::spec::{self, Errand, Layout, Loaded};
 use crate::supervise::Supervisor;
 use crate::text::Text;
@@ -38,6 +39,8 @@ use service::Kennel;
 use steps::Steps;
 
 pub use capture::drain;
+pub use debug::debug_rank;
+pub use ports::assign_ports;
 pub use ranks::member;
 pub use service::stop;
 
@@ -51,6 +54,16 @@ pub struct Request<'a> {
     /// A tool that was put on Proctor and belongs on the program.
     pub tool: &'a [Text],
     pub framework: &'a dyn Framework,
+    /// With a debugger there is no timeout.
+    pub debugging: Option<Debugging<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Debugging<'a> {
+    /// Start the program under this debugger.
+    Program(&'a [Text]),
+    /// Have this rank wait for one.
+    Rank(u32),
 }
 
 /// A failed test is a verdict. An error is a process that cannot supervise at all.
@@ -59,21 +72,21 @@ pub fn run(request: &Request) -> Result<Verdict> {
     let under_ctest = ["CTEST_INTERACTIVE_DEBUG_MODE", "DART_TEST_FROM_DART"]
         .iter()
         .any(|n| std::env::var_os(n).is_some());
+    // The terminal's Ctrl-C is for a debugger, and must not reach a job that runs beside it.
+    let own_group =
+        request.debugging.map_or(under_ctest, |debugging| matches!(debugging, Debugging::Rank(_)));
     let supervisor =
-        Supervisor::new(under_ctest).context("cannot supervise processes on this system")?;
+        Supervisor::new(own_group).context("cannot supervise processes on this system")?;
     let layout = Layout::of(request.spec);
-    let record = Record {
-        version: record::VERSION,
-        name: Text::new(&layout.spec),
-        config: request.config.map(String::from),
-        started: seconds(SystemTime::now()),
-        ..Record::default()
-    };
+    let record = Record::begin(Text::new(&layout.spec), request.config);
     let test = spec::load(&layout, request.config)
         .map(|test| request.framework.adapt(test.on(&request.errand)));
     let layout = layout.on(&request.errand);
     let timing = test.as_ref().ok().and_then(|test| Timing::of(&test.spec).ok());
-    let deadline = timing.and_then(|timing| timing.timeout).map(|timeout| started + timeout);
+    let deadline = timing
+        .filter(|_| request.debugging.is_none())
+        .and_then(|timing| timing.timeout)
+        .map(|timeout| started + timeout);
     let mut run = Run {
         request,
         supervisor,
@@ -82,6 +95,7 @@ pub fn run(request: &Request) -> Result<Verdict> {
         record,
         deadline,
         owns_home: false,
+        known_as: vec![Text::new(request.spec)],
     };
 
     if request.errand == Errand::Collect {
@@ -110,6 +124,8 @@ struct Run<'a> {
     deadline: Option<Instant>,
     /// No other run is using the test's directory, and the old record is gone.
     owns_home: bool,
+    /// The words by which `proctor debug` finds the test.
+    known_as: Vec<Text>,
 }
 
 impl Run<'_> {
@@ -125,6 +141,12 @@ impl Run<'_> {
         };
         self.record.name = test.name.clone();
         self.record.spec_digest = Some(test.digest.clone());
+        if test.spec.binary_dir.is_some() && test.errand == Errand::Whole {
+            self.known_as =
+                vec![test.name.clone(), "--test-dir".into(), Text::new(&test.build_dir)];
+        }
+        self.known_as
+            .extend(test.config.iter().flat_map(|config| ["-C".into(), Text::new(config)]));
         workspace::make_home(&test)?;
         let kennel = Kennel::of(layout);
         if test.spec.service && kennel.is_callers() && kennel.is_running() {
@@ -148,7 +170,7 @@ impl Run<'_> {
             supply = producers::inspect(&test, &producers)?;
         }
         workspace::stage_copies(&test)?;
-        let _claims = ports::assign(&mut test, &supply)?;
+        let _claims = assign_ports(&mut test, &producers)?;
         self.record.ports = test.ports.clone();
         let surroundings = Surroundings {
             shell: env::inherited(),
@@ -156,6 +178,7 @@ impl Run<'_> {
             tool: self.request.tool,
             seat: Seat::Lead,
             rehearsal: test.spec.steps.iter().any(|step| step.before),
+            watcher: Watcher::None,
         };
         let mut plan = match Plan::new(&test, surroundings.clone()) {
             Ok(plan) => plan,
@@ -175,14 +198,17 @@ impl Run<'_> {
         plan.warnings.extend(warnings);
         workspace::clear(&test, &plan, &supply)?;
         steps.prepare(&test)?;
-        let verdict = match tenancy {
-            Some(tenancy) => {
+        let verdict = match (tenancy, self.request.debugging) {
+            (_, Some(Debugging::Program(debugger))) => {
+                self.debug(&test, &steps, &surroundings, debugger)
+            }
+            (Some(tenancy), _) => {
                 let mut attendant =
                     Attendant::new(&mut self.supervisor, &mut self.console, self.deadline);
                 service::start(&mut attendant, &test, &plan, &mut self.locks, tenancy)
                     .inspect(|_| self.record.log = Stamp::of(&layout.log()))
             }
-            None => self.execute(&test, &mut plan, &steps, &surroundings),
+            (None, _) => self.execute(&test, &mut plan, &steps, &surroundings),
         };
         let mut verdict =
             verdict.unwrap_or_else(|error| Verdict::error(vec![format!("{error:#}")]));
@@ -202,15 +228,9 @@ impl Run<'_> {
     }
 
     fn describe(&mut self, plan: &Plan) {
-        let (record, secrets) = (&mut self.record, &plan.secrets);
-        record.command =
-            plan.invocation.words.iter().map(|word| secrets.hide_in_argument(word)).collect();
-        record.working_directory = Some(Text::new(&plan.invocation.launch.directory));
-        record.preload = plan.invocation.preload.clone();
-        let variables = plan.environment.touched().iter();
-        record.environment = variables
-            .map(|(name, v)| (name.to_string(), secrets.hide_in_variable(name, v)))
-            .collect();
+        (self.record.command, self.record.environment) = plan.shown();
+        self.record.working_directory = Some(Text::new(&plan.directory));
+        self.record.preload = plan.invocation.preload.clone();
     }
 
     /// Writes the record and the closing block. A verdict that cannot be recorded is an error.
@@ -227,7 +247,7 @@ impl Run<'_> {
             verdict = Verdict::error([vec![format!("{error:#}")], verdict.reasons].concat());
             note(&mut self.record, &verdict);
         }
-        self.console.say(&block::closing(&self.record));
+        self.console.say(&block::closing(&self.record, &self.known_as));
         self.console.finish();
         verdict
     }

@@ -6,7 +6,8 @@ use std::os::fd::OwnedFd;
 
 use anyhow::{Context, Result, ensure};
 
-use super::producers::Supply;
+use crate::plan::Producers;
+use crate::record::Record;
 use crate::spec::Loaded;
 use crate::supervise::sys;
 
@@ -16,10 +17,13 @@ const COUNT: u16 = 20_000;
 
 /// Gives each port that the test names a number: its service's, or a new one. A new one is the
 /// test's for as long as the returned claims are open.
-pub fn assign(test: &mut Loaded, supply: &Supply) -> Result<Vec<OwnedFd>> {
+pub fn assign_ports(test: &mut Loaded, producers: &Producers) -> Result<Vec<OwnedFd>> {
+    let services = producers.enabled.iter().filter(|producer| producer.spec.service);
+    let records: Vec<Record> =
+        services.filter_map(|service| Record::read(&service.layout.record()).ok()?).collect();
     let mut claims = Vec::new();
     for (name, number) in &mut test.ports {
-        let mut offered = supply.service_ports().filter_map(|ports| ports.get(name));
+        let mut offered = records.iter().filter_map(|record| record.ports.get(name));
         if let Some(&port) = offered.next() {
             ensure!(
                 offered.all(|&other| other == port),

@@ -1,6 +1,5 @@
 //! Whether a test's producers left something that it may use.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -125,13 +124,6 @@ impl Supply<'_> {
             path.display()
         );
         Ok(())
-    }
-
-    pub fn service_ports(&self) -> impl Iterator<Item = &BTreeMap<String, u16>> {
-        self.records
-            .iter()
-            .filter(|(producer, _)| producer.spec.service)
-            .map(|(_, record)| &record.ports)
     }
 
     /// The files that the producers wrote.

@@ -14,14 +14,14 @@ use anyhow::{Context, Result, bail};
 use rustix::fs::{CWD, FileType, Mode};
 
 use super::attend::Attendant;
+use super::block;
 use super::console::Console;
 use super::cues::{self, Announcer, Unmet};
 use super::lock::Locks;
-use super::log;
 use crate::files;
 use crate::plan::{Condition, Plan, Timing};
-use crate::record::Grade;
-use crate::spec::{self, Layout, Loaded};
+use crate::record::{Grade, Record, Stamp};
+use crate::spec::{self, Errand, Layout, Loaded};
 use crate::supervise::{self, Ending, Supervisor, sys};
 use crate::verdict::{self, Status, Verdict};
 
@@ -145,7 +145,7 @@ pub fn start(
 }
 
 fn last_words(service: &Layout) -> Vec<String> {
-    log::last_lines(&service.log()).iter().map(|line| format!("| {line}")).collect()
+    files::last_lines(&service.log()).iter().map(|line| format!("| {line}")).collect()
 }
 
 /// The keeper's whole life.
@@ -181,32 +181,23 @@ fn keep(
 /// The stop test.
 pub fn stop(layout: &Layout, config: Option<&str>) -> Result<Status> {
     let (test, kennel) = (spec::load(layout, config)?, Kennel::of(layout));
-    let mut console = Console::default();
-    let status = if kennel.is_callers() {
-        let reasons = kennel
+    let (mut console, own) = (Console::default(), layout.on(&Errand::Stop));
+    let mut record = Record::begin(test.name.replace(b".start", b".stop"), config);
+    record.spec_digest = Some(test.digest.clone());
+    (record.verdict, record.status, record.reasons) = if kennel.is_callers() {
+        record.log = Stamp::of(&layout.log());
+        match kennel
             .dismiss(&mut Supervisor::new(false)?, Timing::of(&test.spec)?)
-            .unwrap_or_else(|error| vec![format!("{error:#}")]);
-        if !reasons.is_empty() {
-            let lines = [
-                reasons.clone(),
-                last_words(layout),
-                vec![format!("log: {}", layout.log().display())],
-            ]
-            .concat();
-            console.say(&format!(
-                "proctor: the service of {} FAILED\n  {}\n",
-                test.name,
-                lines.join("\n  ")
-            ));
+            .unwrap_or_else(|error| vec![format!("{error:#}")])
+        {
+            reasons if reasons.is_empty() => (Grade::Passed, 0, reasons),
+            reasons => (Grade::Failed, 1, [reasons, last_words(layout)].concat()),
         }
-        (!reasons.is_empty()).into()
     } else {
-        console.say(&format!(
-            "proctor: SKIPPED: {} has not started a service in this run\n",
-            test.name
-        ));
-        verdict::SKIPPED
+        (Grade::Skipped, verdict::SKIPPED, vec!["this run has not started the service".into()])
     };
+    console.say(&block::closing(&record, &[]));
     console.finish();
-    Ok(Status::Code(status))
+    fs::create_dir_all(&own.home)?;
+    record.write(&own.record()).map(|()| Status::Code(record.status))
 }

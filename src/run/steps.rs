@@ -15,7 +15,7 @@ use super::attend::{self, Attendant};
 use super::console::Console;
 use super::cues::{self, Announcer, Unmet, Waiter};
 use super::producers::Supply;
-use super::{block, log, workspace};
+use super::{block, workspace};
 use crate::files;
 use crate::plan::{self, Plan, Surroundings};
 use crate::record::{Grade, Stamp, StepRecord, When};
@@ -280,10 +280,9 @@ impl<'a> Steps<'a> {
             }
             grade => (grade, reasons),
         };
-        let command =
-            plan.invocation.words.iter().map(|word| plan.secrets.hide_in_argument(word)).collect();
+        let command = plan.shown().0;
         let last_lines =
-            if grade == Grade::Passed { Vec::new() } else { log::last_lines(&step.log) };
+            if grade == Grade::Passed { Vec::new() } else { files::last_lines(&step.log) };
         let last_lines = last_lines.iter().map(|line| plan.secrets.hide_in_message(line)).collect();
         Ok(StepRecord {
             command,

@@ -1,4 +1,4 @@
-//! One spec with `DISCOVER_CASES` serves several runs, each in a directory of its own.
+//! One spec may serve several runs, each in a directory of its own.
 
 use super::{Layout, Loaded};
 
@@ -11,6 +11,8 @@ pub enum Errand {
     Collect,
     /// Only the case with this key.
     Case(String),
+    /// Stop the service.
+    Stop,
 }
 
 impl Errand {
@@ -22,6 +24,7 @@ impl Layout {
     pub fn on(&self, errand: &Errand) -> Self {
         let home = match errand {
             Errand::Whole => self.home.clone(),
+            Errand::Stop => self.home.join("stop"),
             Errand::Collect => self.home.join("discovery"),
             Errand::Case(key) => self.home.join("cases").join(key),
         };
@@ -44,7 +47,7 @@ impl Loaded {
             (spec.fail_regular_expression, spec.skip_regular_expression) = Default::default();
         }
         match errand {
-            Errand::Whole => {}
+            Errand::Whole | Errand::Stop => {}
             Errand::Collect => spec.ctest_timeout = None,
             Errand::Case(_) => self.name = spec.case_tests.prefix.clone(),
         }

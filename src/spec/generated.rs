@@ -10,7 +10,7 @@ use memchr::memmem;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::text::Text;
+use crate::text::{self, Text};
 
 /// Each value ends with a record separator and a newline.
 const MARK: &[u8] = b"\x1e\n#proctor-value ";
@@ -100,46 +100,28 @@ impl Filler<'_> {
             for mut item in std::mem::take(items) {
                 self.fill(&mut item)?;
                 let pieces = if let Some(list) = sole(&item, "list") {
-                    split_list(Text::deserialize(list)?.bytes())
+                    Text::deserialize(list)?.list_elements()
                 } else if let Some(text) = sole(&item, "assignments") {
                     split_assignments(Text::deserialize(text)?.bytes())
+                        .into_iter()
+                        .map(Text::from_bytes)
+                        .collect()
                 } else {
                     items.push(item);
                     continue;
                 };
-                items.extend(pieces.into_iter().map(|piece| Text::from_bytes(piece).to_json()));
+                items.extend(pieces.iter().map(Text::to_json));
             }
         }
         Ok(())
     }
 }
 
-/// Cuts at each `;` that is not written `\;` and, if `brackets` count, is not inside them.
-fn cut(text: &[u8], brackets: bool) -> Vec<Vec<u8>> {
-    let (mut pieces, mut piece, mut depth) = (Vec::new(), Vec::new(), 0_i64);
-    let mut bytes = text.iter().copied().peekable();
-    while let Some(byte) = bytes.next() {
-        depth += i64::from(brackets && byte == b'[') - i64::from(brackets && byte == b']');
-        match byte {
-            b'\\' => piece.push(bytes.next_if_eq(&b';').unwrap_or(byte)),
-            b';' if depth == 0 => pieces.push(std::mem::take(&mut piece)),
-            _ => piece.push(byte),
-        }
-    }
-    pieces.push(piece);
-    pieces
-}
-
-/// As CMake does. Empty elements are dropped: as patterns they would match anything.
-fn split_list(list: &[u8]) -> Vec<Vec<u8>> {
-    cut(list, true).into_iter().filter(|element| !element.is_empty()).collect()
-}
-
 /// `A=1;B=2` is two assignments. A piece with no `NAME=` continues the value before it.
 fn split_assignments(text: &[u8]) -> Vec<Vec<u8>> {
     let mut assignments: Vec<Vec<u8>> = Vec::new();
     let mut separators = 0;
-    for piece in cut(text, false) {
+    for piece in text::cut_list(text, false) {
         separators += 1;
         if piece.is_empty() {
             continue;

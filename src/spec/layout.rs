@@ -50,6 +50,11 @@ impl Layout {
         self.home.join("ranks")
     }
 
+    /// Where a rank that waits for a debugger says which process it is.
+    pub fn held(&self) -> PathBuf {
+        self.home.join("held")
+    }
+
     pub fn steps(&self) -> PathBuf {
         self.home.join("steps")
     }

@@ -21,7 +21,7 @@ pub struct Loaded {
     pub errand: Errand,
     /// Each `<PORT:name>` in the spec. Its number is 0 until the test runs.
     pub ports: BTreeMap<String, u16>,
-    /// What `<PID>` means, in a `DURING` step.
+    /// What `<PID>` means, in a `DURING` step. It is 0 until the command has started.
     pub pid: Option<i32>,
     /// Changes whenever the test does.
     pub digest: String,

@@ -11,7 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command};
+use std::process::{Child, Command, ExitStatus};
 use std::ptr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
@@ -318,6 +318,28 @@ pub fn spawn_helper(command: &mut Command) -> io::Result<Child> {
     command.spawn()
 }
 
+/// Runs a program that has the terminal, and waits for it.
+pub fn run_in_foreground(command: &mut Command) -> io::Result<ExitStatus> {
+    // SAFETY: the closure makes only system calls.
+    unsafe {
+        command.pre_exec(|| {
+            reset_signals();
+            on_parent_death(libc::SIGKILL)
+        });
+    }
+    command.status()
+}
+
+/// Lets any process attach, calls `announce`, and returns once one has.
+pub fn await_tracer(announce: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    _ = process::set_ptracer(PTracer::Any);
+    announce()?;
+    while fs::read_to_string("/proc/self/status")?.contains("TracerPid:\t0\n") {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    Ok(())
+}
+
 pub enum Reaped {
     Child { pid: i32, ending: Ending, usage: Usage },
     NoneYet,
@@ -610,6 +632,12 @@ pub fn detach() -> io::Result<()> {
 
 pub fn outlive_parent() -> io::Result<()> {
     on_parent_death(0)
+}
+
+/// Host names do not tell: a container has its own, and two hosts may both be localhost.
+pub fn process_space() -> String {
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    format!("{}/{}", boot.trim(), fs::read_link("/proc/self/ns/pid").unwrap_or_default().display())
 }
 
 pub fn host_name() -> String {

@@ -5,6 +5,7 @@ pub mod ctest;
 pub mod ranks;
 pub mod steps;
 
+use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -46,12 +47,6 @@ impl Exit {
     }
 
     fn complaint(&self, ending: Ending) -> String {
-        let expected = match self {
-            Self::Codes(codes) => codes.iter().map(u8::to_string).collect::<Vec<_>>().join(" or "),
-            Self::Nonzero => "a nonzero code of its own".into(),
-            Self::Any => "an exit".into(),
-            Self::Signal(signal) => format!("death by {signal}"),
-        };
         let meaning = match ending {
             Ending::Exited(126) => " (a shell's code for a file that it cannot run)".into(),
             Ending::Exited(127) => " (the code for a program or library that was not found)".into(),
@@ -60,7 +55,28 @@ impl Exit {
             }
             _ => String::new(),
         };
-        format!("{ending}{meaning}, expected {expected}")
+        format!("{ending}{meaning}, expected {self}")
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let run = |codes: &[u8]| match codes {
+            [first, _, .., last] => format!("{first} to {last}"),
+            _ => codes.iter().map(u8::to_string).collect::<Vec<_>>().join(" or "),
+        };
+        match self {
+            Self::Codes(codes) => f.write_str(
+                &codes
+                    .chunk_by(|a, b| a.checked_add(1) == Some(*b))
+                    .map(run)
+                    .collect::<Vec<_>>()
+                    .join(" or "),
+            ),
+            Self::Nonzero => f.write_str("a nonzero code of its own"),
+            Self::Any => f.write_str("an exit"),
+            Self::Signal(signal) => write!(f, "death by {signal}"),
+        }
     }
 }
 

@@ -312,6 +312,7 @@ proctor: ring FAILED after [..] s
   [base]    LEVEL=info
   [test]    MODE=fast
   log:      [..]/test.proctor/output.log
+  debug:    proctor debug [..]/test.json
 
 "#]]
     );

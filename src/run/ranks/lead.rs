@@ -16,7 +16,7 @@ use crate::plan::{Job, Plan};
 use crate::record::RankRecord;
 use crate::run::attend::{self, Attendance, Attendant};
 use crate::run::log::Log;
-use crate::run::seconds;
+use crate::run::{Debugging, Request, seconds};
 use crate::spec::Loaded;
 use crate::supervise::{Ending, Signal};
 use crate::text::Text;
@@ -33,9 +33,9 @@ pub fn lead(
     attendant: &mut Attendant,
     test: &Loaded,
     plan: &mut Plan,
-    tool: &[Text],
+    request: &Request,
 ) -> Result<(Attendance, Vec<RankRecord>)> {
-    let mailbox = Mailbox::of(&test.layout);
+    let (mailbox, tool) = (Mailbox::of(&test.layout), request.tool);
     let run = format!("{}-{}", seconds(SystemTime::now()), std::process::id());
     plan.invocation.launch.arguments.push(Text::new(format!("--run={run}")));
     let plan = &*plan;
@@ -46,6 +46,7 @@ pub fn lead(
         ranks: job.ranks,
         shell: env::inherited().into_iter().collect(),
         tool: tool.to_vec(),
+        held: if let Some(Debugging::Rank(rank)) = request.debugging { Some(rank) } else { None },
         ports: test.ports.clone(),
         library: job.library,
         deadline: deadline.map(|deadline| {

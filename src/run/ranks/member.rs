@@ -12,7 +12,7 @@ use super::{Briefing, Mailbox, await_files, read_json};
 use crate::env::{self, Variables};
 use crate::files;
 use crate::launcher::{mpi, valgrind};
-use crate::plan::{self, Plan, Seat, Surroundings};
+use crate::plan::{self, Plan, Seat, Surroundings, Watcher};
 use crate::run::attend::{self, Attendance, Attendant};
 use crate::run::console::Console;
 use crate::run::seconds;
@@ -104,6 +104,7 @@ impl Rank<'_> {
             bail!(mismatch);
         }
         let test = Loaded { ports: briefing.ports.clone(), ..spec::load(layout, config)? };
+        let held = layout.held();
         let surroundings = Surroundings {
             shell: briefing.shell.iter().cloned().collect(),
             producers: &plan::producers(&test)?,
@@ -111,6 +112,11 @@ impl Rank<'_> {
                 .concat(),
             seat: Seat::Rank { number, inherited },
             rehearsal: false,
+            watcher: if briefing.held == Some(number) {
+                Watcher::Awaited(&held)
+            } else {
+                Watcher::None
+            },
         };
         let plan = Plan::new(&test, surroundings)?;
         let directory = &plan.invocation.launch.directory;

@@ -29,6 +29,8 @@ struct Briefing {
     ranks: u32,
     shell: Vec<(Text, Text)>,
     tool: Vec<Text>,
+    /// The rank that waits for a debugger.
+    held: Option<u32>,
     ports: BTreeMap<String, u16>,
     library: Option<mpi::Library>,
     /// Seconds since 1970.

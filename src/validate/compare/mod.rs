@@ -119,21 +119,11 @@ impl Comparison<'_> {
         if self.is_json() { json::compare(self) } else { Ok(text::compare(self)?) }
     }
 
-    /// Through any link to the real file, whose permissions are kept.
     fn rewrite(&self) -> Result<()> {
         if self.is_json() {
             json::check(self.actual)?;
         }
-        let reference = files::resolve(self.expected);
-        reference.parent().map_or(Ok(()), fs::create_dir_all)?;
-        Ok(files::replace_with(&reference, |draft| {
-            let mut file = File::create(draft)?;
-            io::copy(&mut File::open(self.actual)?, &mut file)?;
-            if let Ok(old) = reference.metadata() {
-                file.set_permissions(old.permissions())?;
-            }
-            file.sync_all()
-        })?)
+        Ok(files::rewrite(self.expected, &mut File::open(self.actual)?)?)
     }
 }
 

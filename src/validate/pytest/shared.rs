@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::discovery::Registry;
 use crate::env::typed;
 use crate::files;
-use crate::record::Grade;
+use crate::record::{Grade, Record, Stamp};
 use crate::spec::{Errand, Layout, Loaded};
 use crate::supervise::{Ending, sys};
 use crate::text::Text;
@@ -140,16 +140,32 @@ pub(in crate::validate) fn publish(test: &Loaded, grade: Grade) -> Result<()> {
 }
 
 /// What to print and how to end, if the shared run has left this caller an unread result.
-pub fn take_result(layout: &Layout, key: &str) -> Option<(String, Status)> {
+pub fn take_result(layout: &Layout, config: Option<&str>, key: &str) -> Option<(String, Status)> {
     let path = layout.case_results().join(key);
     let Published { caller, result } = serde_json::from_slice(&fs::read(&path).ok()?).ok()?;
     if caller != sys::caller_identity() || files::remove_file(&path).is_err() {
         return None;
     }
-    let text = format!("{}proctor: {}\n", result.detail, result.line());
-    Some(match result.outcome {
-        Outcome::Passed => (result.detail, Status::Code(0)),
-        Outcome::Skipped => (text, Status::Code(SKIPPED)),
-        Outcome::Failed | Outcome::Uncollectable => (text, Status::Code(1)),
-    })
+    let (verdict, status) = match result.outcome {
+        Outcome::Passed => (Grade::Passed, 0),
+        Outcome::Skipped => (Grade::Skipped, SKIPPED),
+        Outcome::Failed | Outcome::Uncollectable => (Grade::Failed, 1),
+    };
+    let reasons = Vec::from_iter((status != 0).then(|| result.line()));
+    let text = reasons
+        .iter()
+        .fold(result.detail.clone(), |text, reason| format!("{text}proctor: {reason}\n"));
+
+    // For `proctor report`. No test depends on it.
+    let own = layout.on(&Errand::Case(key.into()));
+    _ = fs::create_dir_all(&own.home).and_then(|()| fs::write(own.log(), &result.detail));
+    _ = Record {
+        verdict,
+        status,
+        reasons,
+        log: Stamp::of(&own.log()),
+        ..Record::begin(Text::new(&result.case.id), config)
+    }
+    .write(&own.record());
+    Some((text, Status::Code(status)))
 }

@@ -90,6 +90,17 @@ impl Project {
         run(self.ctest_command(&["-V", "-R", &format!("^{name}$")]).envs(shell.iter().copied()))
     }
 
+    /// `proctor`, in the build tree.
+    pub fn tool_command(&self, arguments: &[&str]) -> Command {
+        let mut proctor = command(PROCTOR);
+        proctor.current_dir(self.path("build")).args(arguments);
+        proctor
+    }
+
+    pub fn tool(&self, arguments: &[&str]) -> Ran {
+        run(&mut self.tool_command(arguments))
+    }
+
     pub fn log(&self, test: &str) -> String {
         self.read(&format!("build/proctor/{test}/output.log"))
     }

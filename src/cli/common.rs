@@ -1,0 +1,76 @@
+//! What the commands for people share.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressFinish};
+use serde::Serialize;
+
+use crate::ctest::{self, Call, Test};
+use crate::report::Entry;
+use crate::spec::Errand;
+
+#[derive(clap::Args)]
+pub struct Tree {
+    /// The build tree, as for ctest
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    test_dir: PathBuf,
+    /// The build configuration, under a multi-config generator
+    #[arg(short = 'C', long)]
+    pub config: Option<String>,
+}
+
+impl Tree {
+    pub fn tests(&self) -> Result<Vec<Test>> {
+        ctest::tests(&self.test_dir, self.config.as_deref())
+    }
+
+    pub fn entries(&self) -> Result<Vec<Entry>> {
+        let tests = self.tests()?;
+        Ok(progress(tests.len()).wrap_iter(tests.iter()).filter_map(Entry::of).collect())
+    }
+
+    /// `name` is a test's, or a spec's path.
+    pub fn find(&self, name: &str) -> Result<(Call, Errand)> {
+        let call = match name.ends_with(".json") && Path::new(name).is_file() {
+            true => Call { spec: name.into(), config: self.config.clone(), ..Call::default() },
+            false => ctest::find(&self.tests()?, name)?,
+        };
+        let errand = call.case.clone().map_or(Errand::Whole, Errand::Case);
+        Ok((call, errand))
+    }
+}
+
+/// Drawn only at a terminal, and only for enough work to be worth watching.
+pub fn progress(items: usize) -> ProgressBar {
+    if items < 500 {
+        ProgressBar::hidden()
+    } else {
+        ProgressBar::new(items as u64).with_finish(ProgressFinish::AndClear)
+    }
+}
+
+pub fn wants_colour() -> bool {
+    let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+    io::stdout().is_terminal()
+        && !is_dumb
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print(serde_json::to_string_pretty(value)? + "\n")
+}
+
+pub fn complain(error: &anyhow::Error) {
+    _ = writeln!(io::stderr(), "proctor: {error:#}");
+}

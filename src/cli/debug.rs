@@ -1,0 +1,52 @@
+//! `proctor debug`.
+
+use std::ffi::OsString;
+
+use anyhow::{Result, bail};
+
+use super::common::Tree;
+use crate::plan;
+use crate::run::{self, Debugging, Request};
+use crate::spec::{self, Layout};
+use crate::text::Text;
+use crate::validate::Checkers;
+use crate::verdict::Status;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  proctor debug copy\n  proctor debug ring --rank 1\n  proctor debug copy -- gdb -batch -ex run -ex bt"
+)]
+pub struct Arguments {
+    /// A test's name, or the path of a spec
+    test: String,
+    #[command(flatten)]
+    tree: Tree,
+    /// The rank to debug, in a test with RANKS [default: 0]
+    #[arg(long, value_name = "N")]
+    rank: Option<u32>,
+    /// The debugger and its options
+    #[arg(last = true, default_value = "gdb")]
+    debugger: Vec<OsString>,
+}
+
+pub fn main(arguments: &Arguments) -> Result<Status> {
+    let (call, errand) = arguments.tree.find(&arguments.test)?;
+    let config = call.config.as_deref();
+    let debugger: Vec<Text> = arguments.debugger.iter().map(Text::new).collect();
+    let request = |debugging| Request {
+        spec: &call.spec,
+        config,
+        errand: errand.clone(),
+        tool: &[],
+        framework: &Checkers,
+        debugging: Some(debugging),
+    };
+    match (plan::ranks(&spec::load(&Layout::of(&call.spec), config)?.spec)?, arguments.rank) {
+        (None, None) => Ok(run::run(&request(Debugging::Program(&debugger)))?.status),
+        (None, Some(_)) => bail!("{} has no RANKS; leave out --rank", arguments.test),
+        (Some(ranks), Some(rank)) if rank >= ranks => {
+            bail!("{} has the ranks 0 to {}", arguments.test, ranks - 1)
+        }
+        (Some(_), rank) => run::debug_rank(&request(Debugging::Rank(rank.unwrap_or(0))), &debugger),
+    }
+}

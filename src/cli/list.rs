@@ -1,0 +1,28 @@
+//! `proctor list`.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::common::{Tree, print, print_json, wants_colour};
+use crate::report::{self, Entry};
+use crate::verdict::Status;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  proctor list --test-dir build")]
+pub struct Arguments {
+    #[command(flatten)]
+    tree: Tree,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn main(arguments: &Arguments) -> Result<Status> {
+    let entries = arguments.tree.entries()?;
+    let brief = |entry: &Entry| json!({ "name": entry.name, "validates": entry.validates, "verdict": entry.verdict() });
+    match arguments.json {
+        true => print_json(&entries.iter().map(brief).collect::<Vec<_>>())?,
+        false => print(report::list(&entries, wants_colour()))?,
+    }
+    Ok(Status::Code(0))
+}

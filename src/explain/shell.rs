@@ -1,0 +1,220 @@
+//! `proctor explain --shell`: a POSIX script that runs a test's commands without Proctor.
+
+use anyhow::Result;
+
+use super::Forecast;
+use crate::env::secret::{self, Secrets};
+use crate::launcher::mpi;
+use crate::plan::{Plan, RANK};
+use crate::preload;
+use crate::record::When;
+use crate::spec::Loaded;
+use crate::text::{Text, excerpt};
+
+/// Single quotes keep every byte, a newline too.
+fn quote(text: &[u8]) -> Vec<u8> {
+    if !text.is_empty()
+        && text.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_/.,:=+-".contains(byte))
+    {
+        return text.to_vec();
+    }
+    [b"'", Text::from_bytes(text).replace(b"'", b"'\\''").bytes(), b"'"].concat()
+}
+
+fn from_caller(name: &Text) -> Vec<u8> {
+    let name =
+        name.lossy().trim_start_matches('-').replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    format!("\"${{{name}:?is a secret: set it in your shell}}\"").into()
+}
+
+/// Turns text into shell words, with a secret or `<RANK>` as a reference to a variable.
+struct Speller<'a> {
+    secrets: &'a Secrets,
+    has_ranks: bool,
+}
+
+impl Speller<'_> {
+    fn word(&self, text: &Text) -> Vec<u8> {
+        if let Some((name, value)) = text.split_assignment().filter(|(name, value)| {
+            secret::is_secret(name) && !value.is_empty() && !name.bytes().contains(&b' ')
+        }) {
+            let source = self
+                .secrets
+                .iter()
+                .find(|(known, secret)| *secret == value && !known.bytes().starts_with(b"-"))
+                .map_or(&name, |(known, _)| known);
+            return [quote(name.bytes()), b"=".into(), from_caller(source)].concat();
+        }
+        let rank = self.has_ranks.then(|| (RANK.as_bytes(), b"\"$rank\"".to_vec()));
+        let holes: Vec<(&[u8], Vec<u8>)> = self
+            .secrets
+            .iter()
+            .map(|(name, value)| (value.bytes(), from_caller(name)))
+            .chain(rank)
+            .collect();
+        let (mut word, mut rest) = (Vec::new(), text.bytes());
+        while let Some((at, (hole, filling))) = holes
+            .iter()
+            .filter_map(|hole| Some((memchr::memmem::find(rest, hole.0)?, hole)))
+            .min_by_key(|(at, _)| *at)
+        {
+            word.extend(if at > 0 { quote(&rest[..at]) } else { Vec::new() });
+            word.extend(filling);
+            rest = &rest[at + hole.len()..];
+        }
+        word.extend(if !rest.is_empty() || word.is_empty() { quote(rest) } else { Vec::new() });
+        word
+    }
+
+    fn words<'t>(&self, texts: impl IntoIterator<Item = &'t Text>) -> Vec<u8> {
+        texts.into_iter().map(|text| self.word(text)).collect::<Vec<_>>().join(&b' ')
+    }
+
+    fn line(&self, command: &str, paths: &[&std::path::Path]) -> Vec<u8> {
+        [
+            command.as_bytes(),
+            b" ",
+            &self.words(&paths.iter().map(Text::new).collect::<Vec<_>>()),
+            b"\n",
+        ]
+        .concat()
+    }
+}
+
+/// `env` with what the plan changes, or under `HERMETIC` with everything.
+fn env(plan: &Plan, hermetic: bool, wanted: impl Fn(&Text) -> bool) -> Vec<Text> {
+    let environment = &plan.environment;
+    let mut words = vec![Text::new("env")];
+    let variables = if hermetic {
+        words.push("-i".into());
+        environment.variables()
+    } else {
+        let unset = environment.touched().iter().filter(|(_, variable)| {
+            variable.value.is_none() && (variable.origin.is_some() || variable.ignored.is_some())
+        });
+        words.extend(
+            unset
+                .map(|(name, _)| name)
+                .chain([&"LD_PRELOAD".into()])
+                .flat_map(|name| ["-u".into(), name.clone()]),
+        );
+        environment
+            .touched()
+            .iter()
+            .filter_map(|(name, variable)| Some((name.clone(), variable.value.clone()?)))
+            .collect()
+    };
+    let assignments =
+        variables.into_iter().filter(|(name, value)| name.0 != "LD_PRELOAD" && wanted(value));
+    words.extend(assignments.map(|(name, value)| Text::join([name, value], "=")));
+    words
+}
+
+/// One command in a subshell.
+fn command(test: &Loaded, plan: &Plan) -> Result<Vec<u8>> {
+    let (invocation, hermetic) = (&plan.invocation, test.spec.layers().any(|layer| layer.hermetic));
+    let speller = Speller { secrets: &plan.secrets, has_ranks: plan.job.is_some() };
+    let (front, words) =
+        invocation.words.split_at(plan.job.as_ref().map_or(0, |job| job.launcher_words));
+    let (launcher, program) = words.split_at(invocation.launcher_words.min(words.len()));
+
+    let mut words = [env(plan, hermetic && front.is_empty(), |_| true), launcher.to_vec()].concat();
+    if invocation.is_preloaded() {
+        let chain = preload::ld_preload(invocation.preload.iter().map(|library| &library.path))?;
+        words.extend((!launcher.is_empty()).then(|| "env".into()));
+        words.push(Text::join([invocation.preload_variable.clone(), chain], "="));
+    }
+    // `env` would take it for one more variable.
+    if program.first().is_some_and(|program| program.bytes().contains(&b'=')) {
+        words.extend(["nice", "-n", "0"].map(Text::new));
+    }
+    words.extend_from_slice(program);
+    let mut line = [
+        b"cd ",
+        &speller.word(&Text::new(&plan.directory))[..],
+        b" && exec ",
+        &speller.words(&words),
+    ]
+    .concat();
+
+    let streams = plan.job.as_ref().map_or(&plan.streams, |job| &job.streams);
+    let stderr = if streams.stderr.is_some() && streams.stderr == streams.stdout {
+        None
+    } else {
+        streams.stderr.as_ref()
+    };
+    for (operator, path) in
+        [(" <", Some(&streams.stdin)), (" >", streams.stdout.as_ref()), (" 2>", stderr)]
+    {
+        line.extend(
+            path.iter()
+                .flat_map(|path| [operator.as_bytes(), &speller.word(&Text::new(path))].concat()),
+        );
+    }
+    line.extend(if stderr.is_none() && streams.stderr.is_some() { &b" 2>&1"[..] } else { b"" });
+    if !front.is_empty() {
+        let rank = mpi::RANK_VARIABLES
+            .iter()
+            .rev()
+            .fold("0".to_owned(), |rest, name| format!("${{{name}:-{rest}}}"));
+        let each = [format!("rank={rank}; export PROCTOR_RANK=$rank; ").as_bytes(), &line].concat();
+        let outer = Speller { has_ranks: false, ..speller }
+            .words(env(plan, hermetic, |value| !value.lossy().contains(RANK)).iter().chain(front));
+        line = [b"exec ", &outer[..], b" sh -c ", &quote(&each)].concat();
+    }
+    Ok([b"(", &line[..], b")"].concat())
+}
+
+pub fn script(test: &Loaded, forecast: &Forecast) -> Result<Vec<u8>> {
+    let (plan, speller) =
+        (&forecast.plan, Speller { secrets: &forecast.plan.secrets, has_ranks: false });
+    let comment = |text: String| format!("# {}\n", excerpt(text.as_bytes())).into_bytes();
+    let mut script = [
+        b"#!/bin/sh\n".to_vec(),
+        comment(format!("Runs {} without Proctor, and ends with its command's status.", test.name)),
+    ]
+    .concat();
+    if test.spec.validates.is_none() {
+        let own = test.layout.output_dir();
+        script
+            .extend([speller.line("rm -rf", &[&own]), speller.line("mkdir -p", &[&own])].concat());
+    }
+    for output in plan
+        .outputs
+        .iter()
+        .filter(|output| !output.place.path().starts_with(test.layout.output_dir()))
+    {
+        script.extend(speller.line("rm -f", &[&output.place.path()]));
+    }
+    for copy in
+        test.spec.copy.iter().chain(forecast.steps.iter().flat_map(|(_, step, _)| &step.spec.copy))
+    {
+        script.extend(speller.line(
+            "cp",
+            &[&test.source_dir.join(copy.from.path()), &test.binary_dir.join(copy.to.path())],
+        ));
+    }
+
+    let steps = |wanted: When| forecast.steps.iter().filter(move |(when, ..)| *when == wanted);
+    script.extend(b"status=0\n");
+    let mut run = |name: String, test: &Loaded, plan: &Plan| {
+        let guard = if test.spec.always { "" } else { "[ $status != 0 ] || " };
+        script.extend(
+            [comment(name), guard.into(), command(test, plan)?, b" || status=$?\n".into()].concat(),
+        );
+        anyhow::Ok(())
+    };
+    steps(When::Before)
+        .try_for_each(|(_, step, plan)| run(format!("step {}", step.name), step, plan))?;
+    let during: Vec<Text> = steps(When::During).map(|(_, step, _)| step.name.clone()).collect();
+    let note = if during.is_empty() {
+        String::new()
+    } else {
+        format!("; its DURING steps are yours to do: {}", Text::join(during, ", "))
+    };
+    run(format!("the command{note}"), test, plan)?;
+    steps(When::After)
+        .try_for_each(|(_, step, plan)| run(format!("step {}", step.name), step, plan))?;
+    script.extend(b"exit $status\n");
+    Ok(script)
+}

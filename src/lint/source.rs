@@ -1,0 +1,237 @@
+//! The rules for CMake files. A value that holds a variable is never guessed at.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{Fault, Finding, fault, place};
+use crate::env::typed;
+use crate::listfile::{self, Argument, Test};
+use crate::pattern::{self, Dialect, Pattern};
+use crate::text::Text;
+
+const PATTERNS: [&str; 4] = [
+    "PASS_REGULAR_EXPRESSION",
+    "FAIL_REGULAR_EXPRESSION",
+    "SKIP_REGULAR_EXPRESSION",
+    "REQUIRE_REGULAR_EXPRESSION",
+];
+const LAUNCHERS: [&str; 9] = [
+    "mpiexec",
+    "mpirun",
+    "srun",
+    "aprun",
+    "jsrun",
+    "flux",
+    "timeout",
+    "${MPIEXEC}",
+    "${MPIEXEC_EXECUTABLE}",
+];
+
+pub fn check_file(path: &Path) -> Result<Vec<Finding>> {
+    let source = listfile::read(path)?;
+    let document = listfile::parse_file(path, &source)?;
+    let rules = [patterns, exit_status, preload, spelling, repeats];
+    let mut faults: Vec<Fault> = listfile::tests(&document)
+        .iter()
+        .flat_map(|test| rules.iter().flat_map(move |rule| rule(test)))
+        .collect();
+    // One call may set a property on many tests.
+    faults.sort_by_key(|fault| (fault.span.start, fault.rule));
+    faults.dedup_by_key(|fault| (fault.span.start, fault.rule));
+    Ok(faults.into_iter().filter_map(|fault| place(path, &document, fault)).collect())
+}
+
+fn patterns(test: &Test) -> Vec<Fault> {
+    let dialect = test
+        .values_of("REGEX_SYNTAX")
+        .next()
+        .map_or(Some(Dialect::CMake), |word| word.word().parse().ok());
+    let values = PATTERNS.into_iter().flat_map(|name| test.values_of(name));
+    values.filter_map(|value| check_pattern(test, value, dialect?)).collect()
+}
+
+fn check_pattern(test: &Test, argument: &Argument, dialect: Dialect) -> Option<Fault> {
+    let whole = argument.constant().filter(|text| !text.lossy().contains("<MATRIX:"))?;
+    let (pieces, span) = (whole.list_elements(), &argument.span);
+    let invalid = pieces.iter().find_map(|piece| Pattern::new(piece.bytes(), dialect).err());
+    // A list of patterns is fine. Prose that happens to hold a `;` is not.
+    let reads_as_prose = pieces.iter().skip(1).any(|piece| piece.bytes().starts_with(b" "));
+    if pieces.len() > 1
+        && (reads_as_prose || invalid.is_some() && Pattern::new(whole.bytes(), dialect).is_ok())
+    {
+        return Some(fault(
+            "split-pattern",
+            span,
+            format!("the `;` splits this into {} patterns", pieces.len()),
+            "write [;] for the character",
+        ));
+    }
+    if let Some(error) = invalid {
+        let outcome = if test.is_proctors { "fails the test" } else { "never matches" };
+        return Some(fault(
+            "invalid-pattern",
+            span,
+            format!("this pattern is invalid and {outcome}: {error}"),
+            "correct it, or escape the character",
+        ));
+    }
+    let hint = pieces.iter().find_map(|piece| pattern::hint(piece.bytes(), dialect))?;
+    let (habit, _) = hint.split_once(';')?;
+    Some(fault(
+        "perl-habit",
+        span,
+        habit,
+        "spell it out, as in [0-9], or use Proctor's REGEX_SYNTAX rust",
+    ))
+}
+
+fn has_pattern(test: &Test, name: &'static str) -> bool {
+    test.values_of(name).any(|value| !value.inside.is_empty())
+}
+
+fn exit_status(test: &Test) -> Vec<Fault> {
+    let is_on = |value: &&Argument| {
+        value.constant().is_some_and(|value| typed::boolean(&value) == Ok(true))
+    };
+    let will_fail = test
+        .settings_of("WILL_FAIL")
+        .last()
+        .filter(|setting| setting.values.first().map_or(test.is_proctors, is_on));
+    let any_status = !test.is_proctors
+        || test.values_of("EXIT_CODE").any(|code| code.word().eq_ignore_ascii_case("any"));
+    let pass = test.settings_of(PATTERNS[0]).next().filter(|_| has_pattern(test, PATTERNS[0]));
+    match (will_fail, pass) {
+        (Some(setting), _) if PATTERNS[..2].iter().any(|name| has_pattern(test, name)) => {
+            let what = if test.is_proctors {
+                "WILL_FAIL inverts only the exit status, not the patterns"
+            } else {
+                "WILL_FAIL inverts the patterns too, so a fail pattern's match passes"
+            };
+            vec![fault(
+                "will-fail-with-patterns",
+                &setting.name.span,
+                what,
+                "say how it must end, with Proctor's EXIT_CODE",
+            )]
+        }
+        (_, Some(setting)) if any_status => {
+            let fix = if test.is_proctors {
+                "remove EXIT_CODE any"
+            } else {
+                "use proctor_add_execute_test, which checks both"
+            };
+            vec![fault(
+                "pass-hides-exit-code",
+                &setting.name.span,
+                "this test passes whatever its exit status",
+                fix,
+            )]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn preload(test: &Test) -> Vec<Fault> {
+    let sets_it =
+        |value: &&Argument| value.word().split(';').any(|entry| entry.starts_with("LD_PRELOAD="));
+    let is_launcher = |word: &&Argument| {
+        let word = word.word();
+        let name = word.rsplit('/').next().unwrap_or_default();
+        LAUNCHERS.contains(&name.split('.').next().unwrap_or_default())
+    };
+    let fix = "use Proctor's PRELOAD, with RANKS or LAUNCHER in place of the launcher";
+    let in_environment = ["ENVIRONMENT", "ENVIRONMENT_MODIFICATION"]
+        .into_iter()
+        .flat_map(|name| test.values_of(name))
+        .find(sets_it);
+    let by_keyword =
+        test.values_of("PRELOAD").find(|_| test.settings_of("PRELOAD_VARIABLE").next().is_none());
+    // As in `cmake -E env LD_PRELOAD=x mpiexec`.
+    let by_word = test
+        .command
+        .iter()
+        .position(sets_it)
+        .filter(|&at| test.command[at..].iter().any(is_launcher));
+    let launched = test.command.first().is_some_and(is_launcher)
+        || test.is_proctors && in_environment.is_some();
+    let culprit =
+        in_environment.or(by_keyword).filter(|_| launched).or(by_word.map(|at| test.command[at]));
+    Vec::from_iter(culprit.map(|word| {
+        fault("preload-on-launcher", &word.span, "the launcher gets this preload too", fix)
+    }))
+}
+
+fn spelling(test: &Test) -> Vec<Fault> {
+    let near = |word: &Argument,
+                known: &mut dyn Iterator<Item = &'static str>,
+                most: fn(&str) -> usize| {
+        let text = word
+            .constant()
+            .map(|text| text.to_string())
+            .filter(|text| text.len() > 3 && text.len() < 40)?;
+        let (distance, meant) = known
+            .map(|name| (strsim::damerau_levenshtein(&text.to_ascii_uppercase(), name), name))
+            .min()?;
+        (meant != text && distance <= most(meant)).then(|| {
+            fault(
+                "misspelt-name",
+                &word.span,
+                format!("{text} has no effect of its own"),
+                format!("write {meant}"),
+            )
+        })
+    };
+    let mut faults = Vec::new();
+    for setting in &test.settings {
+        if !setting.tests.is_empty() {
+            faults.extend(near(setting.name, &mut listfile::properties(), |_| 2));
+            continue;
+        }
+        // Among values, only a word in capitals that is very near can be told from a real one.
+        let is_capitals = |word: &&&Argument| {
+            word.is_unquoted()
+                && word.inside.len() > 4
+                && word.inside.iter().all(|&b| b.is_ascii_uppercase() || b == b'_')
+        };
+        for word in setting.values.iter().filter(is_capitals) {
+            faults.extend(near(
+                word,
+                &mut listfile::keywords().chain(listfile::properties()),
+                |meant| if meant.contains('_') { 2 } else { 1 },
+            ));
+        }
+    }
+    faults
+}
+
+fn repeats(test: &Test) -> Vec<Fault> {
+    let again = test.settings.iter().enumerate().filter(|(index, setting)| {
+        let mut earlier =
+            test.settings[..*index].iter().filter(|other| other.name.inside == setting.name.inside);
+        let is_single =
+            ["TIMEOUT", "WORKING_DIRECTORY", "COMMAND", "RANKS"].contains(&&*setting.name.word());
+        let is_same_test = |other: &listfile::Setting| {
+            test.name.value().is_some()
+                || test.call.is_some()
+                || other.call.span == setting.call.span
+        };
+        (!setting.appends || is_single)
+            && setting.name.value().is_some()
+            && earlier.any(|other| other.call.blocks == setting.call.blocks && is_same_test(other))
+    });
+    let fix = "give all values at once, or use set_property(TEST ... APPEND)";
+    again
+        .map(|(_, setting)| {
+            fault(
+                "property-set-twice",
+                &setting.name.span,
+                format!(
+                    "{} is set again, and its first value is lost",
+                    Text::from_bytes(setting.name.inside)
+                ),
+                fix,
+            )
+        })
+        .collect()
+}

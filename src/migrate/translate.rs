@@ -1,0 +1,274 @@
+//! One test's properties as keywords, or the reason why that would not be safe.
+
+use crate::env::typed;
+use crate::listfile::{self, Argument, Command, Document, Test};
+use crate::pattern::{Dialect, Pattern};
+use crate::text::Text;
+
+const PASS: &str = "PASS_REGULAR_EXPRESSION";
+const FAIL: &str = "FAIL_REGULAR_EXPRESSION";
+/// The properties that are keywords of the same name and meaning.
+const KEYWORDS: [&str; 13] = [
+    PASS,
+    FAIL,
+    "SKIP_REGULAR_EXPRESSION",
+    "SKIP_RETURN_CODE",
+    "TIMEOUT",
+    "WORKING_DIRECTORY",
+    "ENVIRONMENT_MODIFICATION",
+    "LABELS",
+    "DEPENDS",
+    "DISABLED",
+    "FIXTURES_SETUP",
+    "FIXTURES_REQUIRED",
+    "FIXTURES_CLEANUP",
+];
+/// Commands that cannot change a variable.
+const INERT: [&str; 5] =
+    ["add_test", "set_tests_properties", "set_property", "message", "proctor_add_execute_test"];
+
+pub struct Translation {
+    /// Each is a keyword with its values.
+    pub lines: Vec<Vec<u8>>,
+    pub lenient: Vec<&'static str>,
+}
+
+/// Each property's final values, in the order of first mention.
+type Properties<'d> = Vec<(String, Vec<&'d Argument<'d>>)>;
+
+pub fn keywords<'d>(
+    document: &Document,
+    all: &[Test],
+    test: &Test<'d>,
+    call: &Command,
+) -> Result<Translation, String> {
+    check_context(document, all, test, call)?;
+    let mut properties: Properties = Vec::new();
+    for setting in &test.settings {
+        let name = setting.name.constant().ok_or("a property's name is a variable")?.to_string();
+        match properties.iter_mut().find(|(known, _)| *known == name) {
+            Some((_, values)) if setting.appends => values.extend(&setting.values),
+            Some((_, values)) => values.clone_from(&setting.values),
+            None => properties.push((name, setting.values.clone())),
+        }
+    }
+    properties.retain(|(_, values)| values.iter().any(|value| !value.inside.is_empty()));
+    let has = |wanted: &str| properties.iter().any(|(name, _)| name == wanted);
+
+    let (mut lines, mut others, mut lenient) = (Vec::new(), Vec::new(), Vec::new());
+    for (name, values) in &properties {
+        check_values(name, values)?;
+        let line = |keyword: &str| {
+            [keyword.as_bytes().to_vec()]
+                .into_iter()
+                .chain(values.iter().map(|value| quoted(value)))
+                .collect::<Vec<_>>()
+                .join(&b' ')
+        };
+        match name.as_str() {
+            "WILL_FAIL" => match values[0].constant().map(|value| typed::boolean(&value)) {
+                Some(Ok(true)) if has(PASS) || has(FAIL) => {
+                    return Err("WILL_FAIL inverts its patterns, which no keyword does".into());
+                }
+                Some(Ok(true)) => lenient.push("EXIT_CODE 1-255"),
+                Some(Ok(false)) => {}
+                _ => return Err("its WILL_FAIL is not a plain boolean".into()),
+            },
+            "WORKING_DIRECTORY"
+                if call.arguments.iter().any(|word| word.inside == name.as_bytes()) =>
+            {
+                return Err("it has two working directories".into());
+            }
+            "ENVIRONMENT" => lines.push(line("OWNED_ENVIRONMENT")),
+            name if KEYWORDS.contains(&name) => lines.push(line(name)),
+            name if name.starts_with("TIMEOUT_")
+                || listfile::is_keyword(name)
+                || values.len() > 1 =>
+            {
+                return Err(format!("its {name} has no equivalent"));
+            }
+            name if !listfile::properties().any(|known| known == name) => {
+                return Err(format!("{name} is not a property that CTest knows"));
+            }
+            name => others.push(line(name)),
+        }
+    }
+    lenient.extend(has(PASS).then_some("EXIT_CODE any"));
+    lenient.extend((!has("TIMEOUT")).then_some("TIMEOUT 0"));
+    lenient.extend(["ALLOW_SANITIZER_REPORTS", "LEFTOVERS keep"]);
+    lines.push(format!("{} NO_DEFAULT_LABELS", lenient.join(" ")).into());
+    if !others.is_empty() {
+        lines.push([b"PROPERTIES ".to_vec(), others.join(&b' ')].concat());
+    }
+    Ok(Translation { lines, lenient })
+}
+
+/// Whether the properties can move up to the call, and mean the same there.
+fn check_context(
+    document: &Document,
+    all: &[Test],
+    test: &Test,
+    call: &Command,
+) -> Result<(), String> {
+    let refuse = |why: &str| Err(why.to_owned());
+    if test.is_obscure || test.command.is_empty() {
+        return refuse(
+            "it has CONFIGURATIONS, is added twice, or has properties that are read back or not plainly set",
+        );
+    }
+    let is_old_form = call.arguments[0].span == test.name.span;
+    if is_old_form && test.command.iter().any(|word| word.word().contains("$<")) {
+        return refuse("this form of add_test takes a generator expression as plain text");
+    }
+    if is_old_form
+        && test.name.value().is_none()
+        && test.name.is_unquoted()
+        && test.command[0].inside == b"COMMAND"
+    {
+        return refuse("its form depends on a variable");
+    }
+    let may_be_ours = |other: &&Test| {
+        other.call.is_none() && (other.name.value().is_none() || test.name.value().is_none())
+    };
+    if let Some(other) = all.iter().find(may_be_ours) {
+        return Err(format!(
+            "the properties that are set on {} may be meant for it",
+            other.name.word()
+        ));
+    }
+    for setting in &test.settings {
+        let between = || {
+            document.commands.iter().filter(|other| {
+                call.span.end <= other.span.start && other.span.end <= setting.call.span.start
+            })
+        };
+        let has_variables =
+            setting.values.iter().chain([&test.name]).any(|value| value.value().is_none());
+        if setting.call.blocks != call.blocks {
+            return refuse("a property is set under another condition than the test is added");
+        } else if between().any(|other| {
+            ["return", "break", "continue"].contains(&&*other.name)
+                || has_variables && !INERT.contains(&&*other.name)
+        }) {
+            return refuse("its variables may change between add_test and its properties");
+        }
+    }
+
+    // A Proctor test follows a skipped or disabled producer, and sets up a fixture of its own name.
+    let may_not_run = |other: &Test| {
+        ["DISABLED", "SKIP_RETURN_CODE", "SKIP_REGULAR_EXPRESSION"]
+            .into_iter()
+            .any(|name| other.settings_of(name).next().is_some())
+    };
+    let is_setup = |other: &&Test| other.settings_of("FIXTURES_SETUP").next().is_some();
+    let names = |other: &Test, property| {
+        other
+            .values_of(property)
+            .flat_map(|value| Text::from_bytes(value.inside).list_elements())
+            .collect::<Vec<_>>()
+    };
+    let is_set_up_here =
+        |fixture: &Text| all.iter().any(|other| names(other, "FIXTURES_SETUP").contains(fixture));
+    let required = names(test, "FIXTURES_REQUIRED");
+    if !required.is_empty()
+        && (all.iter().filter(is_setup).any(may_not_run) || !required.iter().all(is_set_up_here))
+    {
+        return refuse(
+            "a producer of its fixtures may be skipped or disabled, and Proctor would follow it",
+        );
+    }
+    let own = Text::from_bytes(test.name.inside);
+    if !names(test, "FIXTURES_SETUP").contains(&own)
+        && all.iter().any(|other| names(other, "FIXTURES_REQUIRED").contains(&own))
+    {
+        return refuse("another test requires a fixture of its name, which it would then set up");
+    }
+    Ok(())
+}
+
+fn check_values(name: &str, values: &[&Argument]) -> Result<(), String> {
+    let pieces = || {
+        values.iter().filter_map(|value| value.constant()).flat_map(|value| value.list_elements())
+    };
+    // Text outside any variable or expression: with none, the value may turn out empty.
+    let is_surely_there = |value: &&Argument| match value.constant() {
+        Some(text) => !text.list_elements().is_empty(),
+        None => {
+            value.inside.first().is_some_and(|byte| !b"$;".contains(byte))
+                || value.inside.last().is_some_and(|byte| !b"}>;".contains(byte))
+        }
+    };
+    let problem = match name {
+        PASS if !values.iter().any(is_surely_there) => {
+            "may be empty, and only then does the exit status count"
+        }
+        _ if name.ends_with("_REGULAR_EXPRESSION")
+            && !pieces().all(|piece| {
+                Pattern::new(piece.bytes(), Dialect::CMake).is_ok_and(|p| !p.has_colour_escape())
+            }) =>
+        {
+            "is invalid, or looks for colour escapes"
+        }
+        _ if name.starts_with("ENVIRONMENT")
+            && values.iter().any(|value| value.word().contains("LD_PRELOAD")) =>
+        {
+            "sets LD_PRELOAD; move that to PRELOAD by hand"
+        }
+        "ENVIRONMENT" if pieces().any(|piece| piece.split_assignment().is_none()) => {
+            "has an entry that is not NAME=value"
+        }
+        "TIMEOUT"
+            if pieces().any(|piece| {
+                !piece.bytes().iter().all(|&byte| byte.is_ascii_digit() || byte == b'.')
+            }) =>
+        {
+            "is not a plain number"
+        }
+        "TIMEOUT" | "WORKING_DIRECTORY" | "DISABLED" | "SKIP_RETURN_CODE" if values.len() > 1 => {
+            "has several values"
+        }
+        _ => return Ok(()),
+    };
+    Err(format!("its {name} {problem}"))
+}
+
+/// A property's value. An unquoted variable that turned out empty would leave a keyword without one.
+fn quoted(value: &Argument) -> Vec<u8> {
+    let text = literally(value);
+    if value.is_unquoted() && value.value().is_none() && !value.raw.contains(&b'"') {
+        [b"\"", &text[..], b"\""].concat()
+    } else {
+        text
+    }
+}
+
+/// The word, written so that Proctor takes it for neither a keyword nor a placeholder.
+pub fn literally(word: &Argument) -> Vec<u8> {
+    let text = word.word();
+    let is_capitals = text.starts_with(|c: char| c.is_ascii_uppercase())
+        && text.bytes().all(|b| b.is_ascii_uppercase() || b.is_ascii_digit() || b == b'_');
+    let is_near = |keyword: &str| {
+        keyword == text || text.len() > 4 && strsim::levenshtein(keyword, &text) <= 2
+    };
+    if is_capitals
+        && (listfile::keywords().any(is_near) || text.contains("_REGEX") || text == "ENV")
+    {
+        return format!("$<1:{text}>").into();
+    }
+    let names = [
+        "LT>",
+        "OUTPUT_DIR>",
+        "OUTPUT_DIR:",
+        "LOG>",
+        "LOG:",
+        "RANK>",
+        "PID>",
+        "PORT:",
+        "ENV:",
+        "MATRIX:",
+    ];
+    let escape = |text: Text, name: &&str| {
+        text.replace(format!("<{name}").as_bytes(), format!("<LT>{name}").as_bytes())
+    };
+    names.iter().fold(Text::from_bytes(word.raw), escape).bytes().to_vec()
+}
