@@ -31,6 +31,7 @@ const PACKAGE: &[(&str, &[u8])] = embed![
     "private/Discovery.cmake",
     "private/Executable.cmake",
     "private/Fixtures.cmake",
+    "private/Json.cmake",
     "private/Keywords.cmake",
     "private/Matrix.cmake",
     "private/Python.cmake",
@@ -40,6 +41,7 @@ const PACKAGE: &[(&str, &[u8])] = embed![
     "private/Spec.cmake",
     "private/Spelling.cmake",
     "private/State.cmake",
+    "private/Targets.cmake",
     "private/Timeout.cmake",
 ];
 

@@ -4,6 +4,10 @@ use std::sync::LazyLock;
 
 use super::reader;
 
+/// The properties that CTest itself acts on, and that are keywords too.
+pub const SCHEDULING: [&str; 6] =
+    ["LABELS", "DEPENDS", "DISABLED", "FIXTURES_SETUP", "FIXTURES_REQUIRED", "FIXTURES_CLEANUP"];
+
 /// The upper-case words of each call in the table that has any: the keywords, then properties.
 static TABLE: LazyLock<Vec<Vec<String>>> = LazyLock::new(|| {
     let table = reader::parse(include_bytes!("../../cmake/private/Keywords.cmake"));
@@ -35,13 +39,5 @@ pub fn is_keyword(word: &str) -> bool {
 }
 
 pub fn properties() -> impl Iterator<Item = &'static str> + Clone {
-    let scheduling = [
-        "LABELS",
-        "DEPENDS",
-        "DISABLED",
-        "FIXTURES_SETUP",
-        "FIXTURES_REQUIRED",
-        "FIXTURES_CLEANUP",
-    ];
-    TABLE.iter().skip(1).flatten().map(String::as_str).chain(scheduling)
+    TABLE.iter().skip(1).flatten().map(String::as_str).chain(SCHEDULING)
 }

@@ -11,7 +11,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::files;
 
-pub use keywords::{is_keyword, keywords, properties};
+pub use keywords::{SCHEDULING, is_keyword, keywords, properties};
 pub use reader::{Argument, Command, Document, SyntaxError, parse};
 pub use tests::{Setting, Test, tests};
 

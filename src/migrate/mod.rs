@@ -3,6 +3,7 @@
 //! The call is edited where it stands, so its layout and comments stay.
 
 mod translate;
+mod variables;
 
 use std::collections::BTreeMap;
 use std::ops::Range;

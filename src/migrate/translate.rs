@@ -1,5 +1,6 @@
 //! One test's properties as keywords, or the reason why that would not be safe.
 
+use super::variables::{self, Risk};
 use crate::env::typed;
 use crate::listfile::{self, Argument, Command, Document, Test};
 use crate::pattern::{Dialect, Pattern};
@@ -7,8 +8,8 @@ use crate::text::Text;
 
 const PASS: &str = "PASS_REGULAR_EXPRESSION";
 const FAIL: &str = "FAIL_REGULAR_EXPRESSION";
-/// The properties that are keywords of the same name and meaning.
-const KEYWORDS: [&str; 13] = [
+/// With those for scheduling, the properties that are keywords of the same name and meaning.
+const KEYWORDS: [&str; 7] = [
     PASS,
     FAIL,
     "SKIP_REGULAR_EXPRESSION",
@@ -16,12 +17,6 @@ const KEYWORDS: [&str; 13] = [
     "TIMEOUT",
     "WORKING_DIRECTORY",
     "ENVIRONMENT_MODIFICATION",
-    "LABELS",
-    "DEPENDS",
-    "DISABLED",
-    "FIXTURES_SETUP",
-    "FIXTURES_REQUIRED",
-    "FIXTURES_CLEANUP",
 ];
 /// Commands that cannot change a variable.
 const INERT: [&str; 5] =
@@ -80,7 +75,9 @@ pub fn keywords<'d>(
                 return Err("it has two working directories".into());
             }
             "ENVIRONMENT" => lines.push(line("OWNED_ENVIRONMENT")),
-            name if KEYWORDS.contains(&name) => lines.push(line(name)),
+            name if KEYWORDS.contains(&name) || listfile::SCHEDULING.contains(&name) => {
+                lines.push(line(name))
+            }
             name if name.starts_with("TIMEOUT_")
                 || listfile::is_keyword(name)
                 || values.len() > 1 =>
@@ -111,21 +108,36 @@ fn check_context(
     call: &Command,
 ) -> Result<(), String> {
     let refuse = |why: &str| Err(why.to_owned());
+    if call.arguments.iter().any(|word| word.inside == b"CONFIGURATIONS") {
+        return refuse("CONFIGURATIONS has no equivalent");
+    }
     if test.is_obscure || test.command.is_empty() {
         return refuse(
-            "it has CONFIGURATIONS, is added twice, or has properties that are read back or not plainly set",
+            "it is added twice, or has properties that are read back or not plainly set",
         );
     }
     let is_old_form = call.arguments[0].span == test.name.span;
     if is_old_form && test.command.iter().any(|word| word.word().contains("$<")) {
         return refuse("this form of add_test takes a generator expression as plain text");
     }
-    if is_old_form
-        && test.name.value().is_none()
-        && test.name.is_unquoted()
-        && test.command[0].inside == b"COMMAND"
+    let words = test.command.iter().copied().chain(is_old_form.then_some(test.name));
+    let words =
+        words.map(|word| (word, if word.is_unquoted() { Risk::Unknown } else { Risk::Shown }));
+    let values =
+        test.settings.iter().flat_map(|setting| &setting.values).map(|value| (*value, Risk::Shown));
+    if let Some((word, _)) =
+        words.chain(values).find(|(word, too_much)| variables::risk(document, word) >= *too_much)
     {
-        return refuse("its form depends on a variable");
+        return Err(format!("{} may hold a word that would become a keyword", word.word()));
+    }
+    let mut environment =
+        test.values_of("ENVIRONMENT").chain(test.values_of("ENVIRONMENT_MODIFICATION"));
+    let is_on_path = !test.command[0].inside.contains(&b'/')
+        && !test.command[0].inside.starts_with(b"$<TARGET_FILE");
+    if is_on_path
+        && environment.any(|value| value.word().split(';').any(|entry| entry.starts_with("PATH=")))
+    {
+        return refuse("it sets PATH, where Proctor would look for its program and CTest does not");
     }
     let may_be_ours = |other: &&Test| {
         other.call.is_none() && (other.name.value().is_none() || test.name.value().is_none())
@@ -224,6 +236,9 @@ fn check_values(name: &str, values: &[&Argument]) -> Result<(), String> {
         {
             "is not a plain number"
         }
+        "SKIP_RETURN_CODE" if pieces().any(|piece| piece.lossy().parse::<u8>().is_err()) => {
+            "is not an exit code"
+        }
         "TIMEOUT" | "WORKING_DIRECTORY" | "DISABLED" | "SKIP_RETURN_CODE" if values.len() > 1 => {
             "has several values"
         }
@@ -245,14 +260,7 @@ fn quoted(value: &Argument) -> Vec<u8> {
 /// The word, written so that Proctor takes it for neither a keyword nor a placeholder.
 pub fn literally(word: &Argument) -> Vec<u8> {
     let text = word.word();
-    let is_capitals = text.starts_with(|c: char| c.is_ascii_uppercase())
-        && text.bytes().all(|b| b.is_ascii_uppercase() || b.is_ascii_digit() || b == b'_');
-    let is_near = |keyword: &str| {
-        keyword == text || text.len() > 4 && strsim::levenshtein(keyword, &text) <= 2
-    };
-    if is_capitals
-        && (listfile::keywords().any(is_near) || text.contains("_REGEX") || text == "ENV")
-    {
+    if variables::is_like_a_keyword(&text) {
         return format!("$<1:{text}>").into();
     }
     let names = [

@@ -85,6 +85,12 @@ fn what_cannot_be_converted_safely_is_left_alone_and_listed() {
         (format!("if(X)\n{}\nendif()", set("TIMEOUT 1")), "another condition"),
         (format!("set(t 2)\n{}", set("TIMEOUT ${t}")), "variables may change"),
         ("set_tests_properties(${all} PROPERTIES TIMEOUT 1)".into(), "may be meant for it"),
+        (set("ENVIRONMENT PATH=/other"), "it sets PATH"),
+        (set("SKIP_RETURN_CODE 259"), "not an exit code"),
+        (
+            format!("{}\nset(more x WILL_FAIL TRUE)", set("LABELS ${more}")),
+            "would become a keyword",
+        ),
         ("get_test_property(a TIMEOUT t)".into(), "read back"),
     ] {
         let source = format!("add_test(NAME a COMMAND app)\n{rest}\n");
@@ -92,6 +98,16 @@ fn what_cannot_be_converted_safely_is_left_alone_and_listed() {
         ran.ok().says(":1: a: left alone: ").says(why);
         assert_eq!(after, source);
     }
+    for source in [
+        "add_test(NAME a COMMAND ${ARGN})",
+        "set(x DISABLED)\nset(y ${x})\nadd_test(NAME a COMMAND app \"${y}\")",
+        "add_test(${form} a app)",
+    ] {
+        migrated(source).1.says("would become a keyword");
+    }
+    migrated("set(x -v)\nadd_test(NAME a COMMAND ${CMAKE_COMMAND} ${x} ${dir}/f)")
+        .1
+        .says("converted");
     migrated("add_test(NAME a COMMAND app CONFIGURATIONS Debug)").1.says("left alone");
     migrated("add_test(a app)\nbroken(").1.exits(2).says(":2:1: syntax error");
 }
