@@ -28,6 +28,14 @@ impl Tree {
 
     pub fn entries(&self) -> Result<Vec<Entry>> {
         let tests = self.tests()?;
+        let plain = tests.iter().filter(|test| test.call().is_none()).count();
+        if plain > 0 {
+            _ = writeln!(
+                io::stderr(),
+                "proctor: not covered, as plain add_test leaves no record: {plain} of {} tests",
+                tests.len()
+            );
+        }
         Ok(progress(tests.len()).wrap_iter(tests.iter()).filter_map(Entry::of).collect())
     }
 

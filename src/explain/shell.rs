@@ -10,6 +10,7 @@ use crate::preload;
 use crate::record::When;
 use crate::spec::Loaded;
 use crate::text::{Text, excerpt};
+use crate::verdict::Exit;
 
 /// Single quotes keep every byte, a newline too.
 fn quote(text: &[u8]) -> Vec<u8> {
@@ -165,6 +166,16 @@ fn command(test: &Loaded, plan: &Plan) -> Result<Vec<u8>> {
     Ok([b"(", &line[..], b")"].concat())
 }
 
+/// A `case` pattern for the statuses after which later steps still run.
+fn accepted(exit: &Exit) -> String {
+    match exit {
+        Exit::Codes(codes) => codes.iter().map(u8::to_string).collect::<Vec<_>>().join("|"),
+        Exit::Nonzero => "[1-9]*".into(),
+        Exit::Any => "*".into(),
+        Exit::Signal(signal) => (128 + signal.0).to_string(),
+    }
+}
+
 pub fn script(test: &Loaded, forecast: &Forecast) -> Result<Vec<u8>> {
     let (plan, speller) =
         (&forecast.plan, Speller { secrets: &forecast.plan.secrets, has_ranks: false });
@@ -196,11 +207,31 @@ pub fn script(test: &Loaded, forecast: &Forecast) -> Result<Vec<u8>> {
     }
 
     let steps = |wanted: When| forecast.steps.iter().filter(move |(when, ..)| *when == wanted);
-    script.extend(b"status=0\n");
-    let mut run = |name: String, test: &Loaded, plan: &Plan| {
-        let guard = if test.spec.always { "" } else { "[ $status != 0 ] || " };
+    let plans = || [plan].into_iter().chain(forecast.steps.iter().map(|(.., plan)| plan));
+    for file in plans().flat_map(|plan| plan.streams.stdout.iter().chain(&plan.streams.stderr)) {
         script.extend(
-            [comment(name), guard.into(), command(test, plan)?, b" || status=$?\n".into()].concat(),
+            file.parent().iter().flat_map(|directory| speller.line("mkdir -p", &[directory])),
+        );
+    }
+    script.extend(b"failed=\n");
+    let log = test.layout.log();
+    let mut run = |name: String, part: &Loaded, plan: &Plan| {
+        let is_command = part.spec.steps.len() == test.spec.steps.len();
+        let mut line = command(part, plan)?;
+        // A later step may read <LOG>.
+        if is_command && steps(When::After).next().is_some() {
+            let log = quote(Text::new(&log).bytes());
+            line = [b"(", &line[..], b" >", &log, b" 2>&1; code=$?; cat ", &log, b"; exit $code)"]
+                .concat();
+        }
+        let guard = if part.spec.always { "true" } else { "[ -z \"$failed\" ]" };
+        let keep = if is_command { "status=$code; " } else { "" };
+        let check = format!(
+            "\n  code=$?; {keep}case $code in {}) ;; *) failed=1 status=$code ;; esac\nfi\n",
+            accepted(&plan.expectations.exit)
+        );
+        script.extend(
+            [comment(name), format!("if {guard}; then\n  ").into(), line, check.into()].concat(),
         );
         anyhow::Ok(())
     };

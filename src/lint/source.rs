@@ -217,7 +217,7 @@ fn repeats(test: &Test) -> Vec<Fault> {
                 || other.call.span == setting.call.span
         };
         (!setting.appends || is_single)
-            && setting.name.value().is_some()
+            && setting.values.iter().chain([&setting.name]).all(|word| word.value().is_some())
             && earlier.any(|other| other.call.blocks == setting.call.blocks && is_same_test(other))
     });
     let fix = "give all values at once, or use set_property(TEST ... APPEND)";

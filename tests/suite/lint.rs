@@ -71,6 +71,7 @@ fn sound_calls_and_variables_draw_no_finding() {
     let source = r#"add_test(NAME a COMMAND app)
         set_tests_properties(a PROPERTIES FAIL_REGULAR_EXPRESSION "(${open};ERROR" SKIP_REGULAR_EXPRESSION "a;b[;] c" ENVIRONMENT LD_PRELOAD=x MY_OWN 1)
         set_property(TEST a APPEND PROPERTY ENVIRONMENT B=2)
+        set_tests_properties(a PROPERTIES ENVIRONMENT "${old};C=3")
         if(X AND (Y OR Z))
           set_tests_properties(a PROPERTIES TIMEOUT 1 WILL_FAIL ${maybe})
         else()

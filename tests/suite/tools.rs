@@ -18,7 +18,7 @@ fn list_and_explain_show_what_run_does() {
     let project = Project::new(PAIR).built();
     assert_eq!(
         project.tool(&["list"]).ok().text,
-        "not run     ring\nnot run     ring.validate  (validates ring)\ndisabled    <b>off</b>\n"
+        "not run     ring\nnot run     ring.validate  (validates ring)\ndisabled    <b>off</b>\nproctor: not covered, as plain add_test leaves no record: 1 of 4 tests\n"
     );
     let shown = project
         .tool(&["explain", "ring"])
@@ -68,6 +68,18 @@ fn the_shell_script_reproduces_the_run_and_holds_no_secret() {
         (output.status.code(), output.stdout),
         (Some(3), std::fs::read(project.path("build/proctor/t/output.log")).unwrap())
     );
+}
+
+#[test]
+fn the_shell_script_gives_later_steps_this_runs_files() {
+    let project = Project::new(
+        r#"proctor_add_execute_test(t COMMAND sh -c "echo $WORD && exit 4" EXIT_CODE 4 STDERR_FILE <OUTPUT_DIR>/d/e ENVIRONMENT WORD=fresh)
+        proctor_add_step(t s AFTER COMMAND sed s/^/seen:/ <LOG> <OUTPUT_DIR>/d/e)"#,
+    )
+    .built();
+    project.test("t", &[("WORD", "old")]).all_pass(1);
+    let script = project.tool(&["explain", "t", "--shell"]).ok().text;
+    assert_eq!(run(command("sh").args(["-c", &script])).exits(4).text, "fresh\nseen:fresh\n");
 }
 
 #[test]
