@@ -4,16 +4,23 @@ import os
 import sys
 import tempfile
 
-import lint
 import matrix
+import overhead
 import ranks
 import validation
 
+import lint
+
 BENCHMARKS = {
+    "start": overhead.start,
+    "output": overhead.output,
+    "idle": overhead.idle,
+    "configure": overhead.configure,
     "ranks": ranks.main,
     "discovery": validation.discovery,
     "compare": validation.compare,
-    "matrix": matrix.main, "lint": lint.main,
+    "matrix": matrix.main,
+    "lint": lint.main,
 }
 
 for name in sys.argv[1:] or BENCHMARKS:
