@@ -48,7 +48,9 @@ for schema, files in (('spec', 'proctor-spec.json'), ('spec', 'test.json'), ('re
         .arg(repository().join("docs/schema"))
         .current_dir(project.path("")))
     .ok();
-    assert_eq!(ran.text.lines().count(), 2 * 20);
+    // With the one typed by hand. A service's two tests share a spec, and have a record each.
+    let (specs, records) = (20, 21);
+    assert_eq!(ran.text.lines().count(), specs + records);
 }
 
 #[test]
