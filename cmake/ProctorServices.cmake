@@ -18,13 +18,13 @@ function(proctor_add_service)
   endif()
   _proctor_add_test(service)
 
-  _proctor_get(id _proctor_last_id)
-  _proctor_recall(${id} test home)
-  set_property(GLOBAL PROPERTY _proctor_service_${_proctor_name} ${id})
+  _proctor_recall(${_proctor_id} home)
+  _proctor_extend(directory "${CMAKE_CURRENT_BINARY_DIR}")
+  set_property(GLOBAL PROPERTY _proctor_service_${_proctor_name} ${_proctor_id})
   set_property(TEST ${test} APPEND PROPERTY FIXTURES_SETUP ${_proctor_name})
   _proctor_test_property(labels ${test} LABELS)
-  _proctor_decided(disabled disabled_${id})
-  _proctor_register(${_proctor_name}.stop "${home}" --stop)
+  _proctor_decided(disabled disabled_${_proctor_id})
+  _proctor_add_run(${_proctor_name}.stop "${home}" --stop)
   set_tests_properties(
     ${_proctor_name}.stop
     PROPERTIES

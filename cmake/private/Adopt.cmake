@@ -6,16 +6,13 @@ include_guard(GLOBAL)
 include("${CMAKE_CURRENT_LIST_DIR}/Register.cmake")
 
 function(_proctor_adopt kind test)
-  _proctor_home(home "${test}")
-  _proctor_register("${test}" "${home}")
-  set(key "adopted_${CMAKE_CURRENT_BINARY_DIR}/${test}")
-  set(command "${_proctor_command}")
-  set(name "${_proctor_name}")
-  _proctor_next_id(id)
-  _proctor_keep(${id} kind test command name)
-  set_property(GLOBAL PROPERTY "_proctor_${key}" ${id})
-  set_property(DIRECTORY APPEND PROPERTY _proctor_adopted ${id})
-  _proctor_schedule_directory_end()
+  _proctor_register(${kind} "${test}")
+  _proctor_extend(adopted TRUE)
+  set_property(
+    GLOBAL
+    PROPERTY "_proctor_adopted_${CMAKE_CURRENT_BINARY_DIR}/${test}" ${_proctor_id}
+  )
+  _proctor_enlist(adopt)
 endfunction()
 
 # Gives an adopted test one of Proctor's keywords, unless `values` is empty.
@@ -33,8 +30,9 @@ function(_proctor_adopt_case_names test case_prefix case_style)
 endfunction()
 
 # Makes the call that the test stands for, with its words already sorted under their keywords.
-function(_proctor_finish_adopted id)
-  _proctor_speak_for(${id})
+function(_proctor_finish_adopted)
+  set(id ${_proctor_id})
+  _proctor_speak_for_test()
   _proctor_move_properties()
   _proctor_recall(${id} keywords)
   list(REMOVE_DUPLICATES keywords)
@@ -55,7 +53,8 @@ function(_proctor_finish_adopted id)
       _proctor_adopt_word("\${values}")
     endif()
   endforeach()
-  set(_proctor_adopted ${id})
+  set(_proctor_adopted TRUE)
+  set(_proctor_call "")
   _proctor_add_test(${kind})
 endfunction()
 

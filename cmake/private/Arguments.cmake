@@ -11,6 +11,8 @@ include("${CMAKE_CURRENT_LIST_DIR}/Spelling.cmake")
 macro(_proctor_take_arguments command count)
   set(_proctor_command ${command})
   set(_proctor_count ${count})
+  set(_proctor_call ARGV)
+  set(_proctor_call ";${${_proctor_call}}")
   foreach(index RANGE ${count})
     string(CONCAT _proctor_word_${index} "${ARGV${index}}")
   endforeach()
@@ -39,11 +41,37 @@ endfunction()
 
 # Sets `_proctor_given` to the keywords present, and `_proctor_at_<KEYWORD>` for each of them.
 # A second argument is the index of the first keyword, if that is not 1.
+#
+# Calls made in a loop differ only in their values, so each outline is sorted once. The outline is
+# the call less the text that can be neither a keyword nor part of a generator expression.
 function(_proctor_parse function)
-  set(_proctor_function ${function})
   set(_proctor_function ${function} PARENT_SCOPE)
-  _proctor_check_name()
+  string(
+    REGEX REPLACE ";([^A-Z;$]|[A-Z][A-Z0-9_]*[^;A-Z0-9_$])[^;$]*"
+    ";."
+    outline
+    "${_proctor_call}"
+  )
+  set(outline "_proctor_outline_${function}_${_proctor_count}${outline}")
+  get_property(_proctor_given GLOBAL PROPERTY "${outline}")
+  if(NOT _proctor_given)
+    set(_proctor_function ${function})
+    _proctor_sort_words("${outline}" ${ARGN})
+    foreach(index IN LISTS rejoined)
+      set(_proctor_word_${index} "${_proctor_word_${index}}" PARENT_SCOPE)
+    endforeach()
+  endif()
+  set(_proctor_given "${_proctor_given}" PARENT_SCOPE)
+  foreach(keyword IN LISTS _proctor_given)
+    get_property(indices GLOBAL PROPERTY "${outline}/${keyword}")
+    set(_proctor_at_${keyword} "${indices}" PARENT_SCOPE)
+  endforeach()
+endfunction()
 
+function(_proctor_sort_words outline)
+  _proctor_check_name()
+  set(is_typical TRUE)
+  set(rejoined "")
   set(given "")
   set(keyword "")
   set(shape "")
@@ -97,9 +125,16 @@ function(_proctor_parse function)
   endif()
 
   set(_proctor_given "${given}" PARENT_SCOPE)
+  set(rejoined "${rejoined}" PARENT_SCOPE)
   foreach(keyword IN LISTS given)
-    set(_proctor_at_${keyword} "${_proctor_at_${keyword}}" PARENT_SCOPE)
+    set_property(GLOBAL PROPERTY "${outline}/${keyword}" "${_proctor_at_${keyword}}")
   endforeach()
+  # Where a word holds a `;`, the outline does not show where the words end.
+  string(REGEX REPLACE "[^;]+" "" separators "${_proctor_call}")
+  string(LENGTH "${separators}" separators)
+  if(is_typical AND separators EQUAL _proctor_count)
+    set_property(GLOBAL PROPERTY "${outline}" "${given}")
+  endif()
 endfunction()
 
 function(_proctor_check_name)
@@ -113,12 +148,13 @@ function(_proctor_check_name)
   endif()
 endfunction()
 
-# For _proctor_parse, at an upper-case `word` that is not a keyword of this function.
+# For _proctor_sort_words, at an upper-case `word` that is not a keyword of this function.
 function(_proctor_check_spelling)
   if(
     word MATCHES "^(OUTPUT|PRESET|LABEL|PRELOADS|ENV|TIMEOT|TIMOUT)$"
     AND shape MATCHES "^(words|list)$"
   )
+    set(is_typical FALSE PARENT_SCOPE)
     _proctor_warn("${word} is not a keyword, and is taken as a value of ${keyword}. If it is one, write $<1:${word}>.")
   endif()
   if(word MATCHES "^(PASS|REQUIRE|FAIL|SKIP)_REGEXP?$")
@@ -137,7 +173,7 @@ function(_proctor_check_spelling)
   endif()
 endfunction()
 
-# For _proctor_parse, where the keyword `word` may not be able to follow what came before.
+# For _proctor_sort_words, where the keyword `word` may not be able to follow what came before.
 function(_proctor_check_sequence)
   _proctor_get(refused _proctor_refused_properties)
   if(wanting AND keyword STREQUAL "PROPERTIES" AND word IN_LIST refused)
@@ -180,12 +216,13 @@ function(_proctor_protect_placeholders variable)
   set(${variable} "${protected}" PARENT_SCOPE)
 endfunction()
 
-# For _proctor_parse. An unquoted `$<condition:a;b>` arrives in two, and CTest's properties join it.
+# For _proctor_sort_words. An unquoted `$<condition:a;b>` arrives in two, and CTest's properties join it.
 macro(_proctor_rejoin_expression)
   set(first ${index})
   set(last ${index})
   _proctor_is_unclosed(unclosed "${word}")
   while(unclosed)
+    set(is_typical FALSE)
     math(EXPR last "${last} + 1")
     if(NOT last LESS _proctor_count)
       break()
@@ -195,6 +232,7 @@ macro(_proctor_rejoin_expression)
   endwhile()
   if(NOT unclosed)
     set(_proctor_word_${first} "${word}" PARENT_SCOPE)
+    list(APPEND rejoined ${first})
     set(index ${last})
   endif()
 endmacro()

@@ -1,23 +1,18 @@
 # Writes one value down as JSON.
 #
 # file(GENERATE) expands generator expressions after any escaping, so their results cannot go into
-# JSON. The spec holds {"generated": key}, and a values file beside it holds the raw result. That
-# file's text collects in the global property `_proctor_values`.
+# JSON. The spec holds {"generated": key}, and a values file holds the raw result. That
+# file's text collects in the test's field `values`.
 include_guard(GLOBAL)
 include("${CMAKE_CURRENT_LIST_DIR}/Arguments.cmake")
-
-function(_proctor_start_fragment)
-  set_property(GLOBAL PROPERTY _proctor_values "")
-  set_property(GLOBAL PROPERTY _proctor_preload_targets "")
-endfunction()
 
 # file(GENERATE) drops a carriage return at the end of a line, so none may stand there.
 function(_proctor_generated out expression)
   string(MD5 key "${expression}")
   string(ASCII 30 guard)
   string(REPLACE "\r\n" "\r${guard}\n" expression "${expression}")
-  set(entry "#proctor-value ${key}\n${expression}${guard}\n")
-  set_property(GLOBAL APPEND_STRING PROPERTY _proctor_values "${entry}")
+  _proctor_extend(values "#proctor-value ${key}\n${expression}${guard}\n"
+  )
   set(${out} "{\"generated\": \"${key}\"}" PARENT_SCOPE)
 endfunction()
 

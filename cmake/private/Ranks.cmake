@@ -2,17 +2,17 @@
 include_guard(GLOBAL)
 include("${CMAKE_CURRENT_LIST_DIR}/Spec.cmake")
 
-# Adds to the spec in `variable`. With no launcher it adds to the list of `missing` targets instead,
-# which disables the test.
-function(_proctor_write_launcher variable missing test)
+# Adds to the spec in `variable`. With no launcher the test needs a target that never exists,
+# which disables it.
+function(_proctor_write_launcher variable test)
   _proctor_items(ranks RANKS)
   if(ranks STREQUAL "")
-    _proctor_get(values _proctor_values)
+    _proctor_recall(${_proctor_id} values)
     if("RANKS" IN_LIST _proctor_given)
       _proctor_fail("RANKS is empty; is a variable in it unset?")
     elseif("EVERY_RANK" IN_LIST _proctor_given)
       _proctor_fail("EVERY_RANK needs RANKS")
-    elseif("${${variable}}${values}" MATCHES "<RANK(>|\\$<ANGLE-R>)" AND NOT _proctor_adopted)
+    elseif("${${variable}}${values}" MATCHES "<RANK(>|\\$<ANGLE-R>)")
       _proctor_fail("<RANK> has no value without RANKS. For the text itself write <LT>RANK>.")
     endif()
     return()
@@ -20,7 +20,7 @@ function(_proctor_write_launcher variable missing test)
 
   set_tests_properties("${test}" PROPERTIES PROCESSORS "${ranks}")
   if(NOT MPIEXEC_EXECUTABLE)
-    set(${missing} ${${missing}} _proctor_mpiexec PARENT_SCOPE)
+    _proctor_extend(needed ";_proctor_mpiexec")
     return()
   endif()
   _proctor_value(launcher "${MPIEXEC_EXECUTABLE}")

@@ -1,4 +1,10 @@
 # What the functions share, kept in global properties: any directory may call them.
+#
+# Each test, preset and declared variable has a number, `_proctor_id` while it is being worked on,
+# and its fields are the properties `_proctor_<number>_<field>`.
+#
+# A CMake command takes about as long as a tenth of an add_test, and a function call twice that. So
+# what every test passes through uses the properties directly, and asks before it calls a helper.
 include_guard(GLOBAL)
 
 # get_property unsets its variable for a property that is not set, and a cache entry of the same
@@ -8,9 +14,11 @@ function(_proctor_get out property)
   set(${out} "${_proctor_stored}" PARENT_SCOPE)
 endfunction()
 
+set_property(GLOBAL PROPERTY _proctor_last_id 0)
+
 function(_proctor_next_id out)
-  _proctor_get(id _proctor_last_id)
-  math(EXPR id "0${id} + 1")
+  get_property(id GLOBAL PROPERTY _proctor_last_id)
+  math(EXPR id "${id} + 1")
   set_property(GLOBAL PROPERTY _proctor_last_id ${id})
   set(${out} ${id} PARENT_SCOPE)
 endfunction()
@@ -32,3 +40,33 @@ macro(_proctor_recall owner)
     string(CONCAT ${_proctor_field} "${_proctor_stored}")
   endforeach()
 endmacro()
+
+# Adds text to a field of the test that is being worked on.
+function(_proctor_extend field text)
+  set_property(GLOBAL APPEND_STRING PROPERTY _proctor_${_proctor_id}_${field} "${text}")
+endfunction()
+
+# Adds to that test's fields what `owner` has in the same ones.
+function(_proctor_inherit owner)
+  foreach(field IN LISTS ARGN)
+    get_property(_proctor_stored GLOBAL PROPERTY _proctor_${owner}_${field})
+    set_property(
+      GLOBAL
+      APPEND_STRING
+      PROPERTY _proctor_${_proctor_id}_${field} "${_proctor_stored}"
+    )
+  endforeach()
+endfunction()
+
+# Puts that test on one of its directory's lists of work to do.
+function(_proctor_enlist chore)
+  set_property(DIRECTORY APPEND PROPERTY _proctor_to_${chore} ${_proctor_id})
+endfunction()
+
+# Empties such a list into `out`.
+function(_proctor_take out directory chore)
+  get_directory_property(ids DIRECTORY "${directory}" _proctor_to_${chore})
+  set_property(DIRECTORY "${directory}" PROPERTY _proctor_to_${chore})
+  list(REMOVE_DUPLICATES ids)
+  set(${out} "${ids}" PARENT_SCOPE)
+endfunction()

@@ -3,6 +3,87 @@
 # CTest 3.27 and newer sends a signal at the test's own limit and then waits. Older ones kill at
 # once, so their limit is set later than Proctor's by the time that explaining can take.
 include_guard(GLOBAL)
+include("${CMAKE_CURRENT_LIST_DIR}/Json.cmake")
+
+# Adds to the template in `variable`, and keeps its times.
+function(_proctor_write_timeout variable)
+  _proctor_items(timeout TIMEOUT)
+  _proctor_items(grace GRACE_PERIOD)
+  set(json "")
+  if(timeout STREQUAL "")
+    set(timeout 60)
+    if(NOT "${PROCTOR_DEFAULT_TIMEOUT}" STREQUAL "")
+      set(timeout "${PROCTOR_DEFAULT_TIMEOUT}")
+      if(NOT timeout MATCHES "^([0-9]+[.]?[0-9]*|[.][0-9]+|\\$<.*)$")
+        _proctor_fail("PROCTOR_DEFAULT_TIMEOUT takes seconds, such as 30 or 0.5, not \"${timeout}\"")
+      endif()
+      _proctor_value(default "${timeout}")
+      string(REPLACE ",\n  \"timeout\": \"\"" "" ${variable} "${${variable}}")
+      string(APPEND json ",\n  \"timeout\": ${default}")
+    endif()
+  endif()
+  set(scale 1)
+  if(NOT "${PROCTOR_TIMEOUT_SCALE}" STREQUAL "")
+    set(scale "${PROCTOR_TIMEOUT_SCALE}")
+    if(NOT scale MATCHES "^[0-9]*[.]?[0-9]*$" OR NOT scale GREATER 0 OR scale GREATER 1000)
+      _proctor_fail("PROCTOR_TIMEOUT_SCALE takes a number above 0 and up to 1000, not \"${scale}\"")
+    endif()
+    string(APPEND json ",\n  \"timeout_scale\": \"${scale}\"")
+  endif()
+  if(grace STREQUAL "")
+    set(grace 2)
+  endif()
+  set(extra 0)
+  if("RANKS" IN_LIST _proctor_given)
+    set(extra 5000) # For the ranks to report, and the launcher to end.
+  endif()
+  _proctor_ctest_timeout(limit "${timeout}" "${grace}" "${scale}" ${extra})
+  set(case_limit "${limit}")
+  if(_proctor_adopted AND "DISCOVER_CASES" IN_LIST _proctor_given)
+    set(limit "") # Only Proctor will know how many cases there are.
+  endif()
+  _proctor_value(value "${limit}")
+  string(APPEND json ",\n  \"ctest_timeout\": ${value}")
+  _proctor_keep(${_proctor_id} timeout grace scale extra limit case_limit)
+  set(${variable} "${${variable}}${json}" PARENT_SCOPE)
+endfunction()
+
+# Has CTest wait `more` milliseconds longer for the test than it did.
+function(_proctor_prolong test more)
+  _proctor_recall(${_proctor_id} timing body)
+  _proctor_recall(${timing} timeout grace scale extra case_limit)
+  math(EXPR extra "${extra} + ${more}")
+  _proctor_ctest_timeout(limit "${timeout}" "${grace}" "${scale}" ${extra})
+  _proctor_next_id(timing)
+  _proctor_keep(${timing} timeout grace scale extra limit case_limit)
+  _proctor_set_limits("${test}" ${timing})
+
+  _proctor_value(json "${limit}")
+  set(key "\n  \"ctest_timeout\": ")
+  string(REGEX REPLACE "${key}(\"[^\"]*\"|{[^}]*})" "${key}${json}" body "${body}")
+  _proctor_keep(${_proctor_id} body)
+endfunction()
+
+# `timing` is the owner of the test's times: its template, unless it has been prolonged.
+function(_proctor_set_limits test timing)
+  set_property(GLOBAL PROPERTY _proctor_${_proctor_id}_timing ${timing})
+  get_property(_proctor_limit GLOBAL PROPERTY _proctor_${timing}_limit)
+  get_property(properties GLOBAL PROPERTY _proctor_fixed_properties)
+  if(_proctor_limit)
+    set_tests_properties("${test}" PROPERTIES ${properties} TIMEOUT "${_proctor_limit}")
+  else()
+    set_tests_properties("${test}" PROPERTIES ${properties})
+  endif()
+endfunction()
+
+set_property(GLOBAL PROPERTY _proctor_fixed_properties SKIP_RETURN_CODE 77)
+if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.27)
+  set_property(
+    GLOBAL
+    APPEND
+    PROPERTY _proctor_fixed_properties TIMEOUT_SIGNAL_NAME SIGUSR2 TIMEOUT_SIGNAL_GRACE_PERIOD 59
+  )
+endif()
 
 function(_proctor_thousandths out number)
   string(REGEX MATCH "^0*([0-9]*)[.]?([0-9]*)$" number "${number}")

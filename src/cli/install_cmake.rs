@@ -42,6 +42,7 @@ const PACKAGE: &[(&str, &[u8])] = embed![
     "private/Spelling.cmake",
     "private/State.cmake",
     "private/Targets.cmake",
+    "private/Template.cmake",
     "private/Timeout.cmake",
 ];
 

@@ -1,7 +1,7 @@
 //! The three forms that only CMake writes into a spec.
 //!
 //! `file(GENERATE)` expands generator expressions after any escaping, so their results cannot go
-//! into JSON. They go raw into a file beside the spec, each after a line with its key.
+//! into JSON. They go raw into a file that the spec names, each after a line with its key.
 
 use std::collections::HashMap;
 
@@ -40,9 +40,12 @@ pub fn schemas() -> [Value; 3] {
     ]
 }
 
-pub fn fill(tree: &mut Value, read_values: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
-    let file =
-        if refers_to_values(tree) { Some([b"\x1e\n", &read_values()?[..]].concat()) } else { None };
+pub fn fill(tree: &mut Value, read_values: impl FnOnce(&Text) -> Result<Vec<u8>>) -> Result<()> {
+    let read = || {
+        let stem = tree.get("values").context("cannot read its values: it names no \"values\"")?;
+        anyhow::Ok([b"\x1e\n", &read_values(&Text::deserialize(stem)?)?[..]].concat())
+    };
+    let file = refers_to_values(tree).then(read).transpose()?;
     let values = file.as_deref().map(index).transpose()?.unwrap_or_default();
     Filler { values, room: LIMIT }.fill(tree)
 }

@@ -39,13 +39,6 @@ impl Layout {
         self.home.join("lock")
     }
 
-    /// What the spec's generator expressions expanded to in one configuration.
-    pub fn values(&self, config: Option<&str>) -> PathBuf {
-        self.home.join(
-            config.map_or_else(|| "values.txt".into(), |config| format!("values-{config}.txt")),
-        )
-    }
-
     pub fn ranks(&self) -> PathBuf {
         self.home.join("ranks")
     }

@@ -41,6 +41,8 @@ pub struct Spec {
     pub binary_dir: Option<Text>,
     /// What relative test paths start from. Default: the spec's directory.
     pub source_dir: Option<Text>,
+    /// The file of generated values, less its `.txt` or `-<config>.txt`.
+    pub values: Option<Text>,
 
     pub command: Vec<Text>,
     pub launcher: Vec<Text>,

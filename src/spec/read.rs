@@ -40,8 +40,9 @@ pub fn load(layout: &Layout, config: Option<&str>) -> Result<Loaded> {
             _ => error.into(),
         })
     };
-    let values = || {
-        let path = layout.values(config);
+    let values = |stem: &Text| {
+        let ending = config.map_or_else(|| ".txt".into(), |config| format!("-{config}.txt"));
+        let path = layout.beside_spec(Some(&Text::join([stem.clone(), Text::new(ending)], "")));
         read(&path).with_context(|| format!("cannot read its values from {}", path.display()))
     };
     let (spec, text) = read(&layout.spec)
@@ -78,8 +79,9 @@ impl Layout {
     }
 }
 
-/// Returns the spec, and its JSON with the values filled in. `values` is called only if the spec refers to any.
-pub fn parse(json: &[u8], values: impl FnOnce() -> Result<Vec<u8>>) -> Result<(Spec, String)> {
+/// Returns the spec, and its JSON with the values filled in. `values` reads the file that the spec
+/// names, if it refers to any.
+pub fn parse(json: &[u8], values: impl FnOnce(&Text) -> Result<Vec<u8>>) -> Result<(Spec, String)> {
     ensure!(
         !json.starts_with(b"\xff\xfe") && !json.starts_with(b"\xfe\xff"),
         "it is UTF-16; save it as UTF-8"

@@ -1,5 +1,7 @@
 //! A mistake in a call stops configure with the test, the word and the fix.
 
+use std::collections::BTreeSet;
+
 use crate::support::*;
 
 #[track_caller]
@@ -267,22 +269,31 @@ fn a_fail_pattern_that_could_never_match_draws_a_warning() {
 
 #[test]
 fn the_callers_variables_are_neither_read_nor_changed() {
-    let names = "test kind home body values word keyword json array given index limit shape items id own needed next_shape valid known python producers";
+    let files = walkdir::WalkDir::new(repository().join("cmake")).into_iter().flatten();
+    let package: String =
+        files.filter_map(|file| std::fs::read_to_string(file.path()).ok()).collect();
+    let read = regex::Regex::new(r"[({ ]([a-z][a-z_]*)[)} ]").unwrap();
+    let names: BTreeSet<&str> =
+        read.captures_iter(&package).map(|found| found.get(1).unwrap().as_str()).collect();
+    assert!(names.contains("template") && names.contains("body"));
+    let names = Vec::from_iter(names).join(" ");
     let project = Project::new(format!(
-        r#"foreach(name {names})
-          set(${{name}} theirs)
-          set(${{name}} cached CACHE STRING "")
+        r#"foreach(Name {names})
+          set(${{Name}} theirs)
+          set(${{Name}} cached CACHE STRING "")
         endforeach()
         proctor_add_environment(p ENVIRONMENT A=1)
         proctor_add_execute_test(t COMMAND printenv A PRESETS p PASS_REGULAR_EXPRESSION "^1")
         proctor_add_validate_test(t COMMAND grep 1 <LOG>)
-        foreach(name {names})
-          if(NOT ${{name}} STREQUAL theirs)
-            message(FATAL_ERROR "${{name}} changed")
+        proctor_add_execute_test(m COMMAND /bin/echo <MATRIX:n> MATRIX n=1,2 WILL_FAIL OFF LABELS l)
+        proctor_add_step(m s AFTER ALWAYS COMMAND true)
+        foreach(Name {names})
+          if(NOT ${{Name}} STREQUAL "theirs")
+            message(FATAL_ERROR "${{Name}} changed")
           endif()
         endforeach()"#
     ));
-    project.built().ctest(&[]).all_pass(2);
+    project.built().ctest(&[]).all_pass(4);
 }
 
 #[test]

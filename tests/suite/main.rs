@@ -21,6 +21,7 @@ mod ranks;
 mod rocprofiler;
 mod services;
 mod steps;
+mod templates;
 mod tools;
 mod validation;
 mod values;
