@@ -5,8 +5,12 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
 
 use crate::text::excerpt;
+
+/// Files are stamped by a coarser clock than ours, and may seem this much older than they are.
+pub const CLOCK_TICK: Duration = Duration::from_millis(20);
 
 /// Readers see the old content or the new, never a part.
 pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
@@ -40,7 +44,7 @@ pub fn replace_with(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> 
 /// Reads a whole file of at most `mebibytes`.
 pub fn read_limited(path: &Path, mebibytes: u64) -> io::Result<Vec<u8>> {
     let limit = mebibytes << 20;
-    let mut content = Vec::new();
+    let mut content = Vec::with_capacity(4096);
     File::open(path)?.take(limit + 1).read_to_end(&mut content)?;
     if content.len() as u64 > limit {
         return Err(io::Error::other(format!("it is larger than the limit of {mebibytes} MiB")));

@@ -123,13 +123,12 @@ pub struct RankRecord {
 impl Record {
     /// For a run that starts now.
     pub fn begin(name: Text, config: Option<&str>) -> Self {
-        let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
         Self {
             version: VERSION,
             name,
             config: config.map(String::from),
             run: sys::caller_identity(),
-            started,
+            started: seconds(SystemTime::now()),
             ..Self::default()
         }
     }
@@ -198,6 +197,11 @@ impl Stamp {
         Self::of(self.path.path())
             .is_some_and(|now| (now.bytes, now.modified) == (self.bytes, self.modified))
     }
+}
+
+/// Since 1970.
+pub fn seconds(time: SystemTime) -> f64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs_f64()
 }
 
 /// The JSON Schema of `result.json`.

@@ -80,6 +80,10 @@ impl Secrets {
         }
     }
 
+    pub fn hide_in_command(&self, words: &[Text]) -> Vec<Text> {
+        words.iter().map(|word| self.hide_in_argument(word)).collect()
+    }
+
     pub fn hide_in_variable(&self, name: &Text, variable: &Variable) -> Variable {
         let mut shown = variable.clone();
         let lower = shown.overrides.iter_mut().map(|setting| &mut setting.value);

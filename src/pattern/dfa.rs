@@ -1,5 +1,7 @@
 //! A lazy DFA, carried from one read to the next.
 
+use std::array;
+
 use regex_automata::Span;
 use regex_automata::hybrid::LazyStateID;
 use regex_automata::hybrid::dfa::{Cache, DFA};
@@ -8,6 +10,9 @@ use regex_automata::util::start;
 
 /// A lazy DFA fails only at a quit byte or when told to give up on its cache; ours have neither.
 const INFALLIBLE: &str = "the lazy DFA never gives up";
+
+/// How many stretches of a chunk [`Search::sweep`] reads side by side.
+const LANES: usize = 6;
 
 pub struct Search<'p> {
     dfa: &'p DFA,
@@ -27,6 +32,48 @@ impl<'p> Search<'p> {
     /// Where in `chunk` the first match ends. A DFA reports a match one byte late, so one that
     /// ends with the chunk shows at offset 0 of the next.
     pub fn feed(&mut self, chunk: &[u8]) -> Option<usize> {
+        let first_line = next_line(chunk, 0);
+        self.walk(&chunk[..first_line]).or_else(|| {
+            let done = first_line + self.sweep(&chunk[first_line..]).unwrap_or(0);
+            self.walk(&chunk[done..]).map(|end| done + end)
+        })
+    }
+
+    /// Each step of a DFA waits for the one before, which leaves the processor mostly idle. But
+    /// one line tends to start in the same state as the next, so this guesses that they do, and
+    /// reads several stretches at once. Returns how far the guess held and nothing happened.
+    fn sweep(&mut self, lines: &[u8]) -> Option<usize> {
+        let guess = Some(self.state).filter(|state| !state.is_tagged())?;
+        let step = |state, byte| self.dfa.next_state_untagged(&self.cache, state, byte);
+        let bound = |lane: usize| match lane {
+            0 => 0,
+            _ => next_line(lines, lines.len() * lane / LANES),
+        };
+        let lanes: [&[u8]; LANES] = array::from_fn(|lane| &lines[bound(lane)..bound(lane + 1)]);
+        let common = lanes.iter().map(|lane| lane.len()).min()?;
+        let heads = lanes.map(|lane| &lane[..common]);
+        let mut states = [guess; LANES];
+        for at in 0..common {
+            for (state, head) in states.iter_mut().zip(heads) {
+                *state = step(*state, head[at]);
+            }
+            if states.iter().any(LazyStateID::is_tagged) {
+                return None;
+            }
+        }
+
+        let mut done = 0;
+        for (lane, state) in lanes.into_iter().zip(states) {
+            let end = lane[common..].iter().try_fold(state, |state, &byte| {
+                Some(step(state, byte)).filter(|next| !next.is_tagged())
+            });
+            let Some(end) = end.filter(|_| self.state == guess) else { break };
+            (self.state, done) = (end, done + lane.len());
+        }
+        Some(done)
+    }
+
+    fn walk(&mut self, chunk: &[u8]) -> Option<usize> {
         let mut state = self.state;
         let mut at = 0;
         while at < chunk.len() {
@@ -70,4 +117,9 @@ impl<'p> Search<'p> {
     pub fn finish(&mut self) -> bool {
         self.dfa.next_eoi_state(&mut self.cache, self.state).expect(INFALLIBLE).is_match()
     }
+}
+
+/// Where the first line after `from` starts, or else the end.
+fn next_line(text: &[u8], from: usize) -> usize {
+    memchr::memchr(b'\n', &text[from..]).map_or(text.len(), |newline| from + newline + 1)
 }

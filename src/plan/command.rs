@@ -236,7 +236,7 @@ pub fn launch(
 
 /// Text with no `#!`, which CTest runs with `sh`. An empty file or a foreign binary is not one.
 fn is_bare_script(program: &Path) -> bool {
-    let mut start = Vec::new();
+    let mut start = Vec::with_capacity(128);
     let read = File::open(program).and_then(|file| file.take(128).read_to_end(&mut start));
     let has_magic =
         [&b"#!"[..], b"\x7fELF", b"\xef\xbb\xbf#!"].iter().any(|magic| start.starts_with(magic));

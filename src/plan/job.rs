@@ -26,6 +26,15 @@ pub enum Seat<'a> {
     Rank { number: u32, inherited: &'a Variables },
 }
 
+impl Seat<'_> {
+    /// What the program gets in this seat.
+    pub(super) fn variables(self, environment: &mut Environment) -> Variables {
+        let Self::Rank { number, inherited } = self else { return environment.variables() };
+        environment.impose("PROCTOR_RANK", Some(Text::new(number.to_string())));
+        rank_variables(environment, inherited)
+    }
+}
+
 /// The lead's view of the ranks.
 #[derive(Debug)]
 pub struct Job {
@@ -126,7 +135,7 @@ pub(super) fn launch(
 
 /// A rank's variables: the test's, over the launcher's, over the lead's shell. So ranks on other
 /// hosts see what local ones do, and still get what their launcher sets for them alone.
-pub fn rank_variables(environment: &Environment, inherited: &Variables) -> Variables {
+fn rank_variables(environment: &Environment, inherited: &Variables) -> Variables {
     let mut variables = environment.variables();
     variables.retain(|name, _| !mpi::is_per_rank(name));
     variables.extend(inherited.clone());

@@ -29,7 +29,7 @@ use crate::text::Text;
 use crate::verdict::{Expectations, Observations};
 use placeholder::Placeholders;
 
-pub use command::{Invocation, Watcher, find_program, is_gdb, launch};
+pub use command::{Invocation, Watcher, is_gdb, launch};
 pub use condition::{Condition, when};
 pub use expectations::Timing;
 pub use job::{Job, RANK, Seat, ranks};
@@ -75,7 +75,6 @@ pub struct Plan {
     pub conditions: Vec<Condition>,
     /// What a step sends in place of running a command.
     pub signal: Option<Signal>,
-    pub is_service: bool,
     pub ctest_verdict: bool,
     /// What only `ctest_verdict` kept from being an error.
     pub warnings: Vec<String>,
@@ -111,10 +110,7 @@ impl Plan {
         let variables = self.environment.touched().iter().map(|(name, variable)| {
             (name.to_string(), self.secrets.hide_in_variable(name, variable))
         });
-        (
-            self.invocation.words.iter().map(|word| self.secrets.hide_in_argument(word)).collect(),
-            variables.collect(),
-        )
+        (self.secrets.hide_in_command(&self.invocation.words), variables.collect())
     }
 
     pub fn new(test: &Loaded, surroundings: Surroundings) -> Result<Self> {
@@ -166,42 +162,24 @@ impl Plan {
 
         let wrapper = [surroundings.tool, &settings.wrapper].concat();
         let conditions = condition::all(spec, &mut filler)?;
-        let unlocated = Invocation::unlocated(command.clone(), filler.directory.clone());
+        let stand_in = surroundings
+            .rehearsal
+            .then(|| Invocation::unlocated(command.clone(), filler.directory.clone()));
         let mut job = None;
-        let invocation = match (led, surroundings.seat) {
-            (Some(ranks), _) => {
-                // Planning a rank here finds its mistakes once, before anything is launched.
-                let seat = Seat::Rank { number: 0, inherited: &Variables::new() };
-                let first =
-                    Self::new(test, Surroundings { seat, ..surroundings.clone() })?.invocation;
-                let (invocation, led) =
-                    job::launch(test, ranks, first, command, each_ranks_streams, &mut filler)?;
-                job = Some(led);
-                Ok(invocation)
-            }
-            (None, Seat::Rank { number, inherited }) => {
-                filler.environment.impose("PROCTOR_RANK", Some(Text::new(number.to_string())));
-                let variables = job::rank_variables(&filler.environment, inherited);
-                Invocation::new(
-                    test,
-                    command,
-                    &wrapper,
-                    (surroundings.watcher, &streams.stdin),
-                    variables,
-                    &mut filler,
-                )
-            }
-            (None, Seat::Lead) => Invocation::new(
-                test,
-                command,
-                &wrapper,
-                (surroundings.watcher, &streams.stdin),
-                filler.environment.variables(),
-                &mut filler,
-            ),
+        let invocation = if let Some(ranks) = led {
+            // Planning a rank here finds its mistakes once, before anything is launched.
+            let seat = Seat::Rank { number: 0, inherited: &Variables::new() };
+            let first = Self::new(test, Surroundings { seat, ..surroundings.clone() })?.invocation;
+            let (invocation, led) =
+                job::launch(test, ranks, first, command, each_ranks_streams, &mut filler)?;
+            job = Some(led);
+            Ok(invocation)
+        } else {
+            let variables = surroundings.seat.variables(&mut filler.environment);
+            let watcher = (surroundings.watcher, &*streams.stdin);
+            Invocation::new(test, command, &wrapper, watcher, variables, &mut filler)
         };
-        let invocation =
-            if surroundings.rehearsal { invocation.or(Ok(unlocated)) } else { invocation };
+        let invocation = invocation.or_else(|error| stand_in.ok_or(error));
         let Filler { placeholders, environment, mut warnings, directory } = filler;
         let secrets = Secrets::of(
             &environment,
@@ -239,7 +217,6 @@ impl Plan {
             conditions,
             signal: scalar("SIGNAL", &spec.signal, typed::word)?,
             warnings,
-            is_service: spec.service,
             ctest_verdict: spec.ctest_verdict,
             expectations,
             timing,

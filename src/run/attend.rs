@@ -11,10 +11,8 @@ use super::console::Console;
 use super::cues::Announcer;
 use super::{sanitizer_logs, workspace};
 use crate::plan::Plan;
-use crate::supervise::{
-    self, Ending, Policy, Process, Signal, Sink, Stream, Supervisor, Usage, sys,
-};
-use crate::text::Text;
+use crate::record;
+use crate::supervise::{self, Ending, Policy, Process, Sink, Stream, Supervisor, Usage, sys};
 use crate::verdict::{Leftovers, Observations};
 
 /// A launcher needs a moment after TERM to end its ranks and remove their shared memory.
@@ -25,6 +23,8 @@ pub struct Attendance {
     pub seen: Observations,
     /// When the command ended, in seconds since 1970.
     pub ended: f64,
+    /// How the process itself ended, even if it was cut short.
+    pub last_act: Option<Ending>,
     pub usage: Usage,
     pub log_omitted: u64,
 }
@@ -96,13 +96,11 @@ impl<'a> Attendant<'a> {
         }
 
         let hide = |processes: Vec<Process>| -> Vec<Process> {
-            let words = |words: &[Text]| {
-                words.iter().map(|word| plan.secrets.hide_in_argument(word)).collect()
+            let hidden = |process: Process| Process {
+                command: plan.secrets.hide_in_command(&process.command),
+                ..process
             };
-            processes
-                .into_iter()
-                .map(|process| Process { command: words(&process.command), ..process })
-                .collect()
+            processes.into_iter().map(hidden).collect()
         };
         let mut seen = Observations {
             faults: captured.faults,
@@ -112,12 +110,6 @@ impl<'a> Attendant<'a> {
             survivors: hide(outcome.survivors),
             ..Observations::of(outcome.ending)
         };
-        if let (true, Ending::Interrupted(_), Some(Ending::Signalled(signal))) =
-            (plan.is_service, outcome.ending, outcome.last_act)
-            && ![Signal::TERM, Signal::KILL].contains(&signal)
-        {
-            seen.account.push(format!("the service died of {signal} as it was being stopped"));
-        }
         sanitizer_logs::search(plan, since, &mut seen.matches);
         seen.matches
             .iter_mut()
@@ -125,7 +117,8 @@ impl<'a> Attendant<'a> {
             .for_each(|line| *line = plan.secrets.hide_in_message(line));
         Ok(Attendance {
             seen,
-            ended: super::seconds(outcome.ended),
+            ended: record::seconds(outcome.ended),
+            last_act: outcome.last_act,
             usage: outcome.usage,
             log_omitted: captured.log_omitted,
         })

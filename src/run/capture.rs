@@ -55,8 +55,8 @@ impl<'a> Capture<'a> {
                 ))
             };
             // A launcher mixes its ranks' output. Each rank matches its own.
-            let patterns = plan.expectations.patterns.iter().filter(|_| plan.job.is_none());
-            let scanner = Scanner::new(patterns.map(|(_, pattern)| pattern));
+            let scanner =
+                if plan.job.is_some() { Scanner::new([]) } else { plan.expectations.scanner() };
             anyhow::Ok(Channel { scanner, file: path.map(create).transpose()? })
         };
         let channels = [stdout, stderr].into_iter().take(if together { 1 } else { 2 }).map(channel);
@@ -65,10 +65,7 @@ impl<'a> Capture<'a> {
             channels: channels.collect::<Result<_>>()?,
             log: Log::create(log, plan.settings.log_limit)?,
             echo: Echo::new(console, plan.settings.echo, log),
-            as_ctest: plan.ctest_verdict.then(|| {
-                Scanner::new(plan.expectations.patterns.iter().map(|(_, pattern)| pattern))
-                    .keeping_colours()
-            }),
+            as_ctest: plan.ctest_verdict.then(|| plan.expectations.scanner().keeping_colours()),
             faults: Vec::new(),
         })
     }

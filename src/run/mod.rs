@@ -20,7 +20,7 @@ mod tags;
 mod workspace;
 
 use std::path::Path;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
@@ -251,11 +251,6 @@ impl Run<'_> {
         self.console.finish();
         verdict
     }
-}
-
-/// Since 1970.
-fn seconds(time: SystemTime) -> f64 {
-    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs_f64()
 }
 
 /// A test that cannot be planned for the very reason that it is to be skipped is skipped.

@@ -97,8 +97,6 @@ impl Supply<'_> {
 
     /// A file that no producer declared is not removed between runs, so it may be an old one.
     pub fn check_fresh(&self, test: &Loaded, path: &Path) -> Result<()> {
-        /// Files are stamped by a coarser clock than the records.
-        const CLOCK_TICK: f64 = 0.02;
         let Some(started) = self.records.iter().map(|(_, record)| record.started).reduce(f64::min)
         else {
             return Ok(());
@@ -114,7 +112,8 @@ impl Supply<'_> {
             .chain(copies)
             .chain(tests().map(|test| test.layout.log()));
         let is_old = Stamp::of(path).is_some_and(|file| {
-            file.changed.0 as f64 + file.changed.1 as f64 / 1e9 + CLOCK_TICK < started
+            file.changed.0 as f64 + file.changed.1 as f64 / 1e9 + files::CLOCK_TICK.as_secs_f64()
+                < started
         });
         let is_ours = real.starts_with(files::resolve(&test.build_dir))
             && test.spec.plain_fixtures.is_empty();

@@ -22,7 +22,8 @@ use crate::files;
 use crate::plan::{Condition, Plan, Timing};
 use crate::record::{Grade, Record, Stamp};
 use crate::spec::{self, Errand, Layout, Loaded};
-use crate::supervise::{self, Ending, Supervisor, sys};
+use crate::supervise::{self, Ending, Signal, Supervisor, sys};
+use crate::text::Text;
 use crate::verdict::{self, Status, Verdict};
 
 /// Beyond the grace period, for KILL to work and the keeper to report.
@@ -164,9 +165,15 @@ fn keep(
     let reasons = match attendant.attend(plan, &test.layout.log(), &mut |_| String::new()) {
         Ok(attendance) => {
             let mut seen = attendance.seen;
-            if !matches!(seen.ending, Ending::Interrupted(_)) {
-                seen.account.push(format!("the service {} before it was stopped", seen.ending));
-            }
+            seen.account.extend(match (seen.ending, attendance.last_act) {
+                (Ending::Interrupted(_), Some(Ending::Signalled(signal)))
+                    if ![Signal::TERM, Signal::KILL].contains(&signal) =>
+                {
+                    Some(format!("the service died of {signal} as it was being stopped"))
+                }
+                (Ending::Interrupted(_), _) => None,
+                (ending, _) => Some(format!("the service {ending} before it was stopped")),
+            });
             seen.ending = Ending::Exited(0);
             verdict::judge(&plan.expectations, &seen).reasons
         }
@@ -178,11 +185,17 @@ fn keep(
     Ok(())
 }
 
+fn stop_name(start: &Text) -> Text {
+    Text::from_bytes(
+        [start.bytes().strip_suffix(b".start").unwrap_or(start.bytes()), b".stop"].concat(),
+    )
+}
+
 /// The stop test.
 pub fn stop(layout: &Layout, config: Option<&str>) -> Result<Status> {
     let (test, kennel) = (spec::load(layout, config)?, Kennel::of(layout));
     let (mut console, own) = (Console::default(), layout.on(&Errand::Stop));
-    let mut record = Record::begin(test.name.replace(b".start", b".stop"), config);
+    let mut record = Record::begin(stop_name(&test.name), config);
     record.spec_digest = Some(test.digest.clone());
     (record.verdict, record.status, record.reasons) = if kennel.is_callers() {
         record.log = Stamp::of(&layout.log());

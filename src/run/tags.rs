@@ -42,15 +42,9 @@ impl TagSplitter {
 
     /// Returns how many bytes are dealt with.
     fn split(&mut self, bytes: &[u8], sink: &mut impl FnMut(Piece)) -> usize {
-        let mut openings: Vec<(usize, &str)> = ["<Dart", "<CTest"]
-            .iter()
-            .flat_map(|family| memmem::find_iter(bytes, family))
-            .filter_map(|at| {
-                Some((at, *NAMES.iter().find(|name| bytes[at + 1..].starts_with(name.as_bytes()))?))
-            })
-            .collect();
-        openings.sort_unstable();
-
+        let openings = memchr::memchr_iter(b'<', bytes).filter_map(|at| {
+            Some((at, *NAMES.iter().find(|name| bytes[at + 1..].starts_with(name.as_bytes()))?))
+        });
         let mut at = 0;
         for (start, name) in openings {
             if start < at {

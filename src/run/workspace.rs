@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -63,12 +63,19 @@ fn stage(from: &Path, to: &Path) -> io::Result<()> {
 /// Empties the test's own output directory and removes its declared outputs.
 pub fn clear(test: &Loaded, plan: &Plan, supply: &Supply) -> Result<()> {
     let own = test.layout.output_dir();
-    if test.spec.validates.is_none() {
+    if test.spec.validates.is_none() && !is_as_new(&own) {
         files::remove_tree(&own)
             .and_then(|()| fs::create_dir(&own))
             .with_context(|| format!("cannot empty {}", own.display()))?;
     }
     remove_outputs(test, plan, supply)
+}
+
+/// Making a directory costs more than all else that a run writes.
+fn is_as_new(directory: &Path) -> bool {
+    let mode = |path: &Path| path.symlink_metadata().ok().map(|entry| entry.mode());
+    mode(directory) == directory.parent().and_then(mode)
+        && fs::read_dir(directory).is_ok_and(|mut entries| entries.next().is_none())
 }
 
 pub fn remove_outputs(test: &Loaded, plan: &Plan, supply: &Supply) -> Result<()> {

@@ -1,7 +1,8 @@
 //! All `unsafe` code, and every call that only Linux has.
 
 use std::collections::HashMap;
-use std::ffi::{CString, c_char, c_int};
+use std::convert::Infallible;
+use std::ffi::{CString, c_char, c_int, c_void};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::mem::MaybeUninit;
@@ -206,6 +207,11 @@ pub fn pipe_capacity(pipe: &File) -> usize {
     rustix::pipe::fcntl_getpipe_size(pipe).unwrap_or(1 << 20)
 }
 
+/// A user's pipes share a small allowance, so this is for a pipe that has shown its need.
+pub fn widen_pipe(pipe: &File, capacity: usize) {
+    _ = rustix::pipe::fcntl_setpipe_size(pipe, capacity);
+}
+
 fn poll(files: &[BorrowedFd], event: PollFlags, until: Option<Instant>) -> io::Result<Vec<bool>> {
     let mut polled: Vec<PollFd> = files.iter().map(|file| PollFd::new(file, event)).collect();
     loop {
@@ -228,18 +234,13 @@ pub fn wait_writable(file: BorrowedFd, until: Option<Instant>) -> io::Result<boo
     Ok(poll(&[file], PollFlags::OUT, until)?[0])
 }
 
-/// The arguments of `execve`, made ready beforehand: a forked child must not allocate.
+/// The arguments of `execve`, made ready beforehand: a new child must not allocate.
 struct Image {
     program: CString,
     _strings: Vec<CString>,
     arguments: Vec<*const c_char>,
     variables: Vec<*const c_char>,
 }
-
-// SAFETY: the pointers lead into the image's own strings, which never change.
-unsafe impl Send for Image {}
-// SAFETY: as above.
-unsafe impl Sync for Image {}
 
 impl Image {
     fn new(launch: &Launch) -> io::Result<Self> {
@@ -269,28 +270,67 @@ impl Image {
     }
 }
 
-/// Starts a command in a process group of its own, so that its `kill 0` reaches nobody else.
-pub fn spawn(launch: &Launch, stdin: File, stdout: File, stderr: File) -> io::Result<i32> {
-    let image = Image::new(launch)?;
-    let supervisor = process::getpid();
-    let mut command = Command::new(&launch.program);
-    command
-        .current_dir(&launch.directory)
-        .stdin(stdin)
-        .stdout(stdout)
-        .stderr(stderr)
-        .process_group(0);
-    // SAFETY: the closure makes only system calls, and does not allocate.
-    unsafe {
-        command.pre_exec(move || {
-            reset_signals();
-            on_parent_death(libc::SIGKILL)?;
-            // Under Yama only an ancestor may attach, and our debugger will be a sibling.
-            _ = process::set_ptracer(PTracer::ProcessID(supervisor));
-            Err(image.exec())
-        });
+/// What a new child is to make of itself.
+struct Newborn {
+    image: Image,
+    directory: CString,
+    streams: [File; 3],
+    supervisor: process::Pid,
+    /// Closed by a successful `execve`. Otherwise it gets the error's number.
+    report: OwnedFd,
+}
+
+impl Newborn {
+    /// It shares its parent's memory, so it makes only system calls.
+    extern "C" fn start(this: *mut c_void) -> c_int {
+        // SAFETY: `spawn` passes a Newborn, and is suspended until this process execs or ends.
+        let this = unsafe { &*this.cast::<Self>() };
+        let Err(error) = this.become_command();
+        _ = rustix::io::write(&this.report, &error.raw_os_error().unwrap_or(0).to_ne_bytes());
+        127
     }
-    Ok(command.spawn()?.id() as i32)
+
+    fn become_command(&self) -> io::Result<Infallible> {
+        for (number, stream) in (0..).zip(&self.streams) {
+            // SAFETY: this process has descriptors of its own, and nothing in it owns the first three.
+            check(unsafe { libc::dup2(stream.as_raw_fd(), number) })?;
+        }
+        process::chdir(self.directory.as_c_str())?;
+        process::setpgid(None, None)?;
+        reset_signals();
+        on_parent_death(libc::SIGKILL)?;
+        // Under Yama only an ancestor may attach, and our debugger will be a sibling.
+        _ = process::set_ptracer(PTracer::ProcessID(self.supervisor));
+        Err(self.image.exec())
+    }
+}
+
+/// Starts a command in a process group of its own, so that its `kill 0` reaches nobody else.
+///
+/// `posix_spawn` has no room for the `prctl` calls, and `fork` copies page tables for nothing.
+pub fn spawn(launch: &Launch, streams: [File; 3]) -> io::Result<i32> {
+    let (outcome, report) = rustix::pipe::pipe_with(PipeFlags::CLOEXEC)?;
+    let mut newborn = Newborn {
+        image: Image::new(launch)?,
+        directory: CString::new(launch.directory.as_os_str().as_bytes())?,
+        streams,
+        supervisor: process::getpid(),
+        report,
+    };
+    let mut stack = Vec::<u128>::with_capacity(4096);
+    let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
+    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+    // SAFETY: the stack and the argument outlive the child's use of them, which this call waits for.
+    let pid = check(unsafe {
+        libc::clone(Newborn::start, top.cast(), flags, (&raw mut newborn).cast())
+    })?;
+    drop(newborn);
+    let mut number = [0; 4];
+    if File::from(outcome).read_exact(&mut number).is_err() {
+        return Ok(pid);
+    }
+    _ = process::waitpid(process::Pid::from_raw(pid), process::WaitOptions::empty());
+    Err(io::Error::from_raw_os_error(c_int::from_ne_bytes(number)))
 }
 
 /// Replaces this process with the command.
@@ -480,8 +520,10 @@ impl Stat {
 
     fn read(directory: &str) -> Option<Self> {
         // The name stands in parentheses, and may hold any of its own.
-        let stat = fs::read(format!("{directory}/stat")).ok()?;
-        let (open, close) = (memchr::memchr(b'(', &stat)?, memchr::memrchr(b')', &stat)?);
+        let mut stat = [0; 1024];
+        let length = File::open(format!("{directory}/stat")).ok()?.read(&mut stat).ok()?;
+        let stat = &stat[..length];
+        let (open, close) = (memchr::memchr(b'(', stat)?, memchr::memrchr(b')', stat)?);
         let fields: Vec<&str> =
             str::from_utf8(&stat[close + 1..]).ok()?.split_whitespace().collect();
         Some(Self {
@@ -543,22 +585,24 @@ pub fn shared_memory(pid: i32) -> Vec<PathBuf> {
 }
 
 /// The ctest that runs this test, which may have put `cmake -E env` in between; or else the parent.
-fn caller() -> i32 {
-    let above = Stat::of(parent()).filter(|stat| stat.name.0 == "cmake").map(|stat| stat.parent);
+fn caller() -> (i32, Option<Stat>) {
+    let parent = (parent(), Stat::of(parent()));
+    let above = parent.1.as_ref().filter(|stat| stat.name.0 == "cmake").map(|stat| stat.parent);
     above
-        .filter(|&pid| Stat::of(pid).is_some_and(|stat| stat.name.0 == "ctest"))
-        .unwrap_or_else(parent)
+        .map(|pid| (pid, Stat::of(pid)))
+        .filter(|(_, stat)| stat.as_ref().is_some_and(|stat| stat.name.0 == "ctest"))
+        .unwrap_or(parent)
 }
 
 /// Tells the caller from any other process, even a later one with the same id.
 pub fn caller_identity() -> String {
-    let caller = caller();
-    format!("{} {caller} {:?}", host_name(), Stat::of(caller).map(|stat| stat.started))
+    let (pid, stat) = caller();
+    format!("{} {pid} {}", host_name(), stat.map_or(0, |stat| stat.started))
 }
 
 /// Becomes readable when the caller ends.
 pub fn watch_caller() -> io::Result<OwnedFd> {
-    let caller = process::Pid::from_raw(caller()).ok_or(io::ErrorKind::NotFound)?;
+    let caller = process::Pid::from_raw(caller().0).ok_or(io::ErrorKind::NotFound)?;
     Ok(process::pidfd_open(caller, process::PidfdFlags::empty())?)
 }
 

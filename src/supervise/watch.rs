@@ -12,6 +12,9 @@ use super::{Ending, Launch, Outcome, Policy, Process, Signal, Sink, Stream, Supe
 const SETTLING_TIME: Duration = Duration::from_millis(100);
 /// How long to wait for what was sent KILL. Only a process stuck in the kernel takes longer.
 const KILLING_TIME: Duration = Duration::from_secs(5);
+/// What a pipe holds at first, and what it is given once it has been found full.
+const NARROW_PIPE: usize = 64 << 10;
+const WIDE_PIPE: usize = 1 << 20;
 const READ_SIZE: usize = 256 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,7 +43,7 @@ impl Supervisor {
         } else {
             out_writer.try_clone()?
         };
-        let pid = sys::spawn(launch, stdin, out_writer, err_writer)?;
+        let pid = sys::spawn(launch, [stdin, out_writer, err_writer])?;
         sink.started(pid);
         let mut watch = Watch {
             supervisor: self,
@@ -122,6 +125,9 @@ impl Watch<'_> {
                     continue;
                 }
                 Ok(length) => {
+                    if length == NARROW_PIPE {
+                        sys::widen_pipe(pipe, WIDE_PIPE);
+                    }
                     self.sink.output(*stream, &self.buffer[..length]);
                     total += length;
                 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::pattern::Pattern;
+use crate::pattern::{Pattern, Scanner};
 use crate::record::Grade;
 use crate::supervise::{Ending, Process, Signal};
 
@@ -121,6 +121,13 @@ pub struct Expectations {
     pub timeout: Option<Duration>,
     /// Even if none of them was valid.
     pub has_pass_patterns: bool,
+}
+
+impl Expectations {
+    /// Its findings are in the order of `patterns`.
+    pub fn scanner(&self) -> Scanner<'_> {
+        Scanner::new(self.patterns.iter().map(|(_, pattern)| pattern))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -11,12 +11,11 @@ use anyhow::{Context, Result};
 use super::shared_memory::SharedMemory;
 use super::{Briefing, Mailbox, await_files, read_json};
 use crate::launcher::valgrind;
-use crate::pattern::Scanner;
 use crate::plan::{Job, Plan};
-use crate::record::RankRecord;
+use crate::record::{RankRecord, seconds};
 use crate::run::attend::{self, Attendance, Attendant};
 use crate::run::log::Log;
-use crate::run::{Debugging, Request, seconds};
+use crate::run::{Debugging, Request};
 use crate::spec::Loaded;
 use crate::supervise::{Ending, Signal};
 use crate::text::Text;
@@ -163,8 +162,7 @@ impl Crew<'_> {
 
     /// For a rank whose Proctor was killed along with its program, as Slurm does it.
     fn reconstruct(&self, rank: u32) -> Attendance {
-        let mut scanner =
-            Scanner::new(self.plan.expectations.patterns.iter().map(|(_, pattern)| pattern));
+        let mut scanner = self.plan.expectations.scanner();
         _ = each_block(&self.mailbox.log(rank), |block| scanner.feed(block));
         let ending = if self.mailbox.stacks(rank).exists() {
             Ending::TimedOut
@@ -175,6 +173,7 @@ impl Crew<'_> {
         Attendance {
             seen,
             ended: seconds(SystemTime::now()),
+            last_act: None,
             usage: Default::default(),
             log_omitted: 0,
         }

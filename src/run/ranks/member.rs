@@ -13,9 +13,9 @@ use crate::env::{self, Variables};
 use crate::files;
 use crate::launcher::{mpi, valgrind};
 use crate::plan::{self, Plan, Seat, Surroundings, Watcher};
+use crate::record::seconds;
 use crate::run::attend::{self, Attendance, Attendant};
 use crate::run::console::Console;
-use crate::run::seconds;
 use crate::spec::{self, Layout, Loaded};
 use crate::supervise::{Ending, Signal, Supervisor, sys};
 use crate::text::Text;
@@ -51,6 +51,7 @@ pub fn member(spec: &Path, config: Option<&str>, run: &str, tool: &[Text]) -> Re
             let attendance = Attendance {
                 seen,
                 ended: seconds(SystemTime::now()),
+                last_act: None,
                 usage: Default::default(),
                 log_omitted: 0,
             };

@@ -3,12 +3,10 @@
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
+use crate::files::CLOCK_TICK;
 use crate::supervise::sys;
-
-/// Files are stamped by a coarser clock than ours.
-const CLOCK_TICK: Duration = Duration::from_millis(20);
 
 pub struct SharedMemory {
     since: SystemTime,

@@ -97,6 +97,26 @@ fn the_rust_dialect_agrees_with_the_regex_crate() {
     runner(3000).run(&(joined(RUST_PIECES, 1..6), joined(TEXT, 0..20), cuts()), property).unwrap();
 }
 
+/// Long reads are searched in several places at once, on a guess about what came before.
+#[test]
+fn a_rare_match_is_found_wherever_it_lies_in_long_output() {
+    let sources = ["[a-c]x.*[yz]", "[a-c]x[^z]*[yY]", "[xz]\n[a-c]*[yz]", "[xy][^\n]*[xz]"];
+    let rare = prop::collection::vec((0..3000_usize, prop::sample::select(&b"xyz"[..])), 0..5);
+    let reads = prop::collection::vec(100..900_usize, 0..12);
+    let lines = joined(&["a", "b", "c", "abc", "\n"], 3000..3001);
+    let property = |(lines, rare, reads): (String, Vec<(usize, u8)>, Vec<usize>)| {
+        let mut output = (lines + "\n").into_bytes();
+        rare.into_iter().for_each(|(at, byte)| output[at] = byte);
+        for source in sources {
+            let pattern = Pattern::new(source.as_bytes(), Dialect::CMake).unwrap();
+            let theirs = regex::bytes::Regex::new(&format!("(?s){source}")).unwrap();
+            prop_assert_eq!(scan(&pattern, &output, &reads).is_some(), theirs.is_match(&output));
+        }
+        Ok(())
+    };
+    runner(300).run(&(lines, rare, reads), property).unwrap();
+}
+
 #[test]
 fn the_first_rule_that_applies_decides() {
     let roles = [Role::IgnoredPreload, Role::SanitizerReport, Role::Skip, Role::Fail];
