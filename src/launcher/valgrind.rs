@@ -1,5 +1,6 @@
 //! `ctest -T memcheck` puts valgrind on Proctor. It belongs on the program.
 
+use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -18,9 +19,12 @@ pub fn enclosing_command() -> Option<Vec<Text>> {
     (!words.is_empty()).then_some(words)
 }
 
-/// Starts this command line again outside valgrind, with `-- valgrind...` added. Valgrind reports
-/// nothing on a process that calls `exec`, and the one on the program overwrites its log.
+/// Starts this command line again outside valgrind, with `-- valgrind...` added. Valgrind makes
+/// no leak check on a process that calls `exec`.
 pub fn step_out(valgrind: &[Text]) -> std::io::Error {
+    if let Some(log) = log_file(valgrind) {
+        _ = start_afresh(log.path());
+    }
     sys::change_valgrind_option(c"--trace-children=no");
     match sys::own_executable() {
         Ok(proctor) => {
@@ -28,6 +32,16 @@ pub fn step_out(valgrind: &[Text]) -> std::io::Error {
         }
         Err(error) => error,
     }
+}
+
+/// Valgrind finds false defects in a static C library, and CTest would count them against a test
+/// whose program never starts. Truncating is not enough, as valgrind writes on until the `exec`.
+fn start_afresh(log: &Path) -> std::io::Result<()> {
+    if fs::symlink_metadata(log)?.is_file() {
+        fs::remove_file(log)?;
+        fs::File::create(log)?;
+    }
+    Ok(())
 }
 
 const LOG_OPTION: &[u8] = b"--log-file=";
