@@ -160,7 +160,9 @@ impl Plan {
             .flat_map(|path| job::spread(path, led));
         let absent = Absent(needed.map(|(_, path)| path).filter(|path| !path.exists()).collect());
 
-        let wrapper = [surroundings.tool, &settings.wrapper].concat();
+        // COMPARE runs Proctor itself, whose defects, real or false, are not the project's.
+        let tool = if spec.compare.is_empty() { surroundings.tool } else { &[] };
+        let wrapper = [tool, &settings.wrapper].concat();
         let conditions = condition::all(spec, &mut filler)?;
         let stand_in = surroundings
             .rehearsal

@@ -13,3 +13,6 @@ endforeach()
 
 # No program starts here, so whatever valgrind said of Proctor itself would stand.
 proctor_add_execute_test(ours-skipped COMMAND faulty overrun SKIP_UNLESS_EXISTS absent)
+
+proctor_add_execute_test(ours-writer COMMAND faulty nothing STDOUT_FILE <OUTPUT_DIR>/said.txt)
+proctor_add_validate_test(ours-writer COMPARE <OUTPUT_DIR>/said.txt expected.txt)
