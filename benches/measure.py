@@ -24,12 +24,17 @@ def run(command: Command, status: int = 0) -> float:
     return time.perf_counter() - started
 
 
-def medians(rounds: int, *commands: Command) -> list[float]:
-    """Each command's median time. The order turns round each round."""
+def medians(rounds: int, *commands: Command, fresh: Sequence[str] = ()) -> list[float]:
+    """Each command's median time. The order turns round each round.
+
+    The files in `fresh` are removed, off the clock, before each command.
+    """
     times: list[list[float]] = [[] for _ in commands]
     order = list(range(len(commands)))
     for _ in range(rounds):
         for index in order:
+            if fresh:
+                run(["rm", "-rf", *fresh])
             times[index].append(run(commands[index]))
         order.reverse()
     return [statistics.median(each) for each in times]

@@ -11,10 +11,25 @@ HEAD = """cmake_minimum_required(VERSION 3.21)
 project(bench NONE)
 enable_testing()
 find_package(Proctor REQUIRED)
+add_executable(app IMPORTED)
+set_target_properties(app PROPERTIES IMPORTED_LOCATION /bin/echo)
+proctor_add_environment(preset ENVIRONMENT LEVEL=info)
 """
 PATTERNS = "PASS_REGULAR_EXPRESSION done FAIL_REGULAR_EXPRESSION ERROR"
 OURS = f"proctor_add_execute_test(t${{n}} COMMAND /bin/echo done {PATTERNS})"
 PLAIN = f"add_test(NAME t${{n}} COMMAND {{}})\nset_tests_properties(t${{n}} PROPERTIES {PATTERNS})"
+OURS_FULL = """proctor_add_execute_test(t${n} COMMAND app --case ${n} PRESETS preset
+  ENVIRONMENT CASE=${n} OUT=<OUTPUT_DIR>/out OUTPUTS <OUTPUT_DIR>/out
+  PASS_REGULAR_EXPRESSION "case ${n}" LABELS fast TIMEOUT 45)"""
+PLAIN_FULL = """add_test(NAME t${n} COMMAND app --case ${n})
+set_tests_properties(t${n} PROPERTIES ENVIRONMENT "LEVEL=info;CASE=${n};OUT=t${n}/out"
+  PASS_REGULAR_EXPRESSION "case ${n}" LABELS fast TIMEOUT 45)"""
+OURS_PAIR = """proctor_add_execute_test(t${n} COMMAND app ${n})
+proctor_add_validate_test(t${n} COMMAND app <LOG>)"""
+PLAIN_PAIR = """add_test(NAME t${n} COMMAND app ${n})
+set_tests_properties(t${n} PROPERTIES FIXTURES_SETUP t${n})
+add_test(NAME t${n}.validate COMMAND app t${n}.log)
+set_tests_properties(t${n}.validate PROPERTIES FIXTURES_REQUIRED t${n})"""
 SHIM = "exec timeout 60 /bin/echo done"
 
 
@@ -42,7 +57,7 @@ def start() -> None:
     for name, calls in suites.items():
         run(project(name, 1000, calls))
     ours, shim, bare = medians(
-        3, *(["ctest", "-j2", "--test-dir", f"{name}/build"] for name in suites)
+        7, *(["ctest", "-j2", "--test-dir", f"{name}/build"] for name in suites)
     )
     report("1,000 tests", ours, "the shim", shim)
     report("1,000 tests", ours, "plain add_test", bare)
@@ -57,14 +72,19 @@ def output() -> None:
     for name, (good, bad) in kinds.items():
         patterns = {"pass_regular_expression": [good], "fail_regular_expression": [bad]}
         command = spec(name, command=["cat", "gigabyte"], timeout=0, **patterns)
-        ours, pipe = medians(3, command, ["sh", "-c", "cat gigabyte | cat >copy"])
-        report(f"1 GB, {name} patterns", ours, "a pipe to a file", pipe)
         properties = f'PASS_REGULAR_EXPRESSION "{good}" FAIL_REGULAR_EXPRESSION "{bad}"'
         Path("CTestTestfile.cmake").write_text(
             f"add_test(t {shutil.which('cat')} gigabyte)\nset_tests_properties(t PROPERTIES {properties})"
         )
-        report(f"1 GB, {name} patterns", ours, "plain CTest", run(["ctest"]))
-        shutil.rmtree(f"{name}.proctor")
+        peers: dict[str, Command] = {
+            "a pipe to a file": ["sh", "-c", "cat gigabyte | cat >copy"],
+            "a pipe to /dev/null": ["sh", "-c", "cat gigabyte | cat >/dev/null"],
+            "plain CTest": ["ctest"],
+        }
+        written = ["copy", f"{name}.proctor", "Testing"]
+        ours, *theirs = medians(3, command, *peers.values(), fresh=written)
+        for peer, time in zip(peers, theirs):
+            report(f"1 GB, {name} patterns", ours, peer, time)
 
     weigh = "cat gigabyte; grep VmHWM /proc/$PPID/status >peak"
     run(spec("weigh", command=["sh", "-c", weigh], fail_regular_expression=["ERROR"]))
@@ -79,10 +99,14 @@ def idle() -> None:
 
 
 def configure() -> None:
-    for tests in (1000, 10_000):
-        ours, bare = medians(
-            1,
-            project(f"o{tests}", tests, OURS),
-            project(f"p{tests}", tests, plain("/bin/echo done")),
-        )
-        report(f"configuring {tests} tests", ours, "plain add_test", bare)
+    shapes = {
+        "trivial tests": (OURS, plain("/bin/echo done")),
+        "tests of a target": (OURS_FULL, PLAIN_FULL),
+        "pairs": (OURS_PAIR, PLAIN_PAIR),
+    }
+    for number, (shape, (ours, theirs)) in enumerate(shapes.items()):
+        for tests in (1000, 10_000):
+            names = [f"{side}{number}-{tests}" for side in "op"]
+            commands = [project(name, tests, calls) for name, calls in zip(names, (ours, theirs))]
+            times = medians(3, *commands, fresh=[f"{name}/build" for name in names])
+            report(f"configuring {tests} {shape}", times[0], "plain add_test", times[1])

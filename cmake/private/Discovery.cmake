@@ -10,11 +10,8 @@ endfunction()
 
 # Called when the directory ends, so that the cases take what the shared test has by then.
 function(_proctor_discover)
-  _proctor_recall(${_proctor_id} case_prefix)
-  if(case_prefix STREQUAL "")
-    return()
-  endif()
-  _proctor_recall(${_proctor_id} home body case_style timing)
+  _proctor_speak_for_test()
+  _proctor_recall(${_proctor_id} home body case_prefix case_style timing)
   _proctor_recall(${timing} case_limit)
   string(MD5 fixture "${test}")
   set(fixture "proctor-${fixture}")

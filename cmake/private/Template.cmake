@@ -27,28 +27,27 @@ _proctor_define_blanks()
 
 # Sets `body`, and `template` to the owner of what its tests share.
 function(_proctor_write_body kind)
-  # All that _proctor_define_template may depend on.
-  string(
-    MD5 template
-    "${kind}${_proctor_adopted};${CMAKE_CURRENT_BINARY_DIR};${Python3_EXECUTABLE};${PROCTOR_STRICT};\
-${PROCTOR_DEFAULT_TIMEOUT};${PROCTOR_TIMEOUT_SCALE};${PROCTOR_DEFAULT_PRESETS}/${PROCTOR_SANITIZER_PRELOAD}"
-  )
   set(_proctor_blanks "")
-  set(layout "")
+  set(fixed "")
   foreach(keyword IN LISTS _proctor_given)
     get_property(blank GLOBAL PROPERTY _proctor_blank_${keyword})
-    string(APPEND layout " ${keyword} ${_proctor_at_${keyword}}")
     foreach(index IN LISTS _proctor_at_${keyword})
       if(_proctor_word_${index} MATCHES "${blank}")
         list(APPEND _proctor_blanks ${index})
       else()
-        string(MD5 template "${template}${index} ${_proctor_word_${index}}")
+        string(MD5 fixed "${fixed}${index} ${_proctor_word_${index}}")
       endif()
     endforeach()
+    string(APPEND fixed "${keyword} ${_proctor_at_${keyword}} ")
   endforeach()
-  # The program is never a blank, since it may be a target.
-  string(REGEX MATCH "^[0-9]+" first "${_proctor_at_COMMAND};")
-  string(MD5 template "${template}${layout}/${_proctor_word_${first}}")
+  # All that a template may depend on. That includes the program, which may be a target.
+  string(REGEX MATCH "^[0-9]+" program "${_proctor_at_COMMAND}")
+  string(
+    MD5 template
+    "${fixed}${kind}${_proctor_adopted};${CMAKE_CURRENT_BINARY_DIR};${Python3_EXECUTABLE};\
+${PROCTOR_STRICT};${PROCTOR_DEFAULT_TIMEOUT};${PROCTOR_TIMEOUT_SCALE};${PROCTOR_DEFAULT_PRESETS} \
+${PROCTOR_SANITIZER_PRELOAD} ${_proctor_word_${program}}"
+  )
 
   get_property(_proctor_body GLOBAL PROPERTY _proctor_${template}_body)
   if(NOT _proctor_body)
@@ -81,15 +80,23 @@ function(_proctor_define_template out _proctor_id kind)
   _proctor_check_value(TARGET_DEPENDS list "${needed}")
 
   # A template that is not simple leaves each of its tests more to do than to fill the blanks.
-  _proctor_recall(${_proctor_id} values)
+  _proctor_recall(${_proctor_id} values limit)
   set(is_simple FALSE)
   if(
-    "${kind}${values}${needed}" STREQUAL "execute"
+    "${kind}${_proctor_adopted}${values}${needed}" STREQUAL "execute"
     AND NOT "${_proctor_given}${body}" MATCHES "RANK|<(MATRIX|OUTPUT_DIR|LOG):"
   )
     set(is_simple TRUE)
   endif()
-  _proctor_keep(${_proctor_id} body needed is_simple)
+
+  _proctor_limit_properties(properties "${limit}")
+  if(NOT "NO_DEFAULT_LABELS" IN_LIST _proctor_given)
+    set(label_execute execution)
+    set(label_validate validation)
+    set(label_service service)
+    list(APPEND properties LABELS "integration-tests\\;${label_${kind}}")
+  endif()
+  _proctor_keep(${_proctor_id} body needed is_simple properties)
   set(${out} "${body}" PARENT_SCOPE)
 endfunction()
 

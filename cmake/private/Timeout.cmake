@@ -48,7 +48,7 @@ function(_proctor_write_timeout variable)
   set(${variable} "${${variable}}${json}" PARENT_SCOPE)
 endfunction()
 
-# Has CTest wait `more` milliseconds longer for the test than it did.
+# Has CTest wait `more` milliseconds longer. The test's `timing`, until now its template, owns its times.
 function(_proctor_prolong test more)
   _proctor_recall(${_proctor_id} timing body)
   _proctor_recall(${timing} timeout grace scale extra case_limit)
@@ -56,7 +56,9 @@ function(_proctor_prolong test more)
   _proctor_ctest_timeout(limit "${timeout}" "${grace}" "${scale}" ${extra})
   _proctor_next_id(timing)
   _proctor_keep(${timing} timeout grace scale extra limit case_limit)
-  _proctor_set_limits("${test}" ${timing})
+  _proctor_keep(${_proctor_id} timing)
+  _proctor_limit_properties(properties "${limit}")
+  set_tests_properties("${test}" PROPERTIES ${properties})
 
   _proctor_value(json "${limit}")
   set(key "\n  \"ctest_timeout\": ")
@@ -64,26 +66,17 @@ function(_proctor_prolong test more)
   _proctor_keep(${_proctor_id} body)
 endfunction()
 
-# `timing` is the owner of the test's times: its template, unless it has been prolonged.
-function(_proctor_set_limits test timing)
-  set_property(GLOBAL PROPERTY _proctor_${_proctor_id}_timing ${timing})
-  get_property(_proctor_limit GLOBAL PROPERTY _proctor_${timing}_limit)
-  get_property(properties GLOBAL PROPERTY _proctor_fixed_properties)
-  if(_proctor_limit)
-    set_tests_properties("${test}" PROPERTIES ${properties} TIMEOUT "${_proctor_limit}")
-  else()
-    set_tests_properties("${test}" PROPERTIES ${properties})
+# The CTest properties that go with `limit`, as names and values.
+function(_proctor_limit_properties out limit)
+  set(properties SKIP_RETURN_CODE 77)
+  if(NOT limit STREQUAL "")
+    list(APPEND properties TIMEOUT "${limit}")
   endif()
+  if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.27)
+    list(APPEND properties TIMEOUT_SIGNAL_NAME SIGUSR2 TIMEOUT_SIGNAL_GRACE_PERIOD 59)
+  endif()
+  set(${out} "${properties}" PARENT_SCOPE)
 endfunction()
-
-set_property(GLOBAL PROPERTY _proctor_fixed_properties SKIP_RETURN_CODE 77)
-if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.27)
-  set_property(
-    GLOBAL
-    APPEND
-    PROPERTY _proctor_fixed_properties TIMEOUT_SIGNAL_NAME SIGUSR2 TIMEOUT_SIGNAL_GRACE_PERIOD 59
-  )
-endif()
 
 function(_proctor_thousandths out number)
   string(REGEX MATCH "^0*([0-9]*)[.]?([0-9]*)$" number "${number}")

@@ -4,9 +4,9 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressFinish};
 use serde::Serialize;
 
+use super::progress::progress;
 use crate::ctest::{self, Call, Test};
 use crate::report::Entry;
 use crate::spec::Errand;
@@ -36,7 +36,7 @@ impl Tree {
                 tests.len()
             );
         }
-        Ok(progress(tests.len()).wrap_iter(tests.iter()).filter_map(Entry::of).collect())
+        Ok(progress(&tests).filter_map(Entry::of).collect())
     }
 
     /// `name` is a test's, or a spec's path.
@@ -47,15 +47,6 @@ impl Tree {
         };
         let errand = call.case.clone().map_or(Errand::Whole, Errand::Case);
         Ok((call, errand))
-    }
-}
-
-/// Drawn only at a terminal, and only for enough work to be worth watching.
-pub fn progress(items: usize) -> ProgressBar {
-    if items < 500 {
-        ProgressBar::hidden()
-    } else {
-        ProgressBar::new(items as u64).with_finish(ProgressFinish::AndClear)
     }
 }
 

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::common::{complain, print, print_json, progress, wants_colour};
+use super::common::{complain, print, print_json, wants_colour};
+use super::progress::progress;
 use crate::verdict::Status;
 use crate::{ctest, lint, listfile};
 
@@ -39,9 +40,7 @@ pub fn main(arguments: &Arguments) -> Result<Status> {
         }
         if !is_tree || path.join("CMakeLists.txt").exists() {
             let files = listfile::find(path)?;
-            results.extend(
-                progress(files.len()).wrap_iter(files.iter()).map(|file| lint::check_file(file)),
-            );
+            results.extend(progress(&files).map(|file| lint::check_file(file)));
         }
     }
     let is_broken = results.iter().any(Result::is_err);

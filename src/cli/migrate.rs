@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::common::{print, print_json, progress};
+use super::common::{print, print_json};
+use super::progress::progress;
 use crate::migrate::{self, Outcome};
 use crate::verdict::Status;
 use crate::{files, listfile};
@@ -35,10 +36,8 @@ pub fn main(arguments: &Arguments) -> Result<Status> {
         .collect::<Result<Vec<_>>>()?
         .concat();
     // Every file is read before any is written, so that an error leaves them all as they were.
-    let migrations = progress(paths.len())
-        .wrap_iter(paths.iter())
-        .map(|path| migrate::migrate(path))
-        .collect::<Result<Vec<_>>>()?;
+    let migrations =
+        progress(&paths).map(|path| migrate::migrate(path)).collect::<Result<Vec<_>>>()?;
     let mut diff = Vec::new();
     for (path, migration) in
         paths.iter().zip(&migrations).filter(|(_, migration)| migration.after != migration.before)

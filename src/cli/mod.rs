@@ -12,6 +12,7 @@ mod lint;
 mod list;
 mod manual;
 mod migrate;
+mod progress;
 mod rank;
 mod remove;
 mod report;

@@ -207,11 +207,6 @@ pub fn pipe_capacity(pipe: &File) -> usize {
     rustix::pipe::fcntl_getpipe_size(pipe).unwrap_or(1 << 20)
 }
 
-/// A user's pipes share a small allowance, so this is for a pipe that has shown its need.
-pub fn widen_pipe(pipe: &File, capacity: usize) {
-    _ = rustix::pipe::fcntl_setpipe_size(pipe, capacity);
-}
-
 fn poll(files: &[BorrowedFd], event: PollFlags, until: Option<Instant>) -> io::Result<Vec<bool>> {
     let mut polled: Vec<PollFd> = files.iter().map(|file| PollFd::new(file, event)).collect();
     loop {

@@ -12,10 +12,8 @@ use super::{Ending, Launch, Outcome, Policy, Process, Signal, Sink, Stream, Supe
 const SETTLING_TIME: Duration = Duration::from_millis(100);
 /// How long to wait for what was sent KILL. Only a process stuck in the kernel takes longer.
 const KILLING_TIME: Duration = Duration::from_secs(5);
-/// What a pipe holds at first, and what it is given once it has been found full.
-const NARROW_PIPE: usize = 64 << 10;
-const WIDE_PIPE: usize = 1 << 20;
-const READ_SIZE: usize = 256 << 10;
+/// What a pipe holds. A wider one is no faster: its two ends then contend for its lock.
+const READ_SIZE: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -125,9 +123,6 @@ impl Watch<'_> {
                     continue;
                 }
                 Ok(length) => {
-                    if length == NARROW_PIPE {
-                        sys::widen_pipe(pipe, WIDE_PIPE);
-                    }
                     self.sink.output(*stream, &self.buffer[..length]);
                     total += length;
                 }

@@ -152,3 +152,14 @@ fn a_build_tree_shows_what_no_single_file_does() {
     ];
     assert_eq!(findings(project.tool(&["lint", ".", "--json"])), expected);
 }
+
+#[test]
+fn long_work_draws_a_bar_only_at_a_terminal() {
+    let scratch = Scratch::new();
+    (0..500).for_each(|number| drop(scratch.write(&format!("{number}.cmake"), "")));
+    let on_terminal = "import pty, sys; sys.exit(pty.spawn(sys.argv[1:]))";
+    run(command("python3").args(["-c", on_terminal, PROCTOR, "lint"]).arg(scratch.path("")))
+        .ok()
+        .says("\r[####################                    ]");
+    run(command(PROCTOR).arg("lint").arg(scratch.path(""))).ok().lacks("\r");
+}

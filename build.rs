@@ -1,0 +1,11 @@
+//! Proctor starts once for every test, and relocating itself would take a fifteenth of that time.
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    let setting = |name: &str| std::env::var(name).unwrap_or_default();
+    // A static binary gets the same from `-Crelocation-model=static`, and would not link with this.
+    let is_dynamic = !setting("CARGO_CFG_TARGET_FEATURE").contains("crt-static");
+    if setting("CARGO_CFG_TARGET_ENV") == "gnu" && is_dynamic {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
+}

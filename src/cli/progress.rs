@@ -1,0 +1,34 @@
+//! A progress bar. The crates that draw one link libm, which every test would then wait to load.
+
+use std::io::{self, IsTerminal, Write};
+
+const WIDTH: usize = 40;
+const WORTH_WATCHING: usize = 500;
+
+/// The items, with a bar on stderr while there are more to come, if that is a terminal.
+pub fn progress<T>(items: &[T]) -> impl Iterator<Item = &T> {
+    let is_drawn = items.len() >= WORTH_WATCHING && io::stderr().is_terminal();
+    let mut bar = is_drawn.then(|| Bar { filled: None });
+    items.iter().enumerate().map(move |(done, item)| {
+        bar.iter_mut().for_each(|bar| bar.fill(done * WIDTH / items.len()));
+        item
+    })
+}
+
+struct Bar {
+    filled: Option<usize>,
+}
+
+impl Bar {
+    fn fill(&mut self, cells: usize) {
+        if self.filled.replace(cells) != Some(cells) {
+            _ = write!(io::stderr(), "\r[{:WIDTH$}]", "#".repeat(cells));
+        }
+    }
+}
+
+impl Drop for Bar {
+    fn drop(&mut self) {
+        _ = write!(io::stderr(), "\r {:WIDTH$} \r", "");
+    }
+}
