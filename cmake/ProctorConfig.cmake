@@ -3,6 +3,7 @@
 #   proctor_add_execute_test    proctor_add_environment
 #   proctor_add_validate_test   proctor_declare_variable
 #   proctor_add_step            proctor_add_service
+#   proctor_install_tests
 #
 # Functions may be called from any directory, so what they share is kept in global properties.
 # Every private name starts with `_proctor`.
@@ -17,6 +18,7 @@ cmake_policy(PUSH)
 cmake_policy(VERSION 3.21...4.0)
 include("${CMAKE_CURRENT_LIST_DIR}/private/Executable.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/ProctorEnvironment.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/ProctorInstall.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/ProctorServices.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/ProctorSteps.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/ProctorTests.cmake")

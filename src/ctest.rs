@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::text;
+use crate::text::{self, Text};
 
 pub struct Test {
     pub name: String,
@@ -41,19 +41,25 @@ impl Test {
 
     /// None for a test that is not Proctor's.
     pub fn call(&self) -> Option<Call> {
-        let [_, run, spec, options @ ..] = &self.command[..] else { return None };
+        Call::of(&self.command.iter().map(Text::new).collect::<Vec<_>>())
+    }
+}
+
+impl Call {
+    pub fn of(command: &[Text]) -> Option<Self> {
+        let [_, run, spec, options @ ..] = command else { return None };
+        let options: Vec<String> = options.iter().map(Text::to_string).collect();
         let option = |name: &str| {
             let joined = options.iter().find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
             joined
                 .or(options.iter().skip_while(|word| *word != name).nth(1).map(String::as_str))
                 .map(String::from)
         };
-        let stop = options.iter().any(|word| word == "--stop");
-        (run == "run" && spec.ends_with("/proctor-spec.json")).then(|| Call {
-            spec: spec.into(),
+        (run.0 == "run" && spec.bytes().ends_with(b"/proctor-spec.json")).then(|| Self {
+            spec: spec.path().into(),
             config: option("--config"),
             case: option("--case"),
-            stop,
+            stop: options.iter().any(|word| word == "--stop"),
         })
     }
 }

@@ -104,6 +104,17 @@ pub fn resolve(path: &Path) -> PathBuf {
     resolved
 }
 
+/// Without `.` and `..`, as CMake reads a path: links play no part.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        if component != Component::ParentDir || !normal.pop() {
+            normal.push(component);
+        }
+    }
+    normal
+}
+
 /// The directory entry that `path` names: as [`resolve`], but a final link is not followed.
 pub fn resolve_entry(path: &Path) -> PathBuf {
     match (path.parent(), path.file_name()) {

@@ -8,6 +8,7 @@
 pub mod cli;
 
 pub mod explain;
+pub mod install;
 pub mod lint;
 pub mod migrate;
 pub mod report;

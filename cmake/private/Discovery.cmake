@@ -75,17 +75,8 @@ endfunction()
 function(_proctor_write_discovery_script home prefix)
   _proctor_script_preamble(script discover "${home}" discover)
   _proctor_quote(prefix "${prefix}")
-  string(
-    APPEND script
-    "execute_process(COMMAND ${discover}\n"
-    "  OUTPUT_VARIABLE _proctor_tests RESULT_VARIABLE _proctor_status ERROR_QUIET)\n"
-    "if(_proctor_status EQUAL 0)\n"
-    "  cmake_language(EVAL CODE \"\${_proctor_tests}\")\n"
-    "else()\n"
-    "  # This test repeats the failure, where it will be seen.\n"
-    "  add_test(${prefix} ${discover})\n"
-    "endif()\n"
-  )
-  file(WRITE "${home}/discover.cmake" "${script}")
+  file(READ "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/discover.cmake.in" rest)
+  string(CONFIGURE "${rest}" rest @ONLY)
+  file(WRITE "${home}/discover.cmake" "${script}${rest}")
   set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${home}/discover.cmake")
 endfunction()

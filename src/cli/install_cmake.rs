@@ -19,6 +19,7 @@ const PACKAGE: &[(&str, &[u8])] = embed![
     "ProctorConfig.cmake",
     "ProctorConfigVersion.cmake",
     "ProctorEnvironment.cmake",
+    "ProctorInstall.cmake",
     "ProctorRocprofiler.cmake",
     "ProctorServices.cmake",
     "ProctorSteps.cmake",
@@ -44,6 +45,7 @@ const PACKAGE: &[(&str, &[u8])] = embed![
     "private/Targets.cmake",
     "private/Template.cmake",
     "private/Timeout.cmake",
+    "private/discover.cmake.in",
 ];
 
 #[derive(clap::Args)]

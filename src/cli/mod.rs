@@ -8,6 +8,7 @@ mod drain;
 mod exec;
 mod explain;
 mod install_cmake;
+mod install_tests;
 mod lint;
 mod list;
 mod manual;
@@ -69,6 +70,8 @@ enum Command {
     /// Write the CMake package, where find_package(Proctor) will find it
     InstallCmake(install_cmake::Arguments),
     #[command(hide = true)]
+    InstallTests(install_tests::Arguments),
+    #[command(hide = true)]
     Rank(rank::Arguments),
     #[command(hide = true)]
     Compare(compare::Arguments),
@@ -98,6 +101,7 @@ pub fn main() -> ExitCode {
         Command::Completions { shell } => (manual::completions(shell), TROUBLE),
         Command::Man => (manual::man(), TROUBLE),
         Command::InstallCmake(arguments) => (install_cmake::main(&arguments), 1),
+        Command::InstallTests(arguments) => (install_tests::main(&arguments), 1),
         // Not 125, which a test that expects a nonzero status would take for the program's.
         Command::Exec(arguments) => (exec::main(arguments), 127),
         Command::Drain(arguments) => (drain::main(&arguments), 1),

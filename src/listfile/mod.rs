@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::files;
+use crate::text::Text;
 
 pub use keywords::{SCHEDULING, is_keyword, keywords, properties};
 pub use reader::{Argument, Command, Document, SyntaxError, parse};
@@ -64,4 +65,16 @@ pub fn position(source: &[u8], offset: usize) -> (usize, usize) {
     let column =
         String::from_utf8_lossy(&source[line_start(source, offset)..offset]).chars().count();
     (memchr::memchr_iter(b'\n', &source[..offset]).count() + 1, column + 1)
+}
+
+/// One quoted argument that holds the pieces as they are, and between them `code`.
+pub fn quote(pieces: &[Text], code: &str) -> Vec<u8> {
+    let escape = |piece: &Text| {
+        piece
+            .replace(b"\\", b"\\\\")
+            .replace(b"\"", b"\\\"")
+            .replace(b"$", b"\\$")
+            .replace(b"\r", b"\\r")
+    };
+    [b"\"", Text::join(pieces.iter().map(escape), code).bytes(), b"\""].concat()
 }

@@ -1,15 +1,17 @@
-//! The three forms that only CMake writes into a spec.
+//! The forms that only CMake, and the installing of tests, write into a spec.
 //!
 //! `file(GENERATE)` expands generator expressions after any escaping, so their results cannot go
 //! into JSON. They go raw into a file that the spec names, each after a line with its key.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use memchr::memmem;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::files;
 use crate::text::{self, Text};
 
 /// Each value ends with a record separator and a newline.
@@ -18,7 +20,7 @@ const LAST_KEY: &[u8] = b"end";
 /// One value can be named many times, so the spec's own limit does not bound the result.
 const LIMIT: usize = 64 << 20;
 
-pub fn schemas() -> [Value; 3] {
+pub fn schemas() -> [Value; 4] {
     let form = |key: &str, description: &str, value: Value| {
         json!({
             "description": description,
@@ -36,18 +38,38 @@ pub fn schemas() -> [Value; 3] {
             json!({ "type": "string" }),
         ),
         form("list", "In an array: the elements of this CMake list.", text.clone()),
-        form("assignments", "In an array: the NAME=value pieces of this text.", text),
+        form("assignments", "In an array: the NAME=value pieces of this text.", text.clone()),
+        form(
+            "rooted",
+            "These pieces, with the spec's root between them.",
+            json!({ "type": "array", "items": text }),
+        ),
     ]
 }
 
-pub fn fill(tree: &mut Value, read_values: impl FnOnce(&Text) -> Result<Vec<u8>>) -> Result<()> {
+/// The form for a text whose pieces have the root between them.
+pub fn rooted(pieces: &[Text]) -> Value {
+    match pieces {
+        [whole] => whole.to_json(),
+        _ => json!({ "rooted": pieces }),
+    }
+}
+
+/// `directory` is the spec's.
+pub fn fill(
+    tree: &mut Value,
+    directory: &Path,
+    read_values: impl FnOnce(&Text) -> Result<Vec<u8>>,
+) -> Result<()> {
     let read = || {
         let stem = tree.get("values").context("cannot read its values: it names no \"values\"")?;
         anyhow::Ok([b"\x1e\n", &read_values(&Text::deserialize(stem)?)?[..]].concat())
     };
     let file = refers_to_values(tree).then(read).transpose()?;
     let values = file.as_deref().map(index).transpose()?.unwrap_or_default();
-    Filler { values, room: LIMIT }.fill(tree)
+    let root = tree.get("root").map(Text::deserialize).transpose()?.unwrap_or_default();
+    let root = Text::new(files::normalize(&directory.join(root.path())));
+    Filler { values, root, room: LIMIT }.fill(tree)
 }
 
 fn sole<'v>(node: &'v Value, key: &str) -> Option<&'v Value> {
@@ -81,22 +103,31 @@ fn index(file: &[u8]) -> Result<HashMap<&[u8], &[u8]>> {
 
 struct Filler<'f> {
     values: HashMap<&'f [u8], &'f [u8]>,
+    root: Text,
     room: usize,
 }
 
 impl Filler<'_> {
+    fn spend(&mut self, bytes: usize) -> Result<()> {
+        self.room =
+            self.room.checked_sub(bytes).context("its values exceed the limit of 64 MiB")?;
+        Ok(())
+    }
+
     fn fill(&mut self, node: &mut Value) -> Result<()> {
         if let Some(key) = sole(node, "generated").and_then(Value::as_str) {
-            let value = self
+            let value = *self
                 .values
                 .get(key.as_bytes())
                 .context("its values file is out of date; run CMake again")?;
-            self.room = self
-                .room
-                .checked_sub(value.len())
-                .context("its values exceed the limit of 64 MiB")?;
+            self.spend(value.len())?;
             // `file(GENERATE)` would have dropped the CR, had CMake not put something after it.
-            *node = Text::from_bytes(*value).replace(b"\r\x1e\n", b"\r\n").to_json();
+            *node = Text::from_bytes(value).replace(b"\r\x1e\n", b"\r\n").to_json();
+        } else if let Some(pieces) = sole(node, "rooted") {
+            let pieces = Vec::<Text>::deserialize(pieces)?;
+            self.spend(pieces.len() * self.root.bytes().len())?;
+            let pieces: Vec<&[u8]> = pieces.iter().map(Text::bytes).collect();
+            *node = Text::from_bytes(pieces.join(self.root.bytes())).to_json();
         } else if let Value::Object(object) = node {
             object.values_mut().try_for_each(|value| self.fill(value))?;
         } else if let Value::Array(items) = node {

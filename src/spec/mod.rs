@@ -15,6 +15,7 @@ use serde::Deserialize;
 use crate::text::Text;
 
 pub use errand::Errand;
+pub use generated::rooted;
 pub use layout::Layout;
 pub use read::{Loaded, load, parse};
 
@@ -43,6 +44,8 @@ pub struct Spec {
     pub source_dir: Option<Text>,
     /// The file of generated values, less its `.txt` or `-<config>.txt`.
     pub values: Option<Text>,
+    /// The directory that an installed test was installed to.
+    pub root: Option<Text>,
 
     pub command: Vec<Text>,
     pub launcher: Vec<Text>,

@@ -23,6 +23,8 @@ pub struct Loaded {
     pub ports: BTreeMap<String, u16>,
     /// What `<PID>` means, in a `DURING` step. It is 0 until the command has started.
     pub pid: Option<i32>,
+    /// The spec, with its values filled in.
+    pub json: String,
     /// Changes whenever the test does.
     pub digest: String,
     pub name: Text,
@@ -46,7 +48,7 @@ pub fn load(layout: &Layout, config: Option<&str>) -> Result<Loaded> {
         read(&path).with_context(|| format!("cannot read its values from {}", path.display()))
     };
     let (spec, text) = read(&layout.spec)
-        .and_then(|json| parse(&json, values))
+        .and_then(|json| parse(&json, &layout.beside_spec(None), values))
         .with_context(|| format!("cannot use the spec {}", layout.spec.display()))?;
 
     let directory = |named: &Option<Text>| layout.beside_spec(given(named));
@@ -63,6 +65,7 @@ pub fn load(layout: &Layout, config: Option<&str>) -> Result<Loaded> {
         ports: port_names(&text).filter(|_| !spec.no_placeholders).map(|name| (name, 0)).collect(),
         pid: None,
         digest: format!("{:032x}", xxhash_rust::xxh3::xxh3_128(text.as_bytes())),
+        json: text,
         spec,
     })
 }
@@ -81,7 +84,11 @@ impl Layout {
 
 /// Returns the spec, and its JSON with the values filled in. `values` reads the file that the spec
 /// names, if it refers to any.
-pub fn parse(json: &[u8], values: impl FnOnce(&Text) -> Result<Vec<u8>>) -> Result<(Spec, String)> {
+pub fn parse(
+    json: &[u8],
+    directory: &Path,
+    values: impl FnOnce(&Text) -> Result<Vec<u8>>,
+) -> Result<(Spec, String)> {
     ensure!(
         !json.starts_with(b"\xff\xfe") && !json.starts_with(b"\xfe\xff"),
         "it is UTF-16; save it as UTF-8"
@@ -108,7 +115,7 @@ pub fn parse(json: &[u8], values: impl FnOnce(&Text) -> Result<Vec<u8>>) -> Resu
         Some(_) => bail!(r#""version" must be a whole number from 1 to {VERSION}"#),
     }
     refuse_repeated_keys(text::without_bom(json))?;
-    generated::fill(&mut tree, values)?;
+    generated::fill(&mut tree, directory, values)?;
     let spec = serde_path_to_error::deserialize(&tree).map_err(|error| explain(&tree, &error))?;
     Ok((spec, tree.to_string()))
 }

@@ -10,11 +10,11 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::files;
 use crate::record::{Record, Stamp};
 use crate::spec::{CaseTests, Errand, Layout, Loaded};
 use crate::text::Text;
 use crate::validate::events::{Case, Outcome, Session};
+use crate::{files, listfile};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Registry {
@@ -117,12 +117,8 @@ impl Registry {
 fn call<'a>(script: &mut Vec<u8>, command: &str, arguments: impl Iterator<Item = &'a Text>) {
     script.extend(command.bytes().chain([b'(']));
     for argument in arguments {
-        let escaped = argument
-            .replace(b"\\", b"\\\\")
-            .replace(b"\"", b"\\\"")
-            .replace(b"$", b"\\$")
-            .replace(b"\r", b"\\r");
-        script.extend([b"\"", escaped.bytes(), b"\" "].concat());
+        script.extend(listfile::quote(std::slice::from_ref(argument), ""));
+        script.push(b' ');
     }
     script.extend(b")\n");
 }

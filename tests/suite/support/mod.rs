@@ -22,10 +22,15 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
+/// What `tests/run` has installed.
+pub fn tools() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("tools")
+}
+
 /// A command with a known environment, and the tools that `tests/run` installed first on `PATH`.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     static PATH: LazyLock<String> = LazyLock::new(|| {
-        let tools = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("tools");
+        let tools = tools();
         let cmake = std::env::var("PROCTOR_TEST_CMAKE").unwrap_or("newest".into());
         let tools = tools.display();
         assert!(

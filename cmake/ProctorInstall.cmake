@@ -1,0 +1,173 @@
+include_guard(GLOBAL)
+include("${CMAKE_CURRENT_LIST_DIR}/private/Deferred.cmake")
+
+# proctor_install_tests(DESTINATION <dir> [COMPONENT <name>] [FILES <path>...]
+#                       [EXTERNAL_PATHS <path>...])
+#
+# Installs this project's Proctor tests and the files that they name, for ctest to run in <dir>.
+function(proctor_install_tests)
+  _proctor_take_arguments(proctor_install_tests ${ARGC})
+  set(_proctor_name "")
+  _proctor_parse(install 0)
+  _proctor_items(destination DESTINATION)
+  if(destination STREQUAL "")
+    _proctor_fail("say where the tests go, with DESTINATION")
+  endif()
+  _proctor_next_id(_proctor_id)
+  _proctor_start_request()
+  _proctor_add_install_rule("${destination}")
+
+  set_property(GLOBAL APPEND PROPERTY _proctor_installs ${_proctor_id})
+  get_property(scheduled DIRECTORY PROPERTY _proctor_scheduled SET)
+  if(NOT scheduled)
+    _proctor_schedule_directory_end()
+  endif()
+endfunction()
+
+function(_proctor_start_request)
+  set(json "")
+  foreach(keyword FILES EXTERNAL_PATHS)
+    _proctor_items(paths ${keyword})
+    set(array "")
+    foreach(path IN LISTS paths)
+      if(path MATCHES "\\$<")
+        _proctor_fail("${keyword} takes plain paths, not the generator expression ${path}")
+      endif()
+      get_filename_component(path "${path}" ABSOLUTE)
+      cmake_path(IS_PREFIX CMAKE_BINARY_DIR "${path}" is_built)
+      if(keyword STREQUAL "FILES" AND NOT is_built AND NOT EXISTS "${path}")
+        _proctor_fail("FILES takes files and directories, and there is no ${path}")
+      endif()
+      _proctor_literal(path "${path}")
+      string(APPEND array ", ${path}")
+    endforeach()
+    string(REGEX REPLACE "^, " "" array "${array}")
+    string(TOLOWER ${keyword} key)
+    string(APPEND json "\"${key}\": [${array}],\n")
+  endforeach()
+  set(
+    keys
+    source_dir
+    build_dir
+    project_dir
+    prefix
+    strip
+  )
+  set(
+    variables
+    CMAKE_SOURCE_DIR
+    CMAKE_BINARY_DIR
+    PROJECT_BINARY_DIR
+    CMAKE_INSTALL_PREFIX
+    CMAKE_STRIP
+  )
+  foreach(key variable IN ZIP_LISTS keys variables)
+    _proctor_literal(value "${${variable}}")
+    string(APPEND json "\"${key}\": ${value},\n")
+  endforeach()
+  set(project "${PROJECT_BINARY_DIR}")
+  set(request "${CMAKE_CURRENT_BINARY_DIR}/proctor/@install/${_proctor_id}.json")
+  _proctor_keep(${_proctor_id} json project request)
+endfunction()
+
+# By way of a stage, so that file(INSTALL) sees to DESTDIR, the manifest and permissions.
+function(_proctor_add_install_rule destination)
+  _proctor_recall(${_proctor_id} request)
+  _proctor_get(proctor _proctor_executable)
+  foreach(variable proctor request destination)
+    _proctor_quote(${variable} "${${variable}}")
+  endforeach()
+  string(
+    CONFIGURE
+      [[
+function(_proctor_install proctor request destination)
+  set(stage "${request}.stage")
+  file(REMOVE_RECURSE "${stage}")
+  execute_process(
+    COMMAND "${proctor}" install-tests "${request}" "${stage}" "--config=${CMAKE_INSTALL_CONFIG_NAME}"
+    RESULT_VARIABLE status)
+  if(status EQUAL 0)
+    if(NOT destination MATCHES "^/")
+      set(destination "${CMAKE_INSTALL_PREFIX}/${destination}")
+    endif()
+    file(INSTALL "${stage}/" DESTINATION "${destination}" USE_SOURCE_PERMISSIONS)
+    set(CMAKE_INSTALL_MANIFEST_FILES "${CMAKE_INSTALL_MANIFEST_FILES}" PARENT_SCOPE)
+  endif()
+  file(REMOVE_RECURSE "${stage}")
+  if(NOT status EQUAL 0)
+    message(FATAL_ERROR "proctor_install_tests: the tests are not installed (${status})")
+  endif()
+endfunction()
+_proctor_install(@proctor@ @request@ @destination@)]]
+    script
+    @ONLY
+  )
+  _proctor_items(component COMPONENT)
+  if(NOT component STREQUAL "")
+    list(PREPEND component COMPONENT)
+  endif()
+  install(CODE "${script}" ${component})
+endfunction()
+
+# For the project's end, once the specs are written.
+function(_proctor_check_installs)
+  _proctor_get(installs _proctor_installs)
+  set_property(GLOBAL PROPERTY _proctor_installs)
+  _proctor_link_from_origin("${CMAKE_SOURCE_DIR}")
+  foreach(id IN LISTS installs)
+    _proctor_recall(${id} json project request)
+    set(specs "")
+    _proctor_list_specs("${project}")
+    string(REGEX REPLACE "^," "" specs "${specs}")
+    file(WRITE "${request}" "{\n${json}\"specs\": [${specs}\n]}\n")
+    _proctor_get(proctor _proctor_executable)
+    execute_process(
+      COMMAND "${proctor}" install-tests "${request}"
+      RESULT_VARIABLE status
+      ERROR_VARIABLE problem
+      ERROR_STRIP_TRAILING_WHITESPACE
+    )
+    if(NOT status EQUAL 0)
+      string(REGEX REPLACE "^proctor: " "" problem "${problem}")
+      message(FATAL_ERROR " proctor_install_tests: ${problem}")
+    endif()
+  endforeach()
+endfunction()
+
+# The copies keep their places relative to each other, so they can then keep their run paths too.
+function(_proctor_link_from_origin directory)
+  get_directory_property(targets DIRECTORY "${directory}" BUILDSYSTEM_TARGETS)
+  if(NOT targets STREQUAL "")
+    set_target_properties(${targets} PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
+  endif()
+  get_directory_property(below DIRECTORY "${directory}" SUBDIRECTORIES)
+  foreach(directory IN LISTS below)
+    _proctor_link_from_origin("${directory}")
+  endforeach()
+endfunction()
+
+# Adds to `specs` those in and below a binary directory, and saves their values as they are now.
+function(_proctor_list_specs directory)
+  get_directory_property(ids DIRECTORY "${directory}" _proctor_written)
+  foreach(id IN LISTS ids)
+    _proctor_disabled(disabled ${id})
+    if(disabled STREQUAL "1")
+      continue()
+    endif()
+    _proctor_recall(${id} home values)
+    if(NOT values STREQUAL "")
+      string(MD5 stem "${values}")
+      _proctor_decided(expression values_${id})
+      get_target_property(withheld _proctor_state values_${id})
+      string(REPLACE "${expression}" "${withheld}" values "${values}")
+      file(WRITE "${home}/../@values/${stem}-unexpanded.txt" "${values}#proctor-value end\n")
+    endif()
+    _proctor_literal(spec "${home}/proctor-spec.json")
+    string(APPEND specs ",\n  ${spec}")
+  endforeach()
+  get_directory_property(below DIRECTORY "${directory}" SUBDIRECTORIES)
+  foreach(directory IN LISTS below)
+    _proctor_list_specs("${directory}")
+  endforeach()
+  set(specs "${specs}" PARENT_SCOPE)
+endfunction()

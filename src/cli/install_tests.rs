@@ -1,0 +1,28 @@
+//! `proctor install-tests`: what `proctor_install_tests` runs, when CMake configures and installs.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::install::Request;
+use crate::verdict::Status;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    request: PathBuf,
+    /// Where to put the tests. Without it they are only checked
+    stage: Option<PathBuf>,
+    #[arg(long)]
+    config: Option<String>,
+}
+
+pub fn main(Arguments { request, stage, config }: &Arguments) -> Result<Status> {
+    let request = Request::read(request)?;
+    let warnings = match stage {
+        Some(stage) => request.stage(config.as_deref(), stage)?,
+        None => request.check().map(|()| Vec::new())?,
+    };
+    warnings.iter().for_each(|warning| _ = writeln!(std::io::stderr(), "proctor: {warning}"));
+    Ok(Status::Code(0))
+}

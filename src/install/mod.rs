@@ -1,0 +1,132 @@
+//! `proctor_install_tests`: a copy of a project's tests that runs wherever it is put.
+//!
+//! The copy is laid out like the build tree. Its specs have their generator expressions expanded,
+//! and hold each path into the build or source tree as a path from the copy's root.
+
+mod places;
+mod products;
+mod relocate;
+mod script;
+mod shipment;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+
+use crate::plan;
+use crate::spec::{self, Layout, Loaded};
+use crate::text::Text;
+use places::Places;
+use relocate::Relocation;
+use script::Registered;
+use shipment::Shipment;
+
+/// The name under which CMake saves each values file as it is before it generates.
+const UNEXPANDED: &str = "unexpanded";
+
+/// One call of `proctor_install_tests`, as the CMake package wrote it down.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Request {
+    source_dir: Text,
+    build_dir: Text,
+    /// The binary directory of the project whose tests are installed.
+    project_dir: Text,
+    prefix: Text,
+    strip: Text,
+    files: Vec<Text>,
+    external_paths: Vec<Text>,
+    /// Those of the tests that are not known to be disabled.
+    specs: Vec<Text>,
+}
+
+impl Request {
+    pub fn read(path: &Path) -> Result<Self> {
+        let read = || anyhow::Ok(serde_json::from_slice(&fs::read(path)?)?);
+        read().with_context(|| format!("cannot read {}; run CMake again", path.display()))
+    }
+
+    /// Finds what can be found before anything is generated or built.
+    pub fn check(&self) -> Result<()> {
+        let load = |path: &Text| spec::load(&Layout::of(path.path()), Some(UNEXPANDED));
+        let tests = self.specs.iter().map(load).collect::<Result<Vec<_>>>()?;
+        let places = Places::new(self, &tests)?;
+        let mut shipment = Shipment::new(&places, &tests, &self.files)?;
+        tests.iter().try_for_each(|test| self.relocate(test, &mut shipment).map(drop))
+    }
+
+    /// Makes the copy in `stage`. Returns warnings.
+    pub fn stage(&self, config: Option<&str>, stage: &Path) -> Result<Vec<String>> {
+        let (ours, others): (Vec<_>, Vec<_>) = script::read(self.build_dir.path(), config)?
+            .into_iter()
+            .partition(|test| test.call.is_some() && self.has(&test.directory));
+        ensure!(!ours.is_empty(), "the project has no Proctor tests in this configuration");
+        refuse_foreign_fixtures(&ours, &others)?;
+
+        let mut tests = BTreeMap::new();
+        let mut enabled = Vec::new();
+        for (test, call) in ours.iter().filter_map(|test| Some((test, test.call.as_ref()?))) {
+            let loaded = spec::load(&Layout::of(&call.spec), call.config.as_deref())?;
+            if !call.stop && !test.is_disabled() && !plan::is_disabled(&loaded.spec)? {
+                enabled.push(loaded.clone());
+            }
+            tests.insert(&call.spec, loaded);
+        }
+        let places = Places::new(self, &enabled)?;
+        let mut shipment = Shipment::new(&places, &enabled, &self.files)?;
+        let mut specs = BTreeMap::new();
+        for test in &enabled {
+            relocate::demand_built(test, &places).with_context(|| cannot_move(&test.name))?;
+            specs.insert(&test.layout.spec, self.relocate(test, &mut shipment)?);
+        }
+        for (&path, test) in &tests {
+            let spec = specs.remove(path).unwrap_or_else(|| relocate::disabled(test));
+            shipment.add_text(path, serde_json::to_string_pretty(&spec)? + "\n")?;
+        }
+        let discovers = |path: &PathBuf| {
+            let spec = &tests[path].spec;
+            spec.discover_cases.then(|| spec.case_tests.prefix.clone())
+        };
+        script::write(&ours, self.build_dir.path(), &discovers, &mut shipment)?;
+        shipment.deliver(stage, self.strip.path())
+    }
+
+    fn has(&self, path: &Path) -> bool {
+        path.starts_with(self.project_dir.path())
+    }
+
+    fn relocate(&self, test: &Loaded, shipment: &mut Shipment) -> Result<serde_json::Value> {
+        let mut attempt = || {
+            if let Some(fixture) = test.spec.plain_fixtures.first() {
+                bail!(foreign_fixture(fixture));
+            }
+            Relocation::new(test, shipment).spec()
+        };
+        attempt().with_context(|| cannot_move(&test.name))
+    }
+}
+
+/// CTest takes a fixture that nothing sets up for one that is ready.
+fn refuse_foreign_fixtures(ours: &[Registered], others: &[Registered]) -> Result<()> {
+    let foreign: BTreeSet<Text> =
+        others.iter().flat_map(|test| test.list("FIXTURES_SETUP")).collect();
+    for test in ours.iter().filter(|test| !test.is_disabled()) {
+        if let Some(fixture) = test.list("FIXTURES_REQUIRED").iter().find(|f| foreign.contains(f)) {
+            return Err(foreign_fixture(fixture).context(cannot_move(&test.name)));
+        }
+    }
+    Ok(())
+}
+
+fn foreign_fixture(fixture: &Text) -> anyhow::Error {
+    anyhow::anyhow!(
+        "its fixture {fixture} is set up by a test that is not installed; make that a Proctor test of this project"
+    )
+}
+
+fn cannot_move(test: &Text) -> String {
+    format!("the test {test} cannot be moved")
+}

@@ -1,0 +1,278 @@
+//! `proctor_install_tests`: built on one machine, tested on another.
+
+use std::fs;
+use std::process::Command;
+
+use crate::support::mpi::{Mpi, confine};
+use crate::support::*;
+
+const INSTALL: &str = "\nproctor_install_tests(DESTINATION share/tests)\n";
+/// Where they end up. The name would upset a pattern, a list or a script.
+const MOVED: &str = "c++ $HOME (moved)";
+
+fn install(project: &Project, arguments: &[&str]) -> Ran {
+    let mut cmake = command("cmake");
+    cmake.arg("--install").arg(project.path("build")).arg("--prefix").arg(project.path("prefix"));
+    run(cmake.args(arguments))
+}
+
+/// Moves the prefix, and removes the trees.
+fn ship(project: &Project) {
+    let trees = ["build", "source"].map(|tree| project.path(tree));
+    for tree in &trees {
+        run(command("grep").arg("-rlF").arg(tree).arg(project.path("prefix"))).exits(1);
+    }
+    fs::rename(project.path("prefix"), project.path(MOVED)).unwrap();
+    trees.iter().for_each(|tree| fs::remove_dir_all(tree).unwrap());
+    fs::create_dir(project.path("bin")).unwrap();
+    std::os::unix::fs::symlink(PROCTOR, project.path("bin/proctor")).unwrap();
+}
+
+/// A shell command in the installed tests' directory. More arguments go to it.
+fn on_site(project: &Project, line: &str) -> Command {
+    let mut shell = command("sh");
+    shell.args(["-c", &format!(r#"PATH=$0:$PATH; exec {line} "$@""#)]).arg(project.path("bin"));
+    shell.current_dir(project.path(MOVED).join("share/tests"));
+    shell
+}
+
+fn ctest(project: &Project) -> Command {
+    on_site(project, "ctest --output-on-failure --no-tests=error")
+}
+
+fn example(name: &str) -> Project {
+    let project = Project::new("");
+    let example = repository().join("examples").join(name);
+    run(command("cp").arg("-rT").arg(example).arg(project.path("source"))).ok();
+    project.write("source/CMakeLists.txt", project.read("source/CMakeLists.txt") + INSTALL);
+    project
+}
+
+#[test]
+fn a_pair_with_a_preload_and_pytest_passes_after_the_move() {
+    let project = example("tracer");
+    project.configure(&["-DCMAKE_BUILD_TYPE=Debug"]).ok();
+    project.build(&[]).ok();
+    project.ctest(&[]).all_pass(2);
+    install(&project, &[]).ok().lacks("proctor:");
+    assert!(project.read("build/install_manifest.txt").contains("share/tests/libtracer.so"));
+    ship(&project);
+    assert!(!project.path(MOVED).join("share/tests/proctor/copy/result.json").exists());
+
+    run(&mut ctest(&project)).all_pass(2);
+    run(ctest(&project).env("TRACE_LEVEL", "off")).shows("copy", "Failed");
+    run(&mut on_site(&project, "proctor explain copy")).ok().says("tests/libtracer.so");
+}
+
+#[test]
+fn ranks_use_the_launcher_on_path() {
+    for mpi in Mpi::each() {
+        let project = example("ring");
+        let compiler = format!("-DMPI_C_COMPILER=/usr/bin/{}", mpi.compiler());
+        run(project.cmake().args(mpi.options()).arg(compiler)).ok();
+        project.build(&[]).ok();
+        install(&project, &[]).ok();
+        ship(&project);
+        run(confine(&mut ctest(&project))).all_pass(2);
+        project.script(&format!("bin/{}", mpi.launcher()), "#!/bin/sh\necho ours; exit 9\n");
+        run(confine(&mut ctest(&project))).shows("ring", "Failed").says("ours");
+    }
+}
+
+#[test]
+fn a_tool_that_is_missing_on_the_test_machine_fails_the_test() {
+    let project = Project::new(format!(
+        r#"set(MPIEXEC_EXECUTABLE /usr/bin/no-such-launcher)
+        proctor_add_execute_test(ranks COMMAND /bin/true RANKS 2)
+        proctor_add_execute_test(t COMMAND /bin/true)
+        proctor_add_validate_test(t TEST_PATHS check.py){INSTALL}"#
+    ));
+    let project = project.with("check.py", "def test_it(): pass").built();
+    install(&project, &[]).ok();
+    ship(&project);
+    let ctest = run(command("sh").args(["-c", "command -v ctest"])).text;
+    let with_path = |directory: &str| {
+        let mut ctest = command(ctest.trim());
+        ctest.env("PATH", project.path(directory)).arg("--output-on-failure");
+        run(ctest.current_dir(project.path(MOVED).join("share/tests"))).exits(8)
+    };
+    with_path("bin")
+        .shows("t", "Passed")
+        .shows("t.validate", "Failed")
+        .says("python3 is not")
+        .shows("ranks", "Failed")
+        .says("cannot find the MPI launcher");
+    with_path("nothing").shows("t", "Not Run").lacks("Passed");
+}
+
+#[test]
+fn all_that_a_test_names_goes_with_it() {
+    let project = Project::new(
+        r#"enable_language(C)
+        proctor_install_tests(DESTINATION share/tests FILES extra)
+        add_subdirectory(lib)
+        add_subdirectory(tests)"#,
+    )
+    .with("extra/unnamed.txt", "unnamed\n")
+    .with("private.txt", "")
+    .with("pytest.ini", "[pytest]\npython_functions = check_*\n")
+    .with("lib/CMakeLists.txt", "add_library(inner SHARED inner.c)\nadd_library(outer SHARED outer.c)
+        set_target_properties(outer PROPERTIES VERSION 1.2 SOVERSION 1)
+        target_link_libraries(outer PRIVATE inner)
+        add_library(plugin MODULE inner.c)")
+    .with("lib/inner.c", "int inner(void) { return 7; }")
+    .with("lib/outer.c", "int inner(void); int outer(void) { return inner(); }")
+    .with("tests/app.c", "int outer(void); int main(void) { return outer(); }")
+    .with("tests/data/a b.txt", "spaced\n")
+    .with("tests/data/rank-0.txt", "zero\n")
+    .with("tests/sum.txt", "3.0001\n")
+    .with("tests/made.in", "@PROJECT_NAME@\n")
+    .with("tests/helper.py", "SEVEN = 7")
+    .with("tests/check.py", "import helper, pathlib
+def check_helper(): assert helper.SEVEN == 7
+def check_extra(): assert (pathlib.Path(__file__).parent / '../extra/unnamed.txt').exists()")
+    .with("tests/CMakeLists.txt", r#"add_executable(app app.c)
+        target_link_libraries(app PRIVATE outer)
+        set(HERE ${CMAKE_CURRENT_SOURCE_DIR})
+        configure_file(made.in made.txt)
+        file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/results)
+        proctor_add_execute_test(linked COMMAND app EXIT_CODE 7 HERMETIC LABELS "a$b")
+        proctor_add_validate_test(linked TEST_PATHS check.py DISCOVER_CASES)
+        proctor_add_execute_test(plugin COMMAND ls $<TARGET_FILE_DIR:plugin> PASS_REGULAR_EXPRESSION libplugin.so)
+        proctor_add_execute_test(files COMMAND cat "${HERE}/data/a b.txt" made.txt ${HERE}/data/rank-<ENV:R>.txt
+          ENVIRONMENT R=0 PASS_REGULAR_EXPRESSION "^spaced\ntest\nzero")
+        proctor_add_execute_test(sum COMMAND ${CMAKE_COMMAND} -E echo 3 STDOUT_FILE <OUTPUT_DIR>/sum.txt MATRIX n=1,2)
+        proctor_add_step(sum mark AFTER COMMAND touch results/mark)
+        proctor_add_validate_test(sum COMPARE <OUTPUT_DIR>/sum.txt sum.txt RELATIVE_TOLERANCE 1e-3)
+        proctor_add_service(server COMMAND sh -c "echo up; exec sleep 99" WAIT_FOR_OUTPUT up)
+        proctor_add_execute_test(client COMMAND grep up <LOG:server> FIXTURES_REQUIRED server)
+        proctor_add_execute_test(off COMMAND $<TARGET_FILE:absent> TARGET_DEPENDS absent)
+        proctor_add_validate_test(off COMMAND false)
+        add_test(NAME plain COMMAND false)"#)
+    .built();
+    install(&project, &[]).ok().lacks("proctor:");
+    ship(&project);
+
+    let ran =
+        run(&mut ctest(&project)).ok().shows("off", "Disabled").shows("off.validate", "Disabled");
+    let ran = ran.shows("linked.validate.check_helper", "Passed").lacks("plain");
+    assert_eq!(
+        ran.results().iter().filter(|(_, shown)| shown == "Passed").count(),
+        13,
+        "{}",
+        ran.text
+    );
+    run(ctest(&project).args(["-L", r"a\$b", "--test-dir", "tests"])).all_pass(1);
+    assert!(!project.path(MOVED).join("share/tests/@source/private.txt").exists());
+}
+
+#[test]
+fn what_a_test_wrote_in_the_build_tree_stays_behind() {
+    let project = Project::new(format!(
+        r#"proctor_add_execute_test(t COMMAND sh -c [[test -n "$BROKEN" || echo 1 >$0]] result.txt)
+        proctor_add_validate_test(t COMMAND grep 1 result.txt){INSTALL}"#
+    ))
+    .built();
+    project.ctest(&[]).all_pass(2);
+    install(&project, &[]).ok();
+    ship(&project);
+    run(ctest(&project).env("BROKEN", "1")).shows("t.validate", "Failed");
+    run(&mut ctest(&project)).all_pass(2);
+}
+
+#[test]
+fn the_configuration_that_is_installed_is_the_one_that_runs() {
+    let project = Project::new(
+        "proctor_add_execute_test(t COMMAND echo $<CONFIG> PASS_REGULAR_EXPRESSION ^Release)
+        proctor_install_tests(DESTINATION share/tests COMPONENT tests)",
+    );
+    project.configure(&["-G", "Ninja Multi-Config"]).ok();
+    install(&project, &["--config", "Release", "--component", "other"]).ok();
+    assert!(!project.path("prefix").exists());
+    install(&project, &["--config", "Release", "--component", "tests"]).ok();
+    ship(&project);
+    run(&mut ctest(&project)).all_pass(1);
+}
+
+#[test]
+fn a_test_that_cannot_be_moved_stops_configure_and_names_the_path() {
+    let project = Project::new("");
+    let outside = project.write("outside/data.txt", "").display().to_string();
+    let [source, build] = ["source", "build"].map(|tree| project.path(tree).display().to_string());
+    for (keywords, message) in [
+        (format!("\"{outside}\""), format!("it names {outside}, which lies outside")),
+        (format!("ENVIRONMENT \"A=x:{outside}\""), outside.clone()),
+        (format!("\"$<$<CONFIG:Debug>:--in={outside}>\""), outside.clone()),
+        ("${CMAKE_SOURCE_DIR}/../outside/data.txt".into(), outside.clone()),
+        ("../outside/data.txt".into(), format!("leads out of {build} to {outside}")),
+        ("WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}".into(), format!("whole source tree, {source}")),
+        (
+            "FAIL_REGULAR_EXPRESSION ${CMAKE_BINARY_DIR}/x".into(),
+            format!("a pattern holds {build}"),
+        ),
+        ("script.sh".into(), format!("{build}/script.sh, which holds the path {source}")),
+        ("FIXTURES_REQUIRED f".into(), "its fixture f is set up by a test that is not".into()),
+    ] {
+        let tests = format!(
+            "file(WRITE ${{CMAKE_BINARY_DIR}}/script.sh \"cd ${{CMAKE_SOURCE_DIR}}\")
+            add_test(NAME plain COMMAND true)
+            set_tests_properties(plain PROPERTIES FIXTURES_SETUP f)
+            proctor_add_execute_test(t COMMAND cat {keywords})"
+        );
+        project.rewrite(&tests);
+        project.configure(&[]).ok();
+        project.rewrite(tests + INSTALL);
+        project.configure(&[]).exits(1).says("the test t cannot be moved").says(&message);
+    }
+}
+
+#[test]
+fn a_path_outside_the_trees_is_installed_or_expected_as_asked() {
+    let project = Project::new(
+        r#"proctor_add_execute_test(t COMMAND cat ${CMAKE_SOURCE_DIR}/../data/a ${CMAKE_SOURCE_DIR}/../site/b)
+        proctor_install_tests(DESTINATION share/tests FILES ../data EXTERNAL_PATHS ../site)"#,
+    );
+    ["data/a", "site/b"].iter().for_each(|file| drop(project.write(file, "")));
+    let project = project.built();
+    install(&project, &[]).ok();
+    ship(&project);
+    fs::remove_dir_all(project.path("data")).unwrap();
+    run(&mut ctest(&project)).all_pass(1);
+}
+
+#[test]
+fn what_only_the_build_shows_stops_the_install() {
+    for (body, message) in [
+        ("set_target_properties(app PROPERTIES EXCLUDE_FROM_ALL ON)", "build it before installing"),
+        (
+            "target_link_options(app PRIVATE \"LINKER:-rpath,${CMAKE_BINARY_DIR}\")",
+            "looks for libraries in",
+        ),
+        (
+            "add_subdirectory(plain)\nset_tests_properties(t PROPERTIES FIXTURES_REQUIRED f)",
+            "its fixture f",
+        ),
+    ] {
+        let project = Project::new(format!(
+            "enable_language(C)\nadd_executable(app ${{PROGRAMS}}/hello.c)
+            proctor_add_execute_test(t COMMAND app)\n{body}{INSTALL}"
+        ));
+        let plain =
+            "add_test(NAME p COMMAND true)\nset_tests_properties(p PROPERTIES FIXTURES_SETUP f)";
+        let project = project.with("plain/CMakeLists.txt", plain).built();
+        install(&project, &[]).exits(1).says(message);
+        assert!(!project.path("prefix").exists());
+    }
+}
+
+#[test]
+fn a_hang_explains_itself_under_the_oldest_ctest_whichever_cmake_built_the_test() {
+    let project =
+        Project::new(format!("proctor_add_execute_test(t COMMAND sleep 99 TIMEOUT 1){INSTALL}"))
+            .built();
+    install(&project, &[]).ok();
+    ship(&project);
+    let oldest = tools().join("path-oldest/ctest");
+    std::os::unix::fs::symlink(oldest, project.path("bin/ctest")).unwrap();
+    run(&mut ctest(&project)).exits(8).says("time is up").says("sleep 99");
+}
