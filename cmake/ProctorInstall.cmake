@@ -1,6 +1,15 @@
 include_guard(GLOBAL)
 include("${CMAKE_CURRENT_LIST_DIR}/private/Deferred.cmake")
 
+# Apart from the others, which `lint` and `migrate` take for the keywords of a test.
+# gersemi: off
+_proctor_define_keywords(
+  for:install
+    one   DESTINATION COMPONENT
+    list  FILES EXTERNAL_PATHS
+)
+# gersemi: on
+
 # proctor_install_tests(DESTINATION <dir> [COMPONENT <name>] [FILES <path>...]
 #                       [EXTERNAL_PATHS <path>...])
 #

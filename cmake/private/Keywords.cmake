@@ -68,9 +68,6 @@ _proctor_define_keywords(
     one          TYPE DEFAULT
     list         CHOICES
     flag         REQUIRED
-  for:install
-    one          DESTINATION COMPONENT
-    list         FILES EXTERNAL_PATHS
 )
 
 # CTest's properties that would overrule Proctor unseen, and three of our keywords that look like them.

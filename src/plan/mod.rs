@@ -135,18 +135,7 @@ impl Plan {
         let timing = Timing::of(spec)?;
 
         let mut filler = Filler { placeholders, environment, directory, warnings: Vec::new() };
-        let (mut command, compared) = match spec.form()? {
-            Form::Command => (filler.all(&spec.command)?, None),
-            Form::Pytest => (checker::pytest(test, &mut filler)?, None),
-            Form::Compare => {
-                let (command, actual) =
-                    checker::compare(test, &settings, surroundings.producers, &mut filler)?;
-                (command, Some(actual))
-            }
-        };
-        if ranks.is_some() && !command.is_empty() {
-            command.splice(1..1, spec.mpiexec_postflags.iter().cloned());
-        }
+        let (command, compared) = filler.command(test, &settings, surroundings.producers)?;
         let mut streams = Streams::of(test, &mut filler)?;
         let each_ranks_streams = streams.clone();
         let mut outputs = filler.paths(&spec.outputs)?;
@@ -235,6 +224,30 @@ struct Filler<'a> {
 }
 
 impl Filler<'_> {
+    /// The test's own words, and the file that `COMPARE` checks.
+    fn command(
+        &mut self,
+        test: &Loaded,
+        settings: &Settings,
+        producers: &Producers,
+    ) -> Result<(Vec<Text>, Option<PathBuf>)> {
+        let spec = &test.spec;
+        Ok(match spec.form()? {
+            Form::Command => {
+                let mut command = self.all(&spec.command)?;
+                if given(&spec.ranks).is_some() && !command.is_empty() {
+                    command.splice(1..1, spec.mpiexec_postflags.iter().cloned());
+                }
+                (command, None)
+            }
+            Form::Pytest => (checker::pytest(test, self)?, None),
+            Form::Compare => {
+                let (command, actual) = checker::compare(test, settings, producers, self)?;
+                (command, Some(actual))
+            }
+        })
+    }
+
     fn text(&mut self, text: &Text) -> Result<Text> {
         let filled = self
             .placeholders

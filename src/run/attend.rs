@@ -1,7 +1,7 @@
 //! Sees one planned command through, and gathers what a verdict needs.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -27,6 +27,14 @@ pub struct Attendance {
     pub last_act: Option<Ending>,
     pub usage: Usage,
     pub log_omitted: u64,
+}
+
+impl Attendance {
+    /// For a command that nobody saw to its end.
+    pub fn unattended(seen: Observations) -> Self {
+        let ended = record::seconds(SystemTime::now());
+        Self { seen, ended, last_act: None, usage: Usage::default(), log_omitted: 0 }
+    }
 }
 
 pub struct Attendant<'a> {

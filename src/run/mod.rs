@@ -26,7 +26,9 @@ use anyhow::{Context, Result};
 
 use crate::env;
 use crate::files::{self, Missing};
-use crate::plan::{self, Absent, Disabled, Framework, Plan, Seat, Surroundings, Timing, Watcher};
+use crate::plan::{
+    self, Absent, Disabled, Framework, Plan, Producers, Seat, Surroundings, Timing, Watcher,
+};
 use crate::record::{Grade, Record, Stamp};
 use crate::spec::{self, Errand, Layout, Loaded};
 use crate::supervise::Supervisor;
@@ -35,6 +37,7 @@ use crate::verdict::Verdict;
 use attend::Attendant;
 use console::Console;
 use lock::Locks;
+use producers::Supply;
 use service::Kennel;
 use steps::Steps;
 
@@ -130,7 +133,7 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn attempt(&mut self, layout: &Layout, test: Result<Loaded>) -> Result<Verdict> {
-        let mut test = match test {
+        let test = match test {
             Ok(test) => test,
             Err(error) => {
                 if layout.record().exists() {
@@ -139,14 +142,7 @@ impl Run<'_> {
                 return Err(error);
             }
         };
-        self.record.name = test.name.clone();
-        self.record.spec_digest = Some(test.digest.clone());
-        if test.spec.binary_dir.is_some() && test.errand == Errand::Whole {
-            self.known_as =
-                vec![test.name.clone(), "--test-dir".into(), Text::new(&test.build_dir)];
-        }
-        self.known_as
-            .extend(test.config.iter().flat_map(|config| ["-C".into(), Text::new(config)]));
+        self.introduce(&test);
         workspace::make_home(&test)?;
         let kennel = Kennel::of(layout);
         if test.spec.service && kennel.is_callers() && kennel.is_running() {
@@ -159,16 +155,13 @@ impl Run<'_> {
             .then(|| kennel.occupy(&mut self.supervisor, self.deadline))
             .transpose()?;
         self.claim(layout)?;
+        self.carry_out(test, tenancy)
+    }
 
+    /// `tenancy` is a service's hold on its keeper's files.
+    fn carry_out(&mut self, mut test: Loaded, tenancy: Option<Locks>) -> Result<Verdict> {
         let producers = plan::producers(&test)?;
-        // Cases are collected before any test runs, whatever state the producers are in.
-        let mut supply = producers::Supply::default();
-        if test.errand != Errand::Collect {
-            for producer in &producers.enabled {
-                self.locks.share(producer, &mut self.supervisor, self.deadline)?;
-            }
-            supply = producers::inspect(&test, &producers)?;
-        }
+        let mut supply = self.follow(&test, &producers)?;
         workspace::stage_copies(&test)?;
         let _claims = assign_ports(&mut test, &producers)?;
         self.record.ports = test.ports.clone();
@@ -206,7 +199,7 @@ impl Run<'_> {
                 let mut attendant =
                     Attendant::new(&mut self.supervisor, &mut self.console, self.deadline);
                 service::start(&mut attendant, &test, &plan, &mut self.locks, tenancy)
-                    .inspect(|_| self.record.log = Stamp::of(&layout.log()))
+                    .inspect(|_| self.record.log = Stamp::of(&test.layout.log()))
             }
             (None, _) => self.execute(&test, &mut plan, &steps, &surroundings),
         };
@@ -215,6 +208,28 @@ impl Run<'_> {
         verdict.reasons =
             verdict.reasons.iter().map(|reason| plan.secrets.hide_in_message(reason)).collect();
         Ok(verdict)
+    }
+
+    fn introduce(&mut self, test: &Loaded) {
+        self.record.name = test.name.clone();
+        self.record.spec_digest = Some(test.digest.clone());
+        if test.spec.binary_dir.is_some() && test.errand == Errand::Whole {
+            self.known_as =
+                vec![test.name.clone(), "--test-dir".into(), Text::new(&test.build_dir)];
+        }
+        self.known_as
+            .extend(test.config.iter().flat_map(|config| ["-C".into(), Text::new(config)]));
+    }
+
+    fn follow<'p>(&mut self, test: &Loaded, producers: &'p Producers) -> Result<Supply<'p>> {
+        // Cases are collected before any test runs, whatever state the producers are in.
+        if test.errand == Errand::Collect {
+            return Ok(Supply::default());
+        }
+        for producer in &producers.enabled {
+            self.locks.share(producer, &mut self.supervisor, self.deadline)?;
+        }
+        producers::inspect(test, producers)
     }
 
     /// From here on, a run that is killed leaves no record at all.
@@ -254,7 +269,7 @@ impl Run<'_> {
 }
 
 /// A test that cannot be planned for the very reason that it is to be skipped is skipped.
-fn excuse(error: &anyhow::Error, supply: &producers::Supply) -> Option<Vec<String>> {
+fn excuse(error: &anyhow::Error, supply: &Supply) -> Option<Vec<String>> {
     if let Some(absent) = error.downcast_ref::<Absent>() {
         return Some(absent.reasons());
     }

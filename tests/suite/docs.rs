@@ -15,28 +15,36 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
     fence.captures_iter(page).map(|found| found[1].to_owned()).collect()
 }
 
+/// Their examples need MPI, a URL or a benchmark's time. The ring example, `tests/install/run` and
+/// `benches/run` stand for them.
+const RUN_ELSEWHERE: [&str; 4] = ["ranks.md", "install.md", "performance.md", "architecture.md"];
+
+fn manual() -> Vec<(String, String)> {
+    let names = fs::read_dir(repository().join("docs")).unwrap().flatten();
+    let names = names.map(|entry| entry.file_name().into_string().unwrap());
+    let mut names: Vec<String> = names.filter(|name| name.ends_with(".md")).collect();
+    names.sort();
+    names.into_iter().map(|name| (name.clone(), page(&format!("docs/{name}")))).collect()
+}
+
+fn examples(language: &str) -> Vec<String> {
+    let pages = manual().into_iter().filter(|(name, _)| !RUN_ELSEWHERE.contains(&name.as_str()));
+    pages.flat_map(|(_, page)| blocks(&page, language)).collect()
+}
+
+/// The README's project, with more at its end.
+fn tracer_with(more: &str) -> Project {
+    let project = Project::example("tracer", more);
+    project.with("words.txt", "b\na\n").with("third.txt", "0.33333333").built()
+}
+
 #[test]
 fn the_examples_pass_and_their_files_fit_the_schemas() {
-    let pages = [
-        "tests",
-        "environment",
-        "preload",
-        "verdicts",
-        "processes",
-        "validation",
-        "compare",
-        "rocprofiler",
-        "steps",
-        "services",
-        "matrices",
-    ];
-    let examples = pages.map(|name| blocks(&page(&format!("docs/{name}.md")), "cmake").remove(0));
-    let project = Project::new(examples.concat())
-        .with("words.txt", "b\na\n")
-        .with("third.txt", "0.33333333")
-        .built();
-    project.ctest(&[]).all_pass(20);
-    project.run(serde_json::from_str(&blocks(&page("docs/formats.md"), "json")[0]).unwrap()).ok();
+    // Lint's is about a test that the page does not show.
+    let legacy = "add_test(NAME legacy COMMAND echo done)\n";
+    let project = tracer_with(&(legacy.to_owned() + &examples("cmake").concat()));
+    project.ctest(&[]).all_pass(25);
+    project.run(serde_json::from_str(&examples("json")[0]).unwrap()).ok();
 
     let check = "import json, jsonschema, pathlib, sys
 for schema, files in (('spec', 'proctor-spec.json'), ('spec', 'test.json'), ('result', 'result.json')):
@@ -49,33 +57,100 @@ for schema, files in (('spec', 'proctor-spec.json'), ('spec', 'test.json'), ('re
         .current_dir(project.path("")))
     .ok();
     // With the one typed by hand. A service's two tests share a spec, and have a record each.
-    let (specs, records) = (20, 21);
+    let (specs, records) = (24, 25);
     assert_eq!(ran.text.lines().count(), specs + records);
+
+    project.write("tests/CMakeLists.txt", "add_test(NAME old COMMAND true)\n");
+    fs::remove_file(project.path("test.json")).unwrap();
+    for script in examples("sh").iter().filter(|_| have(&["gdb"])) {
+        let is_in_build_tree = !script.contains(" build") && !script.contains("migrate");
+        // The examples are not free of findings, and lint's status says so.
+        let script = format!(
+            "proctor() {{ command proctor \"$@\" || test $1$? = lint1; }}\nPATH=${{0%/*}}:$PATH\n{script}"
+        );
+        let directory = project.path(if is_in_build_tree { "build" } else { "" });
+        run(command("sh").args(["-ec", &script, PROCTOR]).current_dir(directory))
+            .ok()
+            .lacks("No tests were found");
+    }
+    assert!(project.read("tests/CMakeLists.txt").contains("proctor_add_execute_test"));
+    assert!(project.path("anywhere/share/myproject/tests/proctor/lines/result.json").exists());
 }
 
 #[test]
-fn the_readme_shows_the_tracer_example() {
-    let example = page("examples/tracer/CMakeLists.txt");
-    for paragraph in blocks(&page("README.md"), "cmake")[0].split("\n\n") {
-        assert!(example.contains(paragraph), "{paragraph}");
+fn the_readme_and_the_page_on_ranks_show_their_examples() {
+    for (name, example) in [("README.md", "tracer"), ("docs/ranks.md", "ring")] {
+        let example = page(&format!("examples/{example}/CMakeLists.txt"));
+        let mut lines = example.lines();
+        for line in blocks(&page(name), "cmake")[0].lines() {
+            assert!(lines.any(|other| other == line), "{name}: {line}");
+        }
     }
 }
 
 #[test]
-fn the_reference_names_every_keyword_and_setting() {
-    let reference = page("docs/reference.md");
-    let words = |text: &str, pattern: &str| -> Vec<String> {
-        Regex::new(pattern).unwrap().find_iter(text).map(|word| word.as_str().to_owned()).collect()
+fn the_readme_shows_a_real_failure() {
+    let project = tracer_with("");
+    let ran = run(project.ctest_command(&["-R", "copy"]).env("TRACE_LEVEL", "off"));
+    let build = project.path("build").display().to_string();
+    let seconds = Regex::new(r"\d+[.]\d\d s").unwrap();
+    let plain = |text: &str| seconds.replace_all(text, "").replace('\'', "");
+    let shown = &blocks(&page("README.md"), "text")[0];
+    let block = &shown[shown.find("proctor:").unwrap()..];
+    let real = plain(&ran.text.replace(&build, "/home/me/build"));
+    assert!(real.contains(&plain(block)), "{real}");
+}
+
+#[test]
+fn the_reference_names_every_function_keyword_setting_and_field() {
+    let sources = |directory: &str| -> String {
+        let files = walkdir::WalkDir::new(repository().join(directory)).into_iter().flatten();
+        files.filter_map(|file| fs::read_to_string(file.path()).ok()).collect()
     };
-    let table = page("cmake/private/Keywords.cmake");
-    let table =
-        &table[table.find("for:execute").unwrap()..table.find("# CTest's properties").unwrap()];
-    let settings = page("src/plan/settings.rs") + &page("cmake/private/Register.cmake");
-    let names = [words(table, r"\b[A-Z_]{4,}\b"), words(&settings, r"\bPROCTOR_[A-Z_]+")].concat();
-    let documented = words(&reference, r"\b[A-Z_]{4,}\b");
-    assert!(names.len() > 50);
-    assert_eq!(
-        names.iter().filter(|name| !documented.contains(name)).collect::<Vec<_>>(),
-        [] as [&String; 0]
-    );
+    let all = |text: &str, pattern: &str| -> Vec<String> {
+        let pattern = Regex::new(pattern).unwrap();
+        pattern.captures_iter(text).map(|found| found[1].to_owned()).collect()
+    };
+    let package = sources("cmake") + &page("CMakeLists.txt");
+    let tables = all(&package, r"(?s)\n_proctor_define_keywords\((.*?)\)").concat();
+    let schema: Value = serde_json::from_str(&page("docs/schema/result.schema.json")).unwrap();
+    let kinds = [
+        all(&package, r"\nfunction\((proctor_\w+)"),
+        all(&tables, r"\b([A-Z_]{4,})\b"),
+        all(&(sources("src") + &package), r"\b(PROCTOR_[A-Z_]+)"),
+        schema["properties"].as_object().unwrap().keys().cloned().collect(),
+    ];
+    let documented = all(&all(&page("docs/reference.md"), "`([^`\n]+)`").join(" "), r"(\w+)");
+    for names in kinds {
+        let missing: Vec<_> = names.iter().filter(|name| !documented.contains(name)).collect();
+        assert!(names.len() > 5 && missing.is_empty(), "{missing:?} of {names:?}");
+    }
+}
+
+#[test]
+fn every_link_leads_somewhere_and_every_page_is_in_the_readme() {
+    let (link, readme) = (Regex::new(r"\]\(([^)#:]*)#?([^):]*)\)").unwrap(), page("README.md"));
+    let pages = manual().into_iter().map(|(name, text)| (format!("docs/{name}"), text));
+    for (name, text) in pages.chain([("README.md".into(), readme.clone())]) {
+        assert!(name == "README.md" || readme.contains(&format!("]({name})")), "{name}");
+        for found in link.captures_iter(&text) {
+            let here = repository().join(&name);
+            let target = if found[1].is_empty() { here } else { here.with_file_name(&found[1]) };
+            let anchor = |line: &str| {
+                line.trim_start_matches('#')
+                    .trim()
+                    .to_lowercase()
+                    .replace(' ', "-")
+                    .replace('`', "")
+            };
+            let headings = fs::read_to_string(&target).unwrap_or_default();
+            let has_heading =
+                headings.lines().any(|line| line.starts_with('#') && anchor(line) == found[2]);
+            assert!(
+                target.exists() && (found[2].is_empty() || has_heading),
+                "{name}: {}",
+                &found[0]
+            );
+        }
+    }
 }

@@ -40,17 +40,9 @@ fn ctest(project: &Project) -> Command {
     on_site(project, "ctest --output-on-failure --no-tests=error")
 }
 
-fn example(name: &str) -> Project {
-    let project = Project::new("");
-    let example = repository().join("examples").join(name);
-    run(command("cp").arg("-rT").arg(example).arg(project.path("source"))).ok();
-    project.write("source/CMakeLists.txt", project.read("source/CMakeLists.txt") + INSTALL);
-    project
-}
-
 #[test]
 fn a_pair_with_a_preload_and_pytest_passes_after_the_move() {
-    let project = example("tracer");
+    let project = Project::example("tracer", INSTALL);
     project.configure(&["-DCMAKE_BUILD_TYPE=Debug"]).ok();
     project.build(&[]).ok();
     project.ctest(&[]).all_pass(2);
@@ -67,7 +59,7 @@ fn a_pair_with_a_preload_and_pytest_passes_after_the_move() {
 #[test]
 fn ranks_use_the_launcher_on_path() {
     for mpi in Mpi::each() {
-        let project = example("ring");
+        let project = Project::example("ring", INSTALL);
         let compiler = format!("-DMPI_C_COMPILER=/usr/bin/{}", mpi.compiler());
         run(project.cmake().args(mpi.options()).arg(compiler)).ok();
         project.build(&[]).ok();

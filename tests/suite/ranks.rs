@@ -8,12 +8,7 @@ fn the_ring_example_runs_as_written_under_each_launcher() {
     for mpi in Mpi::each() {
         let compilers = if mpi == Mpi::Slurm { &[Mpi::Mpich, Mpi::Open][..] } else { &[mpi] };
         for library in compilers {
-            let project = Project::new("");
-            run(command("cp")
-                .arg("-rT")
-                .arg(repository().join("examples/ring"))
-                .arg(project.path("source")))
-            .ok();
+            let project = Project::example("ring", "");
             run(project
                 .cmake()
                 .args(mpi.options())

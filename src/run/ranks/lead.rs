@@ -169,14 +169,10 @@ impl Crew<'_> {
         } else {
             Ending::Interrupted(Signal::KILL)
         };
-        let seen = Observations { matches: scanner.finish(), ..Observations::of(ending) };
-        Attendance {
-            seen,
-            ended: seconds(SystemTime::now()),
-            last_act: None,
-            usage: Default::default(),
-            log_omitted: 0,
-        }
+        Attendance::unattended(Observations {
+            matches: scanner.finish(),
+            ..Observations::of(ending)
+        })
     }
 
     /// The test's log is the ranks' logs in order: the launcher's stream may cut their lines.

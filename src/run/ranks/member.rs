@@ -29,9 +29,13 @@ pub fn member(spec: &Path, config: Option<&str>, run: &str, tool: &[Text]) -> Re
     let layout = Layout::of(spec);
     let mailbox = Mailbox::of(&layout);
     let host = sys::host_name();
-    let briefing = read_json::<Briefing>(&mailbox.briefing()).filter(|briefing| briefing.run == run).with_context(|| {
-        format!("{host} does not see this run's files in {}; ranks need a build tree that their hosts share", mailbox.0.display())
-    })?;
+    let briefing = read_json::<Briefing>(&mailbox.briefing());
+    let Some(briefing) = briefing.filter(|briefing| briefing.run == run) else {
+        bail!(
+            "{host} does not see this run's files in {}; ranks need a build tree that their hosts share",
+            mailbox.0.display()
+        );
+    };
     let inherited = env::inherited();
     let number = claim(&mailbox, &briefing, &inherited, &host)
         .inspect_err(|error| drop(fs::write(mailbox.complaint(), format!("{error:#}"))))?;
@@ -48,14 +52,7 @@ pub fn member(spec: &Path, config: Option<&str>, run: &str, tool: &[Text]) -> Re
                 faults: vec![format!("{error:#}")],
                 ..Observations::of(Ending::Exited(CANNOT_RUN))
             };
-            let attendance = Attendance {
-                seen,
-                ended: seconds(SystemTime::now()),
-                last_act: None,
-                usage: Default::default(),
-                log_omitted: 0,
-            };
-            (attendance, Status::Code(CANNOT_RUN))
+            (Attendance::unattended(seen), Status::Code(CANNOT_RUN))
         });
     let report = mailbox.report(number);
     files::write_atomically(&report, &serde_json::to_vec(&attendance)?)

@@ -29,6 +29,15 @@ impl Project {
         Self::within(Scratch::new(), body)
     }
 
+    /// A copy of `examples/<name>`, with more at the end of its CMakeLists.txt.
+    pub fn example(name: &str, more: &str) -> Self {
+        let project = Self(Scratch::new());
+        let example = repository().join("examples").join(name);
+        run(command("cp").arg("-r").arg(example).arg(project.path("source"))).ok();
+        project.write("source/CMakeLists.txt", project.read("source/CMakeLists.txt") + more);
+        project
+    }
+
     pub fn within(scratch: Scratch, body: impl AsRef<[u8]>) -> Self {
         let project = Self(scratch);
         project.rewrite(body);
