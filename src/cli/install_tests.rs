@@ -12,15 +12,18 @@ use crate::verdict::Status;
 pub struct Arguments {
     request: PathBuf,
     /// Where to put the tests. Without it they are only checked
+    #[arg(requires = "destination")]
     stage: Option<PathBuf>,
+    /// Where they will go from there
+    destination: Option<PathBuf>,
     #[arg(long)]
     config: Option<String>,
 }
 
-pub fn main(Arguments { request, stage, config }: &Arguments) -> Result<Status> {
+pub fn main(Arguments { request, stage, destination, config }: &Arguments) -> Result<Status> {
     let request = Request::read(request)?;
-    let warnings = match stage {
-        Some(stage) => request.stage(config.as_deref(), stage)?,
+    let warnings = match stage.as_ref().zip(destination.as_ref()) {
+        Some((stage, destination)) => request.stage(config.as_deref(), stage, destination)?,
         None => request.check().map(|()| Vec::new())?,
     };
     warnings.iter().for_each(|warning| _ = writeln!(std::io::stderr(), "proctor: {warning}"));

@@ -3,8 +3,10 @@
 //! The copy is laid out like the build tree. Its specs have their generator expressions expanded,
 //! and hold each path into the build or source tree as a path from the copy's root.
 
+mod deliver;
 mod places;
 mod products;
+mod python;
 mod relocate;
 mod script;
 mod shipment;
@@ -58,8 +60,13 @@ impl Request {
         tests.iter().try_for_each(|test| self.relocate(test, &mut shipment).map(drop))
     }
 
-    /// Makes the copy in `stage`. Returns warnings.
-    pub fn stage(&self, config: Option<&str>, stage: &Path) -> Result<Vec<String>> {
+    /// Makes the copy in `stage`, and room for it in `destination`. Returns warnings.
+    pub fn stage(
+        &self,
+        config: Option<&str>,
+        stage: &Path,
+        destination: &Path,
+    ) -> Result<Vec<String>> {
         let (ours, others): (Vec<_>, Vec<_>) = script::read(self.build_dir.path(), config)?
             .into_iter()
             .partition(|test| test.call.is_some() && self.has(&test.directory));
@@ -91,7 +98,9 @@ impl Request {
             spec.discover_cases.then(|| spec.case_tests.prefix.clone())
         };
         script::write(&ours, self.build_dir.path(), &discovers, &mut shipment)?;
-        shipment.deliver(stage, self.strip.path())
+        shipment.warnings.extend(severed(&ours, &others));
+        let warnings = deliver::stage(&mut shipment, stage, self.strip.path())?;
+        deliver::clear(destination).map(|()| warnings)
     }
 
     fn has(&self, path: &Path) -> bool {
@@ -119,6 +128,23 @@ fn refuse_foreign_fixtures(ours: &[Registered], others: &[Registered]) -> Result
         }
     }
     Ok(())
+}
+
+/// The tests that are left out though an installed one runs after them, or is cleaned up by them.
+fn severed(ours: &[Registered], others: &[Registered]) -> Vec<String> {
+    let all = |property| ours.iter().flat_map(|test| test.list(property)).collect::<BTreeSet<_>>();
+    let (earlier, fixtures) = (all("DEPENDS"), all("FIXTURES_REQUIRED"));
+    let is_tied = |other: &&Registered| {
+        earlier.contains(&other.name)
+            || other.list("FIXTURES_CLEANUP").iter().any(|fixture| fixtures.contains(fixture))
+    };
+    let warning = |other: &Registered| {
+        format!(
+            "the test {} is not installed, though others rely on it; make it a Proctor test of this project",
+            other.name
+        )
+    };
+    others.iter().filter(is_tied).map(warning).collect()
 }
 
 fn foreign_fixture(fixture: &Text) -> anyhow::Error {

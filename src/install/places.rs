@@ -92,13 +92,17 @@ impl Places {
         Some(tree.installed.iter().chain(path.strip_prefix(&tree.root).ok()?).collect())
     }
 
+    /// Whether the test machine is taken to have a path that lies outside the trees.
+    pub fn is_everywhere(&self, path: &Path) -> bool {
+        let top = path.iter().nth(1).and_then(|name| name.to_str()).unwrap_or_default();
+        SYSTEM.contains(&top)
+            || path.iter().count() <= 2 && path.is_dir()
+            || self.external.iter().any(|external| path.starts_with(external))
+    }
+
     /// For a path outside the trees. One that does not exist may be anything, such as part of a URL.
     pub fn check_outsider(&self, path: &Path) -> Result<()> {
-        let top = path.iter().nth(1).and_then(|name| name.to_str()).unwrap_or_default();
-        let is_everywhere = SYSTEM.contains(&top)
-            || path.iter().count() <= 2 && path.is_dir()
-            || self.external.iter().any(|external| path.starts_with(external));
-        if !is_everywhere && (path.exists() || path.starts_with(&self.prefix)) {
+        if !self.is_everywhere(path) && (path.exists() || path.starts_with(&self.prefix)) {
             bail!(
                 "it names {}, which lies outside the source and build trees; add it to FILES to install it, or to EXTERNAL_PATHS if the test machine has it",
                 path.display()

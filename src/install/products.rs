@@ -1,5 +1,5 @@
-//! Tells what tests have written in the build tree from what the build has. An installed test that
-//! found such a file in place could pass without having written it.
+//! Tells what tests have written from what the project has. An installed test that found such a
+//! file in place could pass without having written it.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -27,10 +27,14 @@ impl Products {
         }
     }
 
-    pub fn has(&self, file: &Path) -> bool {
-        let written = file.metadata().and_then(|file| file.modified()).map(record::seconds);
+    pub fn is_declared(&self, file: &Path) -> bool {
         self.declared.contains(file)
-            || written.is_ok_and(|written| self.runs.iter().any(|run| run.contains(&written)))
+    }
+
+    /// Whether it was last written while a test ran.
+    pub fn is_suspect(&self, file: &Path) -> bool {
+        let written = file.metadata().and_then(|file| file.modified()).map(record::seconds);
+        written.is_ok_and(|written| self.runs.iter().any(|run| run.contains(&written)))
     }
 }
 

@@ -7,14 +7,14 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::places::{DELIMITERS, Places};
-use super::shipment::Shipment;
+use super::shipment::{Shipment, is_binary_dir};
 use crate::files;
 use crate::spec::{self, Loaded, Spec, given};
 use crate::supervise::sys;
 use crate::text::Text;
 
 /// What a value is to its test.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
     /// The files that it names have to be there.
     Input,
@@ -71,7 +71,10 @@ impl<'a, 'p> Relocation<'a, 'p> {
                     }
                     Value::String(_) | Value::Object(_) => {
                         let text = Text::deserialize(&*value)?;
-                        *value = spec::rooted(&self.value(key, index, text, working.as_deref())?);
+                        let pieces = self.value(key, index, text, working.as_deref());
+                        *value = spec::rooted(
+                            &pieces.with_context(|| format!("in {}", key.to_uppercase()))?,
+                        );
                     }
                     _ => {}
                 }
@@ -109,9 +112,8 @@ impl<'a, 'p> Relocation<'a, 'p> {
             ("python_path", _) => (from(&test.source_dir), Role::Modules),
             ("working_directory", _) => {
                 let directory = from(&test.binary_dir);
-                let tree = places.tree_of(&files::normalize(directory.path()));
-                let is_source = tree.is_some_and(|tree| !tree.is_build);
-                (directory, if is_source { Role::Input } else { Role::Place })
+                let role = if is_binary_dir(directory.path()) { Role::Place } else { Role::Input };
+                (directory, role)
             }
             ("build_dir" | "binary_dir" | "source_dir" | "producers" | "properties", _)
             | ("outputs" | "stdout_file" | "stderr_file" | "wait_for_file", _)
@@ -136,7 +138,10 @@ impl<'a, 'p> Relocation<'a, 'p> {
         let places = self.shipment.places;
         let value = text.split_assignment().map(|(_, value)| value);
         let words = text.entries(DELIMITERS).chain([text.clone()]).chain(value);
-        for word in words.filter(|word| !word.is_empty() && word.path().is_relative()) {
+        // By itself `..` is as likely to be a pattern.
+        for word in
+            words.filter(|word| !word.is_empty() && word.0 != ".." && word.path().is_relative())
+        {
             let path = files::normalize(&start.join(word.path()));
             if places.tree_of(&path) != places.tree_of(start) {
                 ensure!(
@@ -149,7 +154,14 @@ impl<'a, 'p> Relocation<'a, 'p> {
                 self.shipment.add_if_meant(&path, role)?;
             }
         }
-        Ok(())
+        let is_glob = |word: &&str| {
+            word.contains(['*', '?'])
+                && word.contains(char::is_alphanumeric)
+                && !word.starts_with(['/', '<'])
+        };
+        let text = with_wildcards(text.bytes());
+        let mut globs = text.split(ends_word).filter(is_glob);
+        globs.try_for_each(|glob| self.shipment.add_matches(&start.join(""), glob, role))
     }
 }
 
@@ -161,7 +173,13 @@ pub fn pieces(text: &Text, role: Role, shipment: &mut Shipment) -> Result<Vec<Te
         let written = &bytes[mention.span.clone()];
         piece.extend(&bytes[done..mention.span.start]);
         if let Some(installed) = places.installed(&mention.path) {
-            shipment.add(&mention.path, role)?;
+            let rest = with_wildcards(&bytes[mention.span.end..]);
+            let tail = rest.trim_start_matches(['"', '\'']).split(ends_word).next();
+            match tail.filter(|tail| tail.trim_start_matches('/').starts_with(['*', '?', '['])) {
+                Some(tail) => shipment.add_matches(Text::from_bytes(written).path(), tail, role)?,
+                None => shipment.add(&mention.path, role)?,
+            }
+            shipment.add(&mention.path, Role::Place)?;
             pieces.push(Text::from_bytes(std::mem::take(&mut piece)));
             piece
                 .extend(installed.iter().flat_map(|name| [b"/", name.as_encoded_bytes()].concat()));
@@ -184,6 +202,18 @@ pub fn pieces(text: &Text, role: Role, shipment: &mut Shipment) -> Result<Vec<Te
         Some(tree) => bail!("{} stands in \"{text}\" where no path can start", tree.display()),
         None => Ok(pieces),
     }
+}
+
+/// With `*` for each placeholder that may be part of a file's name.
+fn with_wildcards(text: &[u8]) -> String {
+    let text = String::from_utf8_lossy(text).replace("<RANK>", "*");
+    let mut parts = text.split("<ENV:");
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |done, part| done + "*" + part.split_once('>').map_or(part, |(_, rest)| rest))
+}
+
+fn ends_word(character: char) -> bool {
+    character.is_whitespace() || "'\"=:;,|&()".contains(character)
 }
 
 fn is_outsider(places: &Places, text: &Text) -> bool {

@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -16,20 +14,13 @@ use crate::preload::elf::Elf;
 use crate::spec::Loaded;
 use crate::text::Text;
 
-/// CMake's, CTest's, Proctor's, git's and Python's own.
+/// What CMake, CTest, the build tool, Proctor, git and Python keep for themselves.
 const HOUSEKEEPING: [&str; 4] = ["CMakeFiles", ".git", "__pycache__", ".pytest_cache"];
-const BUILD_HOUSEKEEPING: [&str; 2] = ["Testing", "proctor"];
-const PYTEST_SETTINGS: [&str; 7] = [
-    "pytest.toml",
-    ".pytest.toml",
-    "pytest.ini",
-    ".pytest.ini",
-    "pyproject.toml",
-    "tox.ini",
-    "setup.cfg",
-];
+/// The same in a binary directory, by how the names start.
+const BUILD_HOUSEKEEPING: &str = "CMakeCache.txt CPack CTestTestfile.cmake DartConfiguration.tcl \
+    Makefile .ninja_ build.ninja cmake_install.cmake compile_commands.json install_manifest";
 
-enum Item {
+pub enum Item {
     Directory,
     Copy(PathBuf),
     /// To a neighbour, as a library's names are.
@@ -41,17 +32,17 @@ pub struct Shipment<'p> {
     pub places: &'p Places,
     products: Products,
     /// By their path from the root of the installed tests.
-    items: BTreeMap<PathBuf, Item>,
+    pub items: BTreeMap<PathBuf, Item>,
     /// The directories whose content has been added, and what for.
-    listed: BTreeSet<(PathBuf, bool)>,
+    listed: BTreeSet<(PathBuf, Role)>,
+    pub warnings: BTreeSet<String>,
 }
 
 impl<'p> Shipment<'p> {
     /// `files` are added whole, whatever they are.
     pub fn new(places: &'p Places, tests: &[Loaded], files: &[Text]) -> Result<Self> {
-        let products = Products::of(tests);
-        let mut shipment =
-            Self { places, products, items: BTreeMap::new(), listed: BTreeSet::new() };
+        let (items, listed, warnings) = Default::default();
+        let mut shipment = Self { places, products: Products::of(tests), items, listed, warnings };
         for path in files.iter().map(Text::path) {
             shipment.add_whole(path).context("cannot install FILES")?;
         }
@@ -65,12 +56,8 @@ impl<'p> Shipment<'p> {
         match role {
             Role::Place => Ok(()),
             _ if is_housekeeping(tree, path) => Ok(()),
-            _ if path.is_file() => {
-                let scripts = path.parent().filter(|_| is_python(path));
-                scripts.map_or(Ok(()), |directory| self.add_modules(directory))?;
-                self.add_file(path)
-            }
-            // It may be the stem of several, as `case` is of `case.in`, or be cut at a `<RANK>`.
+            _ if path.is_file() => self.add_file(path).and_then(|()| self.add_imports(path)),
+            // It may be the stem of several, as `case` is of `case.in`.
             _ if !path.exists() => {
                 let stem = Text::new(path);
                 let neighbours = path.parent().map(entries).unwrap_or_default();
@@ -84,7 +71,8 @@ impl<'p> Shipment<'p> {
             }
             _ => {
                 ensure!(
-                    !self.places.is_source_tree(path) || self.listed.contains(&(path.into(), true)),
+                    !self.places.is_source_tree(path)
+                        || self.listed.contains(&(path.into(), Role::Input)),
                     "it names the whole source tree, {}; name the files that it needs, or add the tree to FILES",
                     path.display()
                 );
@@ -99,19 +87,16 @@ impl<'p> Shipment<'p> {
         self.add(path, if is_meant { role } else { Role::Place })
     }
 
-    /// What pytest reads unasked: settings, and each `conftest.py` above the test with its imports.
-    pub fn add_pytest_surroundings(&mut self, test: &Path) -> Result<()> {
-        let (places, test) = (self.places, files::normalize(test));
-        let is_near = |above: &&Path| {
-            places.tree_of(above).is_some_and(|tree| places.tree_of(&test) == Some(tree))
-        };
-        for above in test.ancestors().take_while(is_near) {
-            if ["conftest.py", "__init__.py"].iter().any(|name| above.join(name).exists()) {
-                self.add_modules(above)?;
-            }
-            PYTEST_SETTINGS.iter().try_for_each(|name| self.add_file(&above.join(name)))?;
-        }
-        Ok(())
+    /// For a shell's pattern, from `start`.
+    pub fn add_matches(&mut self, start: &Path, pattern: &str, role: Role) -> Result<()> {
+        let whole = format!("{}{pattern}", glob::Pattern::escape(&start.to_string_lossy()));
+        let matches = glob::glob(&whole).into_iter().flatten().flatten();
+        matches.into_iter().try_for_each(|path| self.add_if_meant(&files::normalize(&path), role))
+    }
+
+    /// Whether this is the first time that a directory is looked through for this purpose.
+    pub(super) fn is_new(&mut self, directory: &Path, role: Role) -> bool {
+        self.listed.insert((directory.into(), role))
     }
 
     /// `original` is where the build tree has it.
@@ -136,13 +121,13 @@ impl<'p> Shipment<'p> {
         }
     }
 
-    fn add_whole(&mut self, path: &Path) -> Result<()> {
+    pub(super) fn add_whole(&mut self, path: &Path) -> Result<()> {
         if !path.is_dir() {
             return self.add_file(path);
         }
         let real = files::resolve(path);
         let is_loop = path.ancestors().skip(1).any(|above| files::resolve(above) == real);
-        if is_loop || !self.listed.insert((path.into(), true)) {
+        if is_loop || !self.is_new(path, Role::Input) {
             return Ok(());
         }
         self.add_place(path);
@@ -157,27 +142,21 @@ impl<'p> Shipment<'p> {
             .try_for_each(|entry| self.add_whole(entry))
     }
 
-    /// What Python can import from a directory.
-    fn add_modules(&mut self, directory: &Path) -> Result<()> {
-        if !self.listed.insert((directory.into(), false)) {
-            return Ok(());
-        }
-        let is_module = |entry: &&PathBuf| {
-            is_python(entry)
-                || entry.extension().is_some_and(|ending| ending == "so")
-                || entry.join("__init__.py").exists()
-        };
-        entries(directory).iter().filter(is_module).try_for_each(|entry| self.add_whole(entry))
-    }
-
-    fn add_file(&mut self, path: &Path) -> Result<()> {
+    pub(super) fn add_file(&mut self, path: &Path) -> Result<()> {
         let (Some(tree), Some(installed)) =
             (self.places.tree_of(path), self.places.installed(path))
         else {
             return Ok(());
         };
-        let is_product = tree.is_build && self.products.has(path);
-        if !path.is_file() || is_product || self.items.contains_key(&installed) {
+        if !path.is_file() || self.products.is_declared(path) || self.items.contains_key(&installed)
+        {
+            return Ok(());
+        }
+        if self.products.is_suspect(path) {
+            self.warnings.insert(format!(
+                "{} was written while a test ran, and is not installed; if it is an input, install before testing",
+                path.display()
+            ));
             return Ok(());
         }
         if let Some(neighbour) = fs::read_link(path).ok().filter(|to| to.iter().count() == 1) {
@@ -187,10 +166,20 @@ impl<'p> Shipment<'p> {
         self.items.insert(installed, Item::Copy(path.into()));
         match Elf::read(path) {
             Some(elf) => {
-                let libraries = elf.needed.iter().filter_map(|name| elf.find_on_run_path(name));
-                libraries
-                    .into_iter()
-                    .try_for_each(|library| self.add_file(&files::normalize(&library)))
+                for library in elf.needed.iter().filter_map(|name| elf.find_on_run_path(name)) {
+                    let library = files::normalize(&library);
+                    if self.places.tree_of(&library).is_none()
+                        && !self.places.is_everywhere(&library)
+                    {
+                        self.warnings.insert(format!(
+                            "{} links {}, which is not installed; if the test machine has it, add it to EXTERNAL_PATHS",
+                            path.display(),
+                            library.display()
+                        ));
+                    }
+                    self.add_file(&library)?;
+                }
+                Ok(())
             }
             None if tree.is_build => match self.places.held_by(path, |_| true)? {
                 Some(held) => bail!(
@@ -203,71 +192,13 @@ impl<'p> Shipment<'p> {
             None => Ok(()),
         }
     }
-
-    /// Writes it all into `stage`. Returns warnings.
-    pub fn deliver(&self, stage: &Path, strip: &Path) -> Result<Vec<String>> {
-        let mut warnings = Vec::new();
-        for (installed, item) in &self.items {
-            let path = stage.join(installed);
-            let put = || {
-                path.parent().map_or(Ok(()), fs::create_dir_all)?;
-                match item {
-                    Item::Directory => fs::create_dir_all(&path),
-                    Item::Copy(original) => fs::copy(original, &path).map(drop),
-                    Item::Link(neighbour) => symlink(neighbour, &path),
-                    Item::Text(text) => fs::write(&path, text),
-                }
-            };
-            put().with_context(|| format!("cannot write {}", path.display()))?;
-            if let Item::Copy(original) = item {
-                warnings.extend(self.cleanse(original, &path, stage, strip)?);
-            }
-        }
-        Ok(warnings)
-    }
-
-    /// Rids a copy of the trees' paths where that can be done, and says if it still holds one.
-    fn cleanse(
-        &self,
-        original: &Path,
-        copy: &Path,
-        stage: &Path,
-        strip: &Path,
-    ) -> Result<Option<String>> {
-        let (elf, shown) = (Elf::read(copy), original.display());
-        let counts = |tree: &Tree| tree.is_build || elf.is_some();
-        if let Some(elf) = &elf {
-            let stage = files::resolve(stage);
-            let is_lost = |directory: &&PathBuf| {
-                !directory.starts_with(&stage) && self.places.tree_of(directory).is_some()
-            };
-            if let Some(directory) = elf.run_path().iter().find(is_lost) {
-                bail!(
-                    "{shown} cannot be moved: it looks for libraries in {}; give its run path from $ORIGIN",
-                    directory.display()
-                );
-            }
-            if self.places.held_by(copy, counts)?.is_some() {
-                // Without a `strip` that works, the warning below says what is left.
-                _ = Command::new(strip).arg("--strip-debug").arg(copy).output();
-            }
-        }
-        let held = self.places.held_by(copy, counts)?;
-        Ok(held.map(|tree| {
-            format!("{shown} holds the path {}, and is installed with it", tree.display())
-        }))
-    }
 }
 
-fn entries(directory: &Path) -> Vec<PathBuf> {
+pub(super) fn entries(directory: &Path) -> Vec<PathBuf> {
     fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 
-fn is_python(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| ending == "py")
-}
-
-fn is_binary_dir(path: &Path) -> bool {
+pub(super) fn is_binary_dir(path: &Path) -> bool {
     path.join("CMakeFiles").is_dir()
 }
 
@@ -275,7 +206,9 @@ fn is_housekeeping(tree: &Tree, path: &Path) -> bool {
     let within = path.ancestors().take_while(|above| *above != tree.root);
     within.into_iter().any(|entry| {
         let is_named = |names: &[&str]| names.iter().any(|name| entry.ends_with(name));
-        is_named(&HOUSEKEEPING)
-            || is_named(&BUILD_HOUSEKEEPING) && entry.parent().is_some_and(is_binary_dir)
+        let name = entry.file_name().unwrap_or_default().to_string_lossy();
+        let is_generated = is_named(&["Testing", "proctor"])
+            || BUILD_HOUSEKEEPING.split(' ').any(|start| name.starts_with(start));
+        is_named(&HOUSEKEEPING) || is_generated && entry.parent().is_some_and(is_binary_dir)
     })
 }

@@ -46,6 +46,10 @@ pub fn pytest(test: &Loaded, filler: &mut Filler) -> Result<Vec<Text>> {
     ];
     words.extend(filler.all(&spec.test_paths)?.iter().map(in_source));
     words.push("--".into());
+    if spec.root.is_some() {
+        // Cases that come from files which were not installed would otherwise be skipped.
+        words.extend(["-o", "empty_parameter_set_mark=fail_at_collect"].map(Text::new));
+    }
     words.extend(filler.all(&spec.args)?);
     if test.only_collects() {
         words.extend(filler.all(&spec.discovery_args)?);

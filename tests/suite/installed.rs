@@ -166,10 +166,95 @@ fn what_a_test_wrote_in_the_build_tree_stays_behind() {
     ))
     .built();
     project.ctest(&[]).all_pass(2);
-    install(&project, &[]).ok();
+    install(&project, &[]).ok().says("result.txt was written while a test ran");
     ship(&project);
     run(ctest(&project).env("BROKEN", "1")).shows("t.validate", "Failed");
     run(&mut ctest(&project)).all_pass(2);
+}
+
+#[test]
+fn installing_again_leaves_nothing_of_the_last_install() {
+    let tests = |program: &str| {
+        format!(
+            "proctor_add_execute_test(changed COMMAND {program})
+            proctor_add_execute_test(t COMMAND echo x)
+            proctor_add_validate_test(t COMPARE <LOG> reference.txt){INSTALL}"
+        )
+    };
+    let project = Project::new(tests("true")).with("reference.txt", "x\n").built();
+    install(&project, &[]).ok();
+    let theirs = project.write("prefix/share/tests/@source/theirs.txt", "");
+    let result = project.write("prefix/share/tests/proctor/t/result.json", "");
+    fs::remove_file(project.path("source/reference.txt")).unwrap();
+    project.rewrite(tests("false"));
+    project.configure(&[]).ok();
+    let script = r#"umask 077; exec cmake --install "$0" --prefix "$1""#;
+    run(command("sh")
+        .args(["-c", script])
+        .args(["build", "prefix"].map(|name| project.path(name))))
+    .ok();
+    assert!(theirs.exists() && !result.exists());
+    let private =
+        run(command("find").arg(project.path("prefix")).args(["!", "-perm", "-o=r"])).ok();
+    assert_eq!(private.text, "");
+    ship(&project);
+    run(&mut ctest(&project)).shows("changed", "Failed").shows("t.validate", "Failed");
+}
+
+#[test]
+fn a_test_that_fails_in_the_build_tree_for_what_it_finds_fails_installed_too() {
+    let cases = |place: &str| {
+        format!(
+            "import pathlib, pytest
+@pytest.mark.parametrize('case', list(pathlib.Path(__file__).parent.glob({place})))
+def test_case(case): assert 0
+def test_other(): pass"
+        )
+    };
+    let project = Project::new(format!(
+        r#"file(WRITE ${{CMAKE_BINARY_DIR}}/made.txt BAD)
+        file(WRITE ${{CMAKE_BINARY_DIR}}/made.log BAD)
+        proctor_add_execute_test(relative COMMAND sh -c "! grep BAD *.txt")
+        proctor_add_execute_test(absolute COMMAND sh -c "! grep BAD \"$0\" '${{CMAKE_BINARY_DIR}}/'*.log" /dev/null)
+        foreach(name named unseen optional imported)
+          proctor_add_execute_test(${{name}} COMMAND true)
+          proctor_add_validate_test(${{name}} TEST_PATHS tests/${{name}}.py)
+        endforeach(){INSTALL}"#
+    ))
+    .with("tests/named.py", cases("'cases/*'"))
+    .with("tests/cases/a", "")
+    .with("tests/unseen.py", cases("'neddih'[::-1] + '/*'"))
+    .with("tests/hidden/a", "")
+    .with("tests/optional.py", "import pytest\npytest.importorskip('space.m')\ndef test_it(): assert 0")
+    .with("tests/space/m.py", "")
+    .with("tests/imported.py", "from near.m import A\nfrom far import B\ndef test_it(): assert A + B == 3")
+    .with("tests/near/m.py", "A = 1")
+    .with("lib/far.py", "B = 2")
+    .with("pytest.ini", "\u{feff}[pytest]\r\npythonpath =\r\n  lib\r\n")
+    .built();
+    let before = project.ctest(&[]).shows("imported.validate", "Passed").results();
+    assert_eq!(before.iter().filter(|(_, shown)| shown == "Failed").count(), 5);
+    install(&project, &[]).ok();
+    ship(&project);
+    let after = run(&mut ctest(&project)).says("test_case[case0]").says("Empty parameter set");
+    assert_eq!(after.results(), before);
+}
+
+#[test]
+fn what_stays_behind_and_may_be_missed_draws_a_warning() {
+    let project = Project::new(format!(
+        r#"enable_language(C)
+        add_executable(app ${{PROGRAMS}}/hello.c)
+        get_filename_component(site ../site ABSOLUTE)
+        target_link_libraries(app PRIVATE -Wl,--no-as-needed ${{site}}/libv.so)
+        add_test(NAME earlier COMMAND true)
+        proctor_add_execute_test(t COMMAND app DEPENDS earlier){INSTALL}"#
+    ));
+    project.compile("announce.c", "site/libv.so", &["-shared", "-fPIC", "-Wl,-soname,libv.so"]);
+    install(&project.built(), &[])
+        .ok()
+        .says("site/libv.so, which is not installed")
+        .says("the test earlier is not installed");
 }
 
 #[test]

@@ -165,14 +165,18 @@ def configuration(paths: list[str]) -> Path | None:
     return None
 
 
-def without_bom(file: Path) -> Path:
-    """pytest refuses a configuration file that begins with one, so it gets a copy."""
+def overlook_bom(file: Path) -> None:
+    """pytest refuses a configuration file that begins with one. It has to parse a copy, and yet
+    take the paths in it from where the original is, and no option does that."""
     content = file.read_bytes()
-    if not content.startswith(b"\xef\xbb\xbf"):
-        return file
-    copy = HOME / file.name
-    copy.write_bytes(content[3:])
-    return copy
+    if content.startswith(b"\xef\xbb\xbf"):
+        from _pytest.config import findpaths
+
+        copy, load = HOME / file.name, findpaths.load_config_dict_from_file
+        copy.write_bytes(content[3:])
+        findpaths.load_config_dict_from_file = lambda filepath: load(
+            copy if filepath.resolve() == file.resolve() else filepath
+        )
 
 
 def main(source_dir: str, selection: str, *words: str) -> int:
@@ -194,7 +198,8 @@ def main(source_dir: str, selection: str, *words: str) -> int:
     options = [f"--rootdir={root}", "-o", f"cache_dir={HOME / 'pytest-cache'}"]
     found = configuration(paths or [source_dir])
     if found is not None:
-        options += ["-c", str(without_bom(found)), f"--confcutdir={found.parent}"]
+        overlook_bom(found)
+        options += ["-c", str(found), f"--confcutdir={found.parent}"]
     return int(pytest.main([*options, *paths, *arguments], plugins=[Reporter(selection)]))
 
 
