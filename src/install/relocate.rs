@@ -51,8 +51,8 @@ impl<'a, 'p> Relocation<'a, 'p> {
 
     /// For a test, a step, a preset or the like. Relative paths start at `working`, if that is known.
     fn members(&mut self, object: &mut Map<String, Value>, working: Option<&Path>) -> Result<()> {
-        // The test machine is the one that the programs were built for, and has its own Python.
-        object.retain(|key, _| !["values", "emulator", "python"].contains(&key.as_str()));
+        // The test machine is the one that the programs were built for.
+        object.retain(|key, _| key != "values" && key != "emulator");
         let own = object.get("working_directory").map(Text::deserialize).transpose()?;
         let working = match given(&own) {
             Some(named) if named.bytes().contains(&b'<') => None,
@@ -107,6 +107,13 @@ impl<'a, 'p> Relocation<'a, 'p> {
             }
             ("mpiexec" | "launcher" | "test_launcher", 0) if is_outsider(places, &text) => {
                 return Ok(vec![Text::new(text.path().file_name().unwrap_or_default())]);
+            }
+            ("python", _) => {
+                if test.spec.test_paths.is_empty() {
+                    self.shipment.add_pytest_surroundings(&test.source_dir)?;
+                    self.shipment.add(&test.source_dir, Role::Modules)?;
+                }
+                return Ok(vec!["python3".into()]);
             }
             ("test_paths", _) | ("compare", 1) => (from(&test.source_dir), Role::Input),
             ("python_path", _) => (from(&test.source_dir), Role::Modules),

@@ -47,6 +47,7 @@ pub fn read(directory: &Path, config: Option<&str>) -> Result<Vec<Registered>> {
         let words: Vec<Text> =
             command.arguments.iter().map(|word| word.value().unwrap_or_default()).collect();
         match (command.name.as_str(), &words[..], tests.last_mut()) {
+            ("add_test", [_, only], _) if only.0 == "NOT_AVAILABLE" => {}
             ("add_test", [name, words @ ..], _) => tests.push(Registered {
                 name: name.clone(),
                 directory: directory.into(),

@@ -11,6 +11,7 @@ mod discovery;
 mod docs;
 mod environment;
 mod files;
+mod formats;
 mod installed;
 mod lint;
 mod matrices;
