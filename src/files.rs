@@ -17,6 +17,18 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
     replace_with(path, |draft| fs::write(draft, content))
 }
 
+/// Makes a file and its directory. One that is right already is left alone, or whatever depends on
+/// it would be made again.
+pub fn update(path: &Path, content: &[u8]) -> io::Result<()> {
+    match fs::read(path) {
+        Ok(old) if old == content => Ok(()),
+        Ok(_) => write_atomically(path, content),
+        Err(_) => {
+            path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, content))
+        }
+    }
+}
+
 /// Atomically replaces a file of the user's: through any link, and with its permissions kept.
 pub fn rewrite(path: &Path, content: &mut impl Read) -> io::Result<()> {
     let real = resolve(path);

@@ -216,8 +216,9 @@ function(_proctor_end_project turns)
     _proctor_for_each("${directory}" resolve _proctor_resolve_test)
   endforeach()
   foreach(directory IN LISTS directories)
-    _proctor_write_specs("${directory}")
+    _proctor_bundle_specs("${directory}")
   endforeach()
+  _proctor_write_specs()
   get_property(is_installed GLOBAL PROPERTY _proctor_installs SET)
   if(is_installed)
     _proctor_check_installs()
@@ -252,7 +253,9 @@ function(_proctor_resolve_test)
   _proctor_borrow_services("${directory}" "${required}")
 endfunction()
 
-function(_proctor_write_specs directory)
+# Adds them to the bundle that `proctor unpack` takes.
+function(_proctor_bundle_specs directory)
+  string(ASCII 30 mark)
   _proctor_declared_variables(variables "${directory}")
   if(NOT variables STREQUAL "")
     string(SUBSTRING "${variables}" 1 -1 variables)
@@ -267,8 +270,23 @@ function(_proctor_write_specs directory)
     get_property(home GLOBAL PROPERTY _proctor_${_proctor_id}_home)
     get_property(body GLOBAL PROPERTY _proctor_${_proctor_id}_body)
     get_property(links GLOBAL PROPERTY _proctor_${_proctor_id}_links)
-    file(WRITE "${home}/proctor-spec.json" "{\n  \"version\": 1${links}${body}${variables}\n}\n")
+    set_property(
+      GLOBAL
+      APPEND_STRING
+      PROPERTY
+        _proctor_bundle
+          "${mark}${home}/proctor-spec.json${mark}{\n  \"version\": 1${links}${body}${variables}\n}\n"
+    )
   endforeach()
+endfunction()
+
+function(_proctor_write_specs)
+  get_property(_proctor_specs GLOBAL PROPERTY _proctor_bundle)
+  set_property(GLOBAL PROPERTY _proctor_bundle)
+  set(bundle "${CMAKE_BINARY_DIR}/CMakeFiles/proctor-specs.txt")
+  file(WRITE "${bundle}" "${_proctor_specs}")
+  _proctor_call_binary(Proctor unpack "${bundle}")
+  file(REMOVE "${bundle}")
 endfunction()
 
 # Those of `directory` and the directories above it, outermost first.

@@ -1,4 +1,4 @@
-# Finds the binary that belongs to this package.
+# Finds the binary that belongs to this package, and calls it.
 include_guard(GLOBAL)
 
 # Reports through Proctor_FOUND, so that an optional find_package can go on without it.
@@ -72,4 +72,22 @@ function(_proctor_check_components)
       )
     endif()
   endforeach()
+endfunction()
+
+# Stops configure, in the name of `caller`, if the binary has a complaint.
+function(_proctor_call_binary caller subcommand file)
+  get_property(proctor GLOBAL PROPERTY _proctor_executable)
+  execute_process(
+    COMMAND "${proctor}" ${subcommand} "${file}"
+    RESULT_VARIABLE status
+    ERROR_VARIABLE problem
+    ERROR_STRIP_TRAILING_WHITESPACE
+  )
+  if(NOT status EQUAL 0)
+    string(REGEX REPLACE "^proctor: " "" problem "${problem}")
+    if(problem STREQUAL "")
+      set(problem "${proctor} ${subcommand} failed: ${status}")
+    endif()
+    message(FATAL_ERROR " ${caller}: ${problem}")
+  endif()
 endfunction()

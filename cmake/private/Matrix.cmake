@@ -4,19 +4,6 @@ include("${CMAKE_CURRENT_LIST_DIR}/Register.cmake")
 
 # Adds the call's test, or each of its variants. A validate test follows its namesake's.
 function(_proctor_add_variants kind)
-  if(kind STREQUAL "execute" AND NOT _proctor_call MATCHES "MATRIX")
-    _proctor_add_test(execute)
-    set_property(
-      GLOBAL
-      APPEND
-      PROPERTY "_proctor_tests_${CMAKE_CURRENT_BINARY_DIR}/${test}" ${_proctor_id}
-    )
-  else()
-    _proctor_follow_producers(${kind})
-  endif()
-endfunction()
-
-function(_proctor_follow_producers kind)
   set(family "${_proctor_name}")
   set(producers "")
   if(kind STREQUAL "validate")
@@ -137,11 +124,7 @@ function(_proctor_add_variant kind _proctor_variant own producer)
   _proctor_add_test(${kind})
 
   set(id ${_proctor_id})
-  set(tests "_proctor_tests_${CMAKE_CURRENT_BINARY_DIR}")
-  set_property(GLOBAL APPEND PROPERTY "${tests}/${family}" ${id})
-  if(NOT test STREQUAL family)
-    set_property(GLOBAL APPEND PROPERTY "${tests}/${test}" ${id})
-  endif()
+  set_property(GLOBAL APPEND PROPERTY "_proctor_family_${CMAKE_CURRENT_BINARY_DIR}/${family}" ${id})
   if(NOT _proctor_variant STREQUAL "")
     _proctor_extend(variant "${_proctor_variant}")
     list(TRANSFORM _proctor_variant REPLACE "^([^=]*)=(.*)$" "\\1-\\2" OUTPUT_VARIABLE labels)

@@ -4,7 +4,7 @@ include("${CMAKE_CURRENT_LIST_DIR}/Deferred.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/Ranks.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/Template.cmake")
 
-# Sets `_proctor_id` to the test's number, and `test` to its name.
+# Sets `_proctor_id` to the test's id, and `test` to its name.
 function(_proctor_add_test kind)
   _proctor_write_body(${kind})
   if(NOT _proctor_adopted)
@@ -42,9 +42,7 @@ endfunction()
 
 # Calls add_test, and sets `_proctor_id`.
 function(_proctor_register kind test)
-  get_property(id GLOBAL PROPERTY _proctor_last_id)
-  math(EXPR id "${id} + 1")
-  set_property(GLOBAL PROPERTY _proctor_last_id ${id})
+  string(MD5 id "${CMAKE_CURRENT_BINARY_DIR};${test}")
   set(_proctor_id ${id} PARENT_SCOPE)
 
   set(home "${CMAKE_CURRENT_BINARY_DIR}/proctor/${test}")

@@ -1,7 +1,7 @@
 # What the functions share, kept in global properties: any directory may call them.
 #
-# Each test, preset and declared variable has a number, `_proctor_id` while it is being worked on,
-# and its fields are the properties `_proctor_<number>_<field>`.
+# Each test, template, preset and the like has an id, `_proctor_id` while it is being worked on,
+# and its fields are the properties `_proctor_<id>_<field>`.
 #
 # A CMake command takes about as long as a tenth of an add_test, and a function call twice that. So
 # what every test passes through uses the properties directly, and asks before it calls a helper.

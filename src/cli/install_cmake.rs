@@ -1,6 +1,5 @@
 //! `proctor install-cmake`.
 
-use std::fs;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -70,15 +69,8 @@ pub fn main(arguments: &Arguments) -> Result<Status> {
     Ok(Status::Code(0))
 }
 
-/// Leaves an unchanged file alone, or every project that uses it would configure again.
 fn write(path: &Path, content: &[u8]) -> Result<()> {
-    if fs::read(path).is_ok_and(|old| old == content) {
-        return Ok(());
-    }
-    path.parent()
-        .map_or(Ok(()), fs::create_dir_all)
-        .and_then(|()| files::write_atomically(path, content))
-        .with_context(|| {
-            format!("cannot write {}; name a directory that you can write to", path.display())
-        })
+    files::update(path, content).with_context(|| {
+        format!("cannot write {}; name a directory that you can write to", path.display())
+    })
 }

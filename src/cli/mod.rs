@@ -18,6 +18,7 @@ mod rank;
 mod remove;
 mod report;
 mod run;
+mod unpack;
 
 use std::process::ExitCode;
 
@@ -70,6 +71,8 @@ enum Command {
     /// Write the CMake package, where find_package(Proctor) will find it
     InstallCmake(install_cmake::Arguments),
     #[command(hide = true)]
+    Unpack(unpack::Arguments),
+    #[command(hide = true)]
     InstallTests(install_tests::Arguments),
     #[command(hide = true)]
     Rank(rank::Arguments),
@@ -101,6 +104,7 @@ pub fn main() -> ExitCode {
         Command::Completions { shell } => (manual::completions(shell), TROUBLE),
         Command::Man => (manual::man(), TROUBLE),
         Command::InstallCmake(arguments) => (install_cmake::main(&arguments), 1),
+        Command::Unpack(arguments) => (unpack::main(&arguments), 1),
         Command::InstallTests(arguments) => (install_tests::main(&arguments), 1),
         // Not 125, which a test that expects a nonzero status would take for the program's.
         Command::Exec(arguments) => (exec::main(arguments), 127),

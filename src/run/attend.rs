@@ -1,5 +1,7 @@
 //! Sees one planned command through, and gathers what a verdict needs.
 
+use std::io;
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -80,7 +82,14 @@ impl<'a> Attendant<'a> {
             "the working directory {} does not exist",
             launch.directory.display()
         );
-        let stdin = workspace::open_stdin(&plan.streams.stdin)?;
+        // Each rank opens its own input, and a launcher gets one that never ends: MPICH's dies of
+        // SIGPIPE if it passes the end on to ranks that have already gone.
+        let (stdin, _held_open) = match plan.job {
+            Some(_) => {
+                io::pipe().map(|(reader, writer)| (OwnedFd::from(reader).into(), Some(writer)))?
+            }
+            None => (workspace::open_stdin(&plan.streams.stdin)?, None),
+        };
         let capture = Capture::open(plan, log, self.console)?;
         // By the file system's clock, which may lag the wall clock or belong to another host.
         let since = log.metadata()?.modified()?;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 
 use crate::spec::{Layout, Loaded};
-use crate::supervise::Supervisor;
+use crate::supervise::{Ending, Supervisor};
 
 /// A blocking `flock` cannot be waited for together with signals.
 const RETRY: Duration = Duration::from_millis(20);
@@ -52,7 +52,12 @@ impl Locks {
     ) -> Result<()> {
         // Any other error is a file system without locks, as some parallel ones are.
         while let Err(TryLockError::WouldBlock) = try_lock(&file) {
-            let stopped = supervisor.pause(Instant::now() + RETRY)?.is_some();
+            // CTest's word that time is up may come a moment after our own clock's, when a later
+            // deadline has been set for clearing up.
+            let stopped = match supervisor.pause(Instant::now() + RETRY)? {
+                Some(Ending::TimedOut) => deadline.is_none(),
+                ending => ending.is_some(),
+            };
             if stopped || deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                 bail!(
                     "another run is still using {}; let it finish, or use a second build tree",

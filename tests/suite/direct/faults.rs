@@ -168,3 +168,22 @@ fn a_pathological_pattern_takes_linear_time() {
         run(&mut capped(CAP, &scratch.proctor(&spec))).ok();
     }
 }
+
+#[test]
+fn a_late_word_from_ctest_does_not_disturb_the_stopping_of_a_service() {
+    let scratch = Scratch::new();
+    let spec = json!({
+        "service": true,
+        "command": ["sh", "-c", "trap '' TERM; echo loading; exec sleep 300"],
+        "wait_for_output": "ready",
+        "timeout": 0.5,
+    });
+    let as_ctest = r#"PROCTOR_BACKTRACE=off "$0" run "$1" >said &
+        until grep -q "time is up" said; do sleep 0.01; done
+        kill -USR2 $!; wait $!"#;
+    let spec = scratch.write("test.json", spec.to_string());
+    scratch.write("said", "");
+    run(command("sh").args(["-c", as_ctest, PROCTOR]).arg(spec).current_dir(scratch.path("")))
+        .exits(124);
+    assert!(scratch.read("said").contains("| loading"), "{}", scratch.read("said"));
+}

@@ -285,3 +285,12 @@ fn one_ranks_expected_ending_does_not_excuse_anothers_failure() {
     scratch.run(job("echo SKIP", "exit 1")).exits(1);
     scratch.run(job("echo SKIP; exit 1", "true")).exits(77);
 }
+
+#[test]
+fn the_launcher_never_sees_the_end_of_its_input() {
+    let scratch = Scratch::new();
+    let has_ended = "import select, sys; sys.exit(len(select.select([0], [], [], 0)[0]))";
+    let script = format!("#!/bin/sh\npython3 -c '{has_ended}' || exit 9\nshift 2\nexec \"$@\"\n");
+    let launcher = scratch.script("launcher", script);
+    scratch.run(json!({ "command": ["cat"], "ranks": 1, "mpiexec": launcher })).ok();
+}
