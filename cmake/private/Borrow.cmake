@@ -4,7 +4,8 @@
 # includes a script that registers it, unless it is registered already or is going to be: the
 # service's own directory, and each one above that, say so before anything below them is read.
 include_guard(GLOBAL)
-include("${CMAKE_CURRENT_LIST_DIR}/Discovery.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/Fixtures.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/Scripts.cmake")
 
 function(_proctor_borrow_services borrower fixtures)
   foreach(fixture IN LISTS fixtures)

@@ -2,7 +2,7 @@
 #
 # CTest runs a test whose fixture is set up only by disabled tests, on whatever files are there.
 include_guard(GLOBAL)
-include("${CMAKE_CURRENT_LIST_DIR}/Spec.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/Targets.cmake")
 
 function(_proctor_test_property out test property)
   get_test_property("${test}" ${property} value)
@@ -49,7 +49,10 @@ function(_proctor_note_plain_tests)
 endfunction()
 
 function(_proctor_note_plain_test test)
-  if(NOT TEST "${test}")
+  # A directory ends a second time if a call that was deferred late adds a test.
+  _proctor_test_id(id "${test}")
+  get_property(is_ours GLOBAL PROPERTY _proctor_${id}_test SET)
+  if(is_ours OR NOT TEST "${test}")
     return()
   endif()
   _proctor_test_property(cleanup "${test}" FIXTURES_CLEANUP)

@@ -1,5 +1,6 @@
 # Chooses the interpreter that runs pytest.
 include_guard(GLOBAL)
+include("${CMAKE_CURRENT_LIST_DIR}/State.cmake")
 
 # The project's own where it has one, else the first on PATH that has pytest. With none, the test
 # says how to get it.

@@ -1,6 +1,6 @@
 # RANKS, and the launcher that FindMPI found.
 include_guard(GLOBAL)
-include("${CMAKE_CURRENT_LIST_DIR}/Spec.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/Json.cmake")
 
 # Adds to the spec in `variable`. With no launcher the test needs a target that never exists,
 # which disables it.

@@ -42,7 +42,7 @@ endfunction()
 
 # Calls add_test, and sets `_proctor_id`.
 function(_proctor_register kind test)
-  string(MD5 id "${CMAKE_CURRENT_BINARY_DIR};${test}")
+  string(MD5 id "${CMAKE_CURRENT_BINARY_DIR};${test}") # As _proctor_test_id, without the call.
   set(_proctor_id ${id} PARENT_SCOPE)
 
   set(home "${CMAKE_CURRENT_BINARY_DIR}/proctor/${test}")
@@ -105,6 +105,9 @@ function(_proctor_complete_body variable kind)
   endif()
   if("DISCOVER_CASES" IN_LIST _proctor_given)
     _proctor_enlist(discover)
+    if("ISOLATE_CASES" IN_LIST _proctor_given)
+      _proctor_extend(is_isolated TRUE)
+    endif()
   endif()
   if(NOT _proctor_adopted)
     if("DISCOVER_CASES" IN_LIST _proctor_given)

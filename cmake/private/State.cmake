@@ -23,6 +23,12 @@ function(_proctor_next_id out)
   set(${out} ${id} PARENT_SCOPE)
 endfunction()
 
+# The id that a test of this directory has, or would have.
+function(_proctor_test_id out test)
+  string(MD5 id "${CMAKE_CURRENT_BINARY_DIR};${test}")
+  set(${out} ${id} PARENT_SCOPE)
+endfunction()
+
 # Stores the named variables with a test.
 function(_proctor_keep _proctor_owner)
   foreach(_proctor_field IN LISTS ARGN)
@@ -69,4 +75,34 @@ function(_proctor_take out directory chore)
   set_property(DIRECTORY "${directory}" PROPERTY _proctor_to_${chore})
   list(REMOVE_DUPLICATES ids)
   set(${out} "${ids}" PARENT_SCOPE)
+endfunction()
+
+# Calls `function` for each test on one of a directory's lists, and empties the list.
+function(_proctor_for_each directory chore function)
+  _proctor_take(ids "${directory}" ${chore})
+  foreach(_proctor_id IN LISTS ids)
+    cmake_language(CALL ${function})
+  endforeach()
+endfunction()
+
+# Has errors name the call that made the test.
+function(_proctor_speak_for_test)
+  get_property(test GLOBAL PROPERTY _proctor_${_proctor_id}_test)
+  get_property(call GLOBAL PROPERTY _proctor_${_proctor_id}_call)
+  get_property(adopted GLOBAL PROPERTY _proctor_${_proctor_id}_adopted SET)
+  string(REGEX MATCH "^([^;]*);([^;]*);(.*)$" call "${call}")
+  set(test "${test}" PARENT_SCOPE)
+  set(adopted ${adopted} PARENT_SCOPE)
+  set(kind ${CMAKE_MATCH_1} PARENT_SCOPE)
+  set(_proctor_function ${CMAKE_MATCH_1} PARENT_SCOPE)
+  set(_proctor_command ${CMAKE_MATCH_2} PARENT_SCOPE)
+  set(_proctor_name "${CMAKE_MATCH_3}" PARENT_SCOPE)
+endfunction()
+
+# Its properties carry what the project's end decides back to generator expressions written earlier.
+add_library(_proctor_state INTERFACE IMPORTED GLOBAL)
+
+# An expression for what the project's end will store under `property`.
+function(_proctor_decided out property)
+  set(${out} "$<GENEX_EVAL:$<TARGET_PROPERTY:_proctor_state,${property}>>" PARENT_SCOPE)
 endfunction()

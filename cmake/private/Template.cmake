@@ -71,6 +71,10 @@ function(_proctor_define_template out _proctor_id kind)
     REGEX
       "^(COMMAND_EXPAND_LISTS|COPY|PRESETS|PROPERTIES|DISABLED|MATRIX.*|.*LABELS|.*DEPENDS|FIXTURES_.*)$"
   )
+  _proctor_items(timeout TIMEOUT)
+  if(timeout STREQUAL "")
+    list(REMOVE_ITEM keywords TIMEOUT) # A default may take its place.
+  endif()
   _proctor_write_keywords(body "${keywords}" "\n  ")
   _proctor_write_surroundings(body ${kind})
   _proctor_write_presets(body ${kind})

@@ -72,6 +72,9 @@ impl Request {
             .partition(|test| test.call.is_some() && self.has(&test.directory));
         ensure!(!ours.is_empty(), "the project has no Proctor tests in this configuration");
         refuse_foreign_fixtures(&ours, &others)?;
+        if let Some(file) = self.files.iter().find(|file| !file.path().exists()) {
+            bail!("FILES names {file}, which does not exist; build it, or correct the name");
+        }
 
         let mut tests = BTreeMap::new();
         let mut enabled = Vec::new();

@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::relocate::Role;
 use super::shipment::{Shipment, entries};
 use crate::files;
+use crate::text::without_bom;
 
 const PYTEST_SETTINGS: [&str; 7] = [
     "pytest.toml",
@@ -77,7 +78,8 @@ fn is_python(path: &Path) -> bool {
 }
 
 fn text(file: &Path) -> String {
-    String::from_utf8_lossy(crate::text::without_bom(&fs::read(file).unwrap_or_default())).into()
+    let bytes = fs::read(file).unwrap_or_default();
+    String::from_utf8_lossy(without_bom(&bytes)).replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// The first name of each import, and the strings that could be relative paths.
@@ -100,6 +102,7 @@ fn python_path(settings: &str) -> Vec<&str> {
     let mut lines = settings.lines().skip_while(|line| !line.starts_with("pythonpath"));
     let first = lines.next().and_then(|line| line.split_once('=')).map(|(_, values)| values);
     let values = first.into_iter().chain(lines.take_while(|line| line.starts_with([' ', '\t'])));
-    let words = values.flat_map(|line| line.split([' ', '\t', ',', '"', '\'', '[', ']']));
-    words.filter(|word| !word.is_empty()).collect()
+    let words = values.flat_map(|line| line.split([',', '"', '\'', '[', ']']));
+    let words = words.flat_map(str::split_whitespace);
+    words.collect()
 }

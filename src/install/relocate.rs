@@ -162,7 +162,7 @@ impl<'a, 'p> Relocation<'a, 'p> {
             }
         }
         let is_glob = |word: &&str| {
-            word.contains(['*', '?'])
+            word.contains(['*', '?', '['])
                 && word.contains(char::is_alphanumeric)
                 && !word.starts_with(['/', '<'])
         };

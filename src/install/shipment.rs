@@ -39,7 +39,7 @@ pub struct Shipment<'p> {
 }
 
 impl<'p> Shipment<'p> {
-    /// `files` are added whole, whatever they are.
+    /// `files` are added whole, but for what tests wrote.
     pub fn new(places: &'p Places, tests: &[Loaded], files: &[Text]) -> Result<Self> {
         let (items, listed, warnings) = Default::default();
         let mut shipment = Self { places, products: Products::of(tests), items, listed, warnings };

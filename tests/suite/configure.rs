@@ -132,6 +132,7 @@ fn a_step_or_a_service_that_cannot_be_meant_is_refused() {
         ("step(t s BEFORE SIGNAL INT)", "SIGNAL needs DURING"),
         ("step(t s BEFORE ALWAYS COMMAND true)", "ALWAYS needs AFTER"),
         ("step(t s AFTER COMMAND kill <PID>)", "<PID> has no value outside a DURING step"),
+        ("step(t s AFTER COMMAND true PRELOAD nosuch)", "\"nosuch\" is none of them"),
         ("service(s COMMAND true)", "say how to tell that it is ready"),
         ("service(s COMMAND true WAIT_FOR_PORT http)", "WAIT_FOR_PORT takes a port"),
     ] {

@@ -214,7 +214,7 @@ def test_other(): pass"
     let project = Project::new(format!(
         r#"file(WRITE ${{CMAKE_BINARY_DIR}}/made.txt BAD)
         file(WRITE ${{CMAKE_BINARY_DIR}}/made.log BAD)
-        proctor_add_execute_test(relative COMMAND sh -c "! grep BAD *.txt")
+        proctor_add_execute_test(relative COMMAND sh -c "! grep BAD mad[e].txt")
         proctor_add_execute_test(absolute COMMAND sh -c "! grep BAD \"$0\" '${{CMAKE_BINARY_DIR}}/'*.log" /dev/null)
         foreach(name named unseen optional imported)
           proctor_add_execute_test(${{name}} COMMAND true)
@@ -320,6 +320,10 @@ fn a_path_outside_the_trees_is_installed_or_expected_as_asked() {
 #[test]
 fn what_only_the_build_shows_stops_the_install() {
     for (body, message) in [
+        (
+            "proctor_install_tests(DESTINATION d FILES ${CMAKE_BINARY_DIR}/typo)",
+            "typo, which does not exist",
+        ),
         ("set_target_properties(app PROPERTIES EXCLUDE_FROM_ALL ON)", "build it before installing"),
         (
             "target_link_options(app PRIVATE \"LINKER:-rpath,${CMAKE_BINARY_DIR}\")",

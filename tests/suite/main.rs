@@ -7,6 +7,7 @@ mod support;
 mod configure;
 mod ctest_features;
 mod differential;
+mod directories;
 mod discovery;
 mod docs;
 mod environment;

@@ -6,6 +6,7 @@ use crate::support::*;
 const CALLS: &[(&str, &str)] = &[
     ("", "COMMAND /bin/echo a PASS_REGULAR_EXPRESSION a"),
     ("", "COMMAND /bin/echo b PASS_REGULAR_EXPRESSION c"),
+    ("", "COMMAND /bin/echo INTERNAL_PATHS PASS_REGULAR_EXPRESSION c"),
     ("", "COMMAND /bin/true b PASS_REGULAR_EXPRESSION c"),
     ("", "COMMAND app b PASS_REGULAR_EXPRESSION c"),
     ("", "COMMAND /bin/echo b FAIL_REGULAR_EXPRESSION c"),
