@@ -61,23 +61,17 @@ function(_proctor_start_request)
     string(TOLOWER ${keyword} key)
     string(APPEND json "\"${key}\": [${array}],\n")
   endforeach()
-  set(
-    keys
-    source_dir
-    build_dir
-    project_dir
-    prefix
-    strip
+  foreach(
+    pair
+    source_dir=CMAKE_SOURCE_DIR
+    build_dir=CMAKE_BINARY_DIR
+    project=PROJECT_NAME
+    project_dir=PROJECT_BINARY_DIR
+    prefix=CMAKE_INSTALL_PREFIX
+    strip=CMAKE_STRIP
   )
-  set(
-    variables
-    CMAKE_SOURCE_DIR
-    CMAKE_BINARY_DIR
-    PROJECT_BINARY_DIR
-    CMAKE_INSTALL_PREFIX
-    CMAKE_STRIP
-  )
-  foreach(key variable IN ZIP_LISTS keys variables)
+    string(REPLACE "=" ";" pair ${pair})
+    list(POP_FRONT pair key variable)
     _proctor_literal(value "${${variable}}")
     string(APPEND json "\"${key}\": ${value},\n")
   endforeach()

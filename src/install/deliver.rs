@@ -1,33 +1,53 @@
 //! Writes the installed tests to a stage, and clears their destination of the last ones.
 
-use std::fs::{self, Permissions};
+use std::collections::BTreeSet;
+use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
 
 use super::places::{Places, Tree};
 use super::shipment::{Item, Shipment};
 use crate::files;
 use crate::preload::elf::Elf;
 use crate::spec::Layout;
-use crate::text::Text;
+use crate::text::{Text, without_bom};
 
-/// What was installed, as a JSON list of paths from the root.
 const INVENTORY: &str = "proctor/@installed.json";
 
+/// What was installed.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Inventory {
+    project: Text,
+    /// From the root, each directory before its content.
+    paths: Vec<Text>,
+}
+
+impl Inventory {
+    pub fn of(project: &Text, shipment: &Shipment) -> Self {
+        Self { project: project.clone(), paths: shipment.items.keys().map(Text::new).collect() }
+    }
+}
+
 /// Returns warnings.
-pub fn stage(shipment: &mut Shipment, stage: &Path, strip: &Path) -> Result<Vec<String>> {
-    let inventory: Vec<Text> = shipment.items.keys().map(Text::new).collect();
-    shipment.items.insert(INVENTORY.into(), Item::Text(serde_json::to_vec_pretty(&inventory)?));
+pub fn stage(
+    shipment: &mut Shipment,
+    inventory: &Inventory,
+    stage: &Path,
+    strip: &Path,
+) -> Result<Vec<String>> {
+    shipment.items.insert(INVENTORY.into(), Item::Text(serde_json::to_vec_pretty(inventory)?));
     let mut warnings = Vec::from_iter(shipment.warnings.iter().cloned());
     for (installed, item) in &shipment.items {
         let path = stage.join(installed);
         put(item, &path).with_context(|| format!("cannot write {}", path.display()))?;
         if let Item::Copy(original) = item {
             warnings.extend(cleanse(shipment.places, original, &path, stage, strip)?);
+            File::open(&path)?.set_modified(original.metadata()?.modified()?)?;
         }
     }
     Ok(warnings)
@@ -79,16 +99,33 @@ fn cleanse(
 
 /// Removes what the last install put in `destination`, and its tests' results. Otherwise a reference
 /// that the project has dropped would stay, and CMake would keep a spec that is a second old.
-pub fn clear(destination: &Path) -> Result<()> {
-    let inventory = destination.join(INVENTORY);
-    let Ok(json) = fs::read(&inventory) else { return Ok(()) };
-    let old: Vec<Text> =
-        serde_json::from_slice(crate::text::without_bom(&json)).with_context(|| {
-            format!("cannot read {}; remove the old tests by hand", inventory.display())
-        })?;
-    let root = files::resolve(destination);
-    // Each directory comes after its content.
-    for path in old.iter().rev().map(|path| root.join(path.path())).chain([inventory]) {
+pub fn make_room(new: &Inventory, destination: &Path) -> Result<()> {
+    let (root, file) = (files::resolve(destination), destination.join(INVENTORY));
+    let old: Inventory = match fs::read(&file) {
+        Ok(json) => serde_json::from_slice(without_bom(&json)).with_context(|| {
+            format!("cannot read {}; remove the old tests by hand", file.display())
+        })?,
+        Err(_) => Inventory { project: new.project.clone(), paths: Vec::new() },
+    };
+    let advice = "remove it, or give the tests a DESTINATION of their own";
+    ensure!(
+        old.project == new.project,
+        "{} has the tests of {}; {advice}",
+        root.display(),
+        old.project
+    );
+    let ours: BTreeSet<&Text> = old.paths.iter().collect();
+    for path in
+        new.paths.iter().filter(|path| !ours.contains(path)).map(|path| root.join(path.path()))
+    {
+        ensure!(
+            !path.is_file(),
+            "the tests would replace {}, which is not theirs; {advice}",
+            path.display()
+        );
+    }
+
+    for path in old.paths.iter().rev().map(|path| root.join(path.path())).chain([file]) {
         let path = files::resolve_entry(&path);
         let home = Layout::of(&path).home;
         let doomed = if path.starts_with(&home) { &home } else { &path };

@@ -21,6 +21,7 @@ use serde::Deserialize;
 use crate::plan;
 use crate::spec::{self, Layout, Loaded};
 use crate::text::Text;
+use deliver::Inventory;
 use places::Places;
 use relocate::Relocation;
 use script::Registered;
@@ -35,7 +36,8 @@ const UNEXPANDED: &str = "unexpanded";
 pub struct Request {
     source_dir: Text,
     build_dir: Text,
-    /// The binary directory of the project whose tests are installed.
+    /// The project whose tests are installed, and its binary directory.
+    project: Text,
     project_dir: Text,
     prefix: Text,
     strip: Text,
@@ -102,8 +104,9 @@ impl Request {
         };
         script::write(&ours, self.build_dir.path(), &discovers, &mut shipment)?;
         shipment.warnings.extend(severed(&ours, &others));
-        let warnings = deliver::stage(&mut shipment, stage, self.strip.path())?;
-        deliver::clear(destination).map(|()| warnings)
+        let inventory = Inventory::of(&self.project, &shipment);
+        let warnings = deliver::stage(&mut shipment, &inventory, stage, self.strip.path())?;
+        deliver::make_room(&inventory, destination).map(|()| warnings)
     }
 
     fn has(&self, path: &Path) -> bool {

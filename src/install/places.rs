@@ -97,6 +97,7 @@ impl Places {
         let top = path.iter().nth(1).and_then(|name| name.to_str()).unwrap_or_default();
         SYSTEM.contains(&top)
             || path.iter().count() <= 2 && path.is_dir()
+            || path == Path::new("/var/tmp")
             || self.external.iter().any(|external| path.starts_with(external))
     }
 

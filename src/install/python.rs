@@ -21,12 +21,19 @@ const PYTEST_SETTINGS: [&str; 7] = [
 ];
 
 impl Shipment<'_> {
-    /// The settings above a test, and each `conftest.py` there.
+    /// The settings above a test, and each `conftest.py` there. A test that has a directory to
+    /// itself takes all of it, since a case may be any file there.
     pub fn add_pytest_surroundings(&mut self, test: &Path) -> Result<()> {
         let (places, test) = (self.places, files::normalize(test));
         let is_near = |above: &&Path| {
             places.tree_of(above).is_some_and(|tree| places.tree_of(&test) == Some(tree))
         };
+        let is_own = |directory: &&Path| {
+            places.tree_of(directory).is_some_and(|tree| !tree.is_build && tree.root != *directory)
+        };
+        if let Some(directory) = test.parent().filter(|_| !test.is_dir()).filter(is_own) {
+            self.add_whole(directory)?;
+        }
         for above in test.ancestors().take_while(is_near) {
             for file in ["conftest.py", "__init__.py"].map(|name| above.join(name)) {
                 self.add_imports(&file)?;

@@ -130,7 +130,8 @@ impl<'a, 'p> Relocation<'a, 'p> {
         if let Some(name) = name_on_path(places, &text) {
             return Ok(vec![name]);
         }
-        if key == "test_paths" {
+        let runs_pytest = || test.spec.command.iter().any(|word| word.path().ends_with("pytest"));
+        if key == "test_paths" || key == "command" && runs_pytest() {
             self.shipment.add_pytest_surroundings(text.path())?;
         }
         if key == "command" && index == 0 {
@@ -192,7 +193,10 @@ pub fn pieces(text: &Text, role: Role, shipment: &mut Shipment) -> Result<Vec<Te
                 .extend(installed.iter().flat_map(|name| [b"/", name.as_encoded_bytes()].concat()));
             piece.extend(written.ends_with(b"/").then_some(b'/'));
         } else {
-            places.check_outsider(&mention.path)?;
+            // An entry that is missing there is passed over.
+            if !bytes.starts_with(b"PATH=") {
+                places.check_outsider(&mention.path)?;
+            }
             // One that goes by way of a tree would lead nowhere once that is gone.
             let detours = places.tree_of(Text::from_bytes(written).path()).is_some();
             piece.extend(if detours {

@@ -20,6 +20,8 @@ const HOUSEKEEPING: [&str; 4] = ["CMakeFiles", ".git", "__pycache__", ".pytest_c
 const BUILD_HOUSEKEEPING: &str = "CMakeCache.txt CPack CTestTestfile.cmake DartConfiguration.tcl \
     Makefile .ninja_ build.ninja cmake_install.cmake compile_commands.json install_manifest";
 
+const NEVER_INSTALLED: &str = "which is CMake's, git's or Python's own and is never installed";
+
 pub enum Item {
     Directory,
     Copy(PathBuf),
@@ -55,13 +57,22 @@ impl<'p> Shipment<'p> {
         self.add_place(path);
         match role {
             Role::Place => Ok(()),
-            _ if is_housekeeping(tree, path) => Ok(()),
+            _ if is_housekeeping(tree, path) => match self.is_a_tools_own(path) {
+                true => bail!(
+                    "it names {}, {NEVER_INSTALLED}; copy what it needs to a file of its own",
+                    path.display()
+                ),
+                false => Ok(()),
+            },
             _ if path.is_file() => self.add_file(path).and_then(|()| self.add_imports(path)),
             // It may be the stem of several, as `case` is of `case.in`.
             _ if !path.exists() => {
                 let stem = Text::new(path);
                 let neighbours = path.parent().map(entries).unwrap_or_default();
-                let alike = |other: &&PathBuf| Text::new(other).bytes().starts_with(stem.bytes());
+                let alike = |other: &&PathBuf| {
+                    Text::new(other).bytes().starts_with(stem.bytes())
+                        && !is_housekeeping(tree, other)
+                };
                 neighbours.iter().filter(alike).try_for_each(|other| self.add(other, role))
             }
             Role::Modules if path == tree.root || is_binary_dir(path) => self.add_modules(path),
@@ -83,6 +94,10 @@ impl<'p> Shipment<'p> {
 
     /// For a word that would be this path if it were one, and may as well be no path at all.
     pub fn add_if_meant(&mut self, path: &Path, role: Role) -> Result<()> {
+        if role != Role::Place && self.is_a_tools_own(path) {
+            self.warnings.insert(format!("a test may need {}, {NEVER_INSTALLED}", path.display()));
+            return Ok(());
+        }
         let is_meant = path.exists() && !is_binary_dir(path) && !self.places.is_source_tree(path);
         self.add(path, if is_meant { role } else { Role::Place })
     }
@@ -91,7 +106,20 @@ impl<'p> Shipment<'p> {
     pub fn add_matches(&mut self, start: &Path, pattern: &str, role: Role) -> Result<()> {
         let whole = format!("{}{pattern}", glob::Pattern::escape(&start.to_string_lossy()));
         let matches = glob::glob(&whole).into_iter().flatten().flatten();
-        matches.into_iter().try_for_each(|path| self.add_if_meant(&files::normalize(&path), role))
+        let wanted: Vec<PathBuf> = matches
+            .map(|path| files::normalize(&path))
+            .filter(|path| !self.is_a_tools_own(path))
+            .collect();
+        wanted.iter().try_for_each(|path| self.add_if_meant(path, role))
+    }
+
+    /// Proctor's directories are left out too, but the installed tests make them again.
+    fn is_a_tools_own(&self, path: &Path) -> bool {
+        let is_proctors =
+            |above: &Path| above.ends_with("proctor") && above.parent().is_some_and(is_binary_dir);
+        self.places.tree_of(path).is_some_and(|tree| is_housekeeping(tree, path))
+            && path.exists()
+            && !path.ancestors().any(is_proctors)
     }
 
     /// Whether this is the first time that a directory is looked through for this purpose.

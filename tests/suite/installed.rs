@@ -202,6 +202,20 @@ fn installing_again_leaves_nothing_of_the_last_install() {
 }
 
 #[test]
+fn installing_replaces_nothing_that_is_not_these_tests_own() {
+    let tests = format!("proctor_add_execute_test(t COMMAND cat a.txt COPY a.txt){INSTALL}");
+    let project = Project::new(&tests).with("a.txt", "").built();
+    let theirs = project.write("prefix/share/tests/a.txt", "theirs");
+    install(&project, &[]).exits(1).says("a.txt, which is not theirs");
+    assert_eq!(fs::read_to_string(&theirs).unwrap(), "theirs");
+    fs::remove_file(theirs).unwrap();
+    install(&project, &[]).ok();
+    project.rewrite(format!("project(other NONE)\n{tests}"));
+    project.configure(&[]).ok();
+    install(&project, &[]).exits(1).says("has the tests of test;");
+}
+
+#[test]
 fn a_test_that_fails_in_the_build_tree_for_what_it_finds_fails_installed_too() {
     let cases = |place: &str| {
         format!(
@@ -221,10 +235,10 @@ def test_other(): pass"
           proctor_add_validate_test(${{name}} TEST_PATHS tests/${{name}}.py)
         endforeach(){INSTALL}"#
     ))
-    .with("tests/named.py", cases("'cases/*'"))
+    .with("tests/named.py", cases("'sesac'[::-1] + '/*'"))
     .with("tests/cases/a", "")
-    .with("tests/unseen.py", cases("'neddih'[::-1] + '/*'"))
-    .with("tests/hidden/a", "")
+    .with("tests/unseen.py", cases("'../' + 'neddih'[::-1] + '/*'"))
+    .with("hidden/a", "")
     .with("tests/optional.py", "import pytest\npytest.importorskip('space.m')\ndef test_it(): assert 0")
     .with("tests/space/m.py", "")
     .with("tests/imported.py", "from near.m import A\nfrom far import B\ndef test_it(): assert A + B == 3")
@@ -287,6 +301,7 @@ fn a_test_that_cannot_be_moved_stops_configure_and_names_the_path() {
             "FAIL_REGULAR_EXPRESSION ${CMAKE_BINARY_DIR}/x".into(),
             format!("a pattern holds {build}"),
         ),
+        ("${CMAKE_BINARY_DIR}/CMakeFiles".into(), format!("{build}/CMakeFiles, which is CMake's")),
         ("script.sh".into(), format!("{build}/script.sh, which holds the path {source}")),
         ("FIXTURES_REQUIRED f".into(), "its fixture f is set up by a test that is not".into()),
     ] {
