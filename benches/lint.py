@@ -5,12 +5,12 @@ from __future__ import annotations
 import shutil
 from pathlib import Path
 
-from measure import run
+from measure import medians
 
 
 def main() -> None:
     cmake = Path(str(shutil.which("cmake"))).resolve()
     modules = next(cmake.parent.parent.glob("share/cmake-*/Modules"))
     files = sorted(modules.rglob("*.cmake"))
-    ours, reading = run(["proctor", "lint", modules]), run(["cat", *files])
+    ours, reading = medians(5, ["proctor", "lint", modules], ["cat", *files])
     print(f"{len(files)} modules: {ours:.2f} s, {ours / reading:.1f} x cat")

@@ -108,5 +108,9 @@ def configure() -> None:
         for tests in (1000, 10_000):
             names = [f"{side}{number}-{tests}" for side in "op"]
             commands = [project(name, tests, calls) for name, calls in zip(names, (ours, theirs))]
-            times = medians(3, *commands, fresh=[f"{name}/build" for name in names])
+            # Into a new tree each time: just after a big one is removed, ext4 is slow to make files.
+            anew: list[Command] = [
+                ["sh", "-c", 'exec "$@"-$$', "sh", *command] for command in commands
+            ]
+            times = medians(5 if number == 0 else 3, *anew)
             report(f"configuring {tests} {shape}", times[0], "plain add_test", times[1])
