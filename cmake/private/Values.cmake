@@ -44,11 +44,7 @@ function(_proctor_generate_values)
     return()
   endif()
   string(MD5 stem "${values}")
-  set_property(
-    GLOBAL
-    APPEND_STRING
-    PROPERTY _proctor_${_proctor_id}_links ",\n  \"values\": \"../@values/${stem}\""
-  )
+  _proctor_extend(links ",\n  \"values\": \"../@values/${stem}\"")
   get_property(is_ordered DIRECTORY PROPERTY _proctor_values_${stem} SET)
   if(NOT is_ordered)
     set_property(DIRECTORY PROPERTY _proctor_values_${stem} TRUE)
@@ -60,5 +56,17 @@ function(_proctor_generate_values)
       GENERATE OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/proctor/@values/${stem}.txt"
       CONTENT "${values}#proctor-value end\n"
     )
+  endif()
+endfunction()
+
+# Writes a test's values file as it is before CMake generates, under the configuration `unexpanded`.
+function(_proctor_save_unexpanded_values id)
+  _proctor_recall(${id} home values)
+  if(NOT values STREQUAL "")
+    string(MD5 stem "${values}")
+    _proctor_decided(expression values_${id})
+    get_target_property(withheld _proctor_state values_${id})
+    string(REPLACE "${expression}" "${withheld}" values "${values}")
+    file(WRITE "${home}/../@values/${stem}-unexpanded.txt" "${values}#proctor-value end\n")
   endif()
 endfunction()

@@ -20,7 +20,7 @@ use crate::text::{Text, without_bom};
 const INVENTORY: &str = "proctor/@installed.json";
 
 /// What was installed.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Inventory {
     project: Text,
     /// From the root, each directory before its content.
@@ -87,12 +87,13 @@ fn cleanse(
                 directory.display()
             );
         }
-        if places.held_by(copy, counts)?.is_some() {
-            // Without a `strip` that works, the warning below says what is left.
-            _ = Command::new(strip).arg("--strip-debug").arg(copy).output();
-        }
     }
-    let held = places.held_by(copy, counts)?;
+    let mut held = places.held_by(copy, counts)?;
+    if held.is_some() && elf.is_some() {
+        // Without a `strip` that works, the warning below says what is left.
+        _ = Command::new(strip).arg("--strip-debug").arg(copy).output();
+        held = places.held_by(copy, counts)?;
+    }
     Ok(held
         .map(|tree| format!("{shown} holds the path {}, and is installed with it", tree.display())))
 }

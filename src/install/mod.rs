@@ -59,7 +59,7 @@ impl Request {
         let tests = self.specs.iter().map(load).collect::<Result<Vec<_>>>()?;
         let places = Places::new(self, &tests)?;
         let mut shipment = Shipment::new(&places, &tests, &self.files)?;
-        tests.iter().try_for_each(|test| self.relocate(test, &mut shipment).map(drop))
+        tests.iter().try_for_each(|test| relocated(test, &mut shipment).map(drop))
     }
 
     /// Makes the copy in `stage`, and room for it in `destination`. Returns warnings.
@@ -69,9 +69,10 @@ impl Request {
         stage: &Path,
         destination: &Path,
     ) -> Result<Vec<String>> {
-        let (ours, others): (Vec<_>, Vec<_>) = script::read(self.build_dir.path(), config)?
-            .into_iter()
-            .partition(|test| test.call.is_some() && self.has(&test.directory));
+        let (ours, others): (Vec<_>, Vec<_>) =
+            script::read(self.build_dir.path(), config)?.into_iter().partition(|test| {
+                test.call.is_some() && test.directory.starts_with(self.project_dir.path())
+            });
         ensure!(!ours.is_empty(), "the project has no Proctor tests in this configuration");
         refuse_foreign_fixtures(&ours, &others)?;
         if let Some(file) = self.files.iter().find(|file| !file.path().exists()) {
@@ -92,7 +93,7 @@ impl Request {
         let mut specs = BTreeMap::new();
         for test in &enabled {
             relocate::demand_built(test, &places).with_context(|| cannot_move(&test.name))?;
-            specs.insert(&test.layout.spec, self.relocate(test, &mut shipment)?);
+            specs.insert(&test.layout.spec, relocated(test, &mut shipment)?);
         }
         for (&path, test) in &tests {
             let spec = specs.remove(path).unwrap_or_else(|| relocate::disabled(test));
@@ -108,20 +109,14 @@ impl Request {
         let warnings = deliver::stage(&mut shipment, &inventory, stage, self.strip.path())?;
         deliver::make_room(&inventory, destination).map(|()| warnings)
     }
+}
 
-    fn has(&self, path: &Path) -> bool {
-        path.starts_with(self.project_dir.path())
-    }
-
-    fn relocate(&self, test: &Loaded, shipment: &mut Shipment) -> Result<serde_json::Value> {
-        let mut attempt = || {
-            if let Some(fixture) = test.spec.plain_fixtures.first() {
-                bail!(foreign_fixture(fixture));
-            }
-            Relocation::new(test, shipment).spec()
-        };
-        attempt().with_context(|| cannot_move(&test.name))
-    }
+fn relocated(test: &Loaded, shipment: &mut Shipment) -> Result<serde_json::Value> {
+    let spec = match test.spec.plain_fixtures.first() {
+        Some(fixture) => Err(foreign_fixture(fixture)),
+        None => Relocation::new(test, shipment).spec(),
+    };
+    spec.with_context(|| cannot_move(&test.name))
 }
 
 /// CTest takes a fixture that nothing sets up for one that is ready.

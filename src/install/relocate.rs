@@ -7,8 +7,9 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::places::{DELIMITERS, Places};
-use super::shipment::{Shipment, is_binary_dir};
+use super::shipment::Shipment;
 use crate::files;
+use crate::listfile::is_binary_dir;
 use crate::spec::{self, Loaded, Spec, given};
 use crate::supervise::sys;
 use crate::text::Text;
@@ -184,10 +185,12 @@ pub fn pieces(text: &Text, role: Role, shipment: &mut Shipment) -> Result<Vec<Te
             let rest = with_wildcards(&bytes[mention.span.end..]);
             let tail = rest.trim_start_matches(['"', '\'']).split(ends_word).next();
             match tail.filter(|tail| tail.trim_start_matches('/').starts_with(['*', '?', '['])) {
-                Some(tail) => shipment.add_matches(Text::from_bytes(written).path(), tail, role)?,
+                Some(tail) => {
+                    shipment.add_matches(Text::from_bytes(written).path(), tail, role)?;
+                    shipment.add(&mention.path, Role::Place)?;
+                }
                 None => shipment.add(&mention.path, role)?,
             }
-            shipment.add(&mention.path, Role::Place)?;
             pieces.push(Text::from_bytes(std::mem::take(&mut piece)));
             piece
                 .extend(installed.iter().flat_map(|name| [b"/", name.as_encoded_bytes()].concat()));

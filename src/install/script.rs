@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use super::relocate::{Role, pieces};
 use super::shipment::Shipment;
-use crate::ctest::Call;
+use crate::ctest::{self, Call};
 use crate::env::typed;
 use crate::listfile::{self, quote};
 use crate::text::Text;
@@ -37,10 +37,10 @@ impl Registered {
 /// The tests in `directory` and below. CMake writes each as an `add_test` and then its properties,
 /// once for each configuration.
 pub fn read(directory: &Path, config: Option<&str>) -> Result<Vec<Registered>> {
-    let path = directory.join(NAME);
-    if !path.exists() {
+    if !ctest::is_build_tree(directory) {
         return Ok(Vec::new());
     }
+    let path = directory.join(NAME);
     let source = listfile::read(&path)?;
     let mut tests: Vec<Registered> = Vec::new();
     for command in listfile::parse_file(&path, &source)?.commands {

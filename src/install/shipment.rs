@@ -10,6 +10,7 @@ use super::places::{Places, Tree};
 use super::products::Products;
 use super::relocate::Role;
 use crate::files;
+use crate::listfile::is_binary_dir;
 use crate::preload::elf::Elf;
 use crate::spec::Loaded;
 use crate::text::Text;
@@ -226,13 +227,9 @@ pub(super) fn entries(directory: &Path) -> Vec<PathBuf> {
     fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 
-pub(super) fn is_binary_dir(path: &Path) -> bool {
-    path.join("CMakeFiles").is_dir()
-}
-
 fn is_housekeeping(tree: &Tree, path: &Path) -> bool {
-    let within = path.ancestors().take_while(|above| *above != tree.root);
-    within.into_iter().any(|entry| {
+    let mut within = path.ancestors().take_while(|above| *above != tree.root);
+    within.any(|entry| {
         let is_named = |names: &[&str]| names.iter().any(|name| entry.ends_with(name));
         let name = entry.file_name().unwrap_or_default().to_string_lossy();
         let is_generated = is_named(&["Testing", "proctor"])

@@ -18,12 +18,15 @@ pub use tests::{Setting, Test, tests};
 
 const LIMIT_MIB: u64 = 64;
 
+pub fn is_binary_dir(path: &Path) -> bool {
+    path.join("CMakeFiles").is_dir()
+}
+
 /// A file as it is named, or a directory's CMake files, apart from build trees and hidden ones.
 pub fn find(path: &Path) -> Result<Vec<PathBuf>> {
     let is_source = |entry: &DirEntry| {
         entry.depth() == 0
-            || !entry.file_name().to_string_lossy().starts_with('.')
-                && !entry.path().join("CMakeFiles").is_dir()
+            || !entry.file_name().to_string_lossy().starts_with('.') && !is_binary_dir(entry.path())
     };
     let mut found = Vec::new();
     for entry in WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_source) {
