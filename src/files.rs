@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
-use crate::text::excerpt;
+use crate::text::{excerpt, without_bom};
 
 /// Files are stamped by a coarser clock than ours, and may seem this much older than they are.
 pub const CLOCK_TICK: Duration = Duration::from_millis(20);
@@ -178,4 +178,20 @@ pub fn last_lines(log: &Path) -> Vec<String> {
         .iter()
         .map(|line| excerpt(line.trim_ascii_end()))
         .collect()
+}
+
+/// The text of a file, with every line ending as `\n`. Empty if it cannot be read.
+pub fn read_text(file: &Path) -> String {
+    let bytes = fs::read(file).unwrap_or_default();
+    String::from_utf8_lossy(without_bom(&bytes)).replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// Whether `path` lies in `tree` by its spelling alone, with no `..` that could lead out.
+pub fn is_lexically_inside(path: &Path, tree: &Path) -> bool {
+    path.strip_prefix(tree).is_ok_and(|rest| !rest.iter().any(|part| part == ".."))
+}
+
+/// The paths in a directory. Empty if it cannot be read.
+pub fn entries(directory: &Path) -> Vec<PathBuf> {
+    fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }

@@ -7,19 +7,22 @@
 
 pub mod cli;
 
+pub mod compare;
 pub mod explain;
-pub mod install;
 pub mod lint;
 pub mod migrate;
 pub mod report;
 pub mod run;
-pub mod validate;
+
+pub mod install;
 
 pub mod plan;
 
-pub mod verdict;
+pub mod frameworks;
 
 pub mod ctest;
+pub mod verdict;
+
 pub mod listfile;
 pub mod record;
 pub mod spec;
@@ -29,6 +32,8 @@ pub mod launcher;
 pub mod pattern;
 pub mod preload;
 pub mod supervise;
+
+pub mod os;
 
 pub mod files;
 pub mod text;

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::env::Variable;
 use crate::files;
-use crate::preload::Library;
-use crate::supervise::{Ending, Process, Usage, sys};
+use crate::os::{Ending, Process, Usage, host};
+use crate::preload::PreloadedLibrary;
 use crate::text::{self, Text};
 
 /// The format that this binary writes, and the newest that it reads.
@@ -65,7 +65,7 @@ pub struct Record {
     pub working_directory: Option<Text>,
     /// The variables that the test set or consulted.
     pub environment: BTreeMap<String, Variable>,
-    pub preload: Vec<Library>,
+    pub preload: Vec<PreloadedLibrary>,
     /// Changes whenever the spec does.
     pub spec_digest: Option<String>,
     /// The programs and preloads as they were when the run began.
@@ -127,7 +127,7 @@ impl Record {
             version: VERSION,
             name,
             config: config.map(String::from),
-            run: sys::caller_identity(),
+            run: host::caller_identity(),
             started: seconds(SystemTime::now()),
             ..Self::default()
         }

@@ -1,18 +1,19 @@
-//! What the commands for people share.
+//! What the commands that people type have in common.
 
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
+use anstream::{AutoStream, ColorChoice};
 use anyhow::Result;
 use serde::Serialize;
 
 use super::progress::progress;
-use crate::ctest::{self, Call, Test};
+use crate::ctest::{self, RegisteredTest, RunCall};
 use crate::report::Entry;
-use crate::spec::Errand;
+use crate::spec::RunMode;
 
 #[derive(clap::Args)]
-pub struct Tree {
+pub struct BuildTree {
     /// The build tree, as for ctest
     #[arg(long, value_name = "DIR", default_value = ".")]
     test_dir: PathBuf,
@@ -21,18 +22,18 @@ pub struct Tree {
     pub config: Option<String>,
 }
 
-impl Tree {
-    pub fn tests(&self) -> Result<Vec<Test>> {
-        ctest::tests(&self.test_dir, self.config.as_deref())
+impl BuildTree {
+    pub fn tests(&self) -> Result<Vec<RegisteredTest>> {
+        ctest::list_tests(&self.test_dir, self.config.as_deref())
     }
 
     pub fn entries(&self) -> Result<Vec<Entry>> {
         let tests = self.tests()?;
-        let plain = tests.iter().filter(|test| test.call().is_none()).count();
+        let plain = tests.iter().filter(|test| test.call.is_none()).count();
         if plain > 0 {
             _ = writeln!(
                 io::stderr(),
-                "proctor: not covered, as plain add_test leaves no record: {plain} of {} tests",
+                "proctor: {plain} of {} tests are not shown, as a plain add_test leaves no record",
                 tests.len()
             );
         }
@@ -40,27 +41,31 @@ impl Tree {
     }
 
     /// `name` is a test's, or a spec's path.
-    pub fn find(&self, name: &str) -> Result<(Call, Errand)> {
+    pub fn find(&self, name: &str) -> Result<(RunCall, RunMode)> {
         let call = match name.ends_with(".json") && Path::new(name).is_file() {
-            true => Call { spec: name.into(), config: self.config.clone(), ..Call::default() },
+            true => {
+                RunCall { spec: name.into(), config: self.config.clone(), ..RunCall::default() }
+            }
             false => ctest::find(&self.tests()?, name)?,
         };
-        let errand = call.case.clone().map_or(Errand::Whole, Errand::Case);
-        Ok((call, errand))
+        let mode = call.mode();
+        Ok((call, mode))
     }
 }
 
-pub fn wants_colour() -> bool {
-    let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-    io::stdout().is_terminal()
-        && !is_dumb
-        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
+    write_all(io::stdout().lock(), text.as_ref())
 }
 
+/// Colour escapes are kept only at a terminal, and only if the user's settings allow them.
+pub fn print_styled(text: &str) -> Result<()> {
+    let stdout = io::stdout().lock();
+    let choice = if stdout.is_terminal() { ColorChoice::Auto } else { ColorChoice::Never };
+    write_all(AutoStream::new(stdout, choice), text.as_bytes())
+}
 /// A reader that has seen enough, such as `head`, is no error.
-pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
+fn write_all(mut stdout: impl Write, bytes: &[u8]) -> Result<()> {
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
@@ -70,6 +75,6 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     print(serde_json::to_string_pretty(value)? + "\n")
 }
 
-pub fn complain(error: &anyhow::Error) {
+pub fn print_error(error: &anyhow::Error) {
     _ = writeln!(io::stderr(), "proctor: {error:#}");
 }

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use crate::compare::{Comparison, Tolerance};
 use crate::pattern::{Dialect, LineFilter};
 use crate::text::Text;
-use crate::validate::compare::{Comparison, Tolerance};
 use crate::verdict::Status;
 
 #[derive(clap::Args)]

@@ -4,12 +4,11 @@ use std::ffi::OsString;
 
 use anyhow::{Result, bail};
 
-use super::common::Tree;
+use super::common::BuildTree;
 use crate::plan;
-use crate::run::{self, Debugging, Request};
+use crate::run::{self, Debugging, RunRequest};
 use crate::spec::{self, Layout};
 use crate::text::Text;
-use crate::validate::Checkers;
 use crate::verdict::Status;
 
 #[derive(clap::Args)]
@@ -20,7 +19,7 @@ pub struct Arguments {
     /// A test's name, or the path of a spec
     test: String,
     #[command(flatten)]
-    tree: Tree,
+    tree: BuildTree,
     /// The rank to debug, in a test with RANKS [default: 0]
     #[arg(long, value_name = "N")]
     rank: Option<u32>,
@@ -30,15 +29,14 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<Status> {
-    let (call, errand) = arguments.tree.find(&arguments.test)?;
+    let (call, mode) = arguments.tree.find(&arguments.test)?;
     let config = call.config.as_deref();
     let debugger: Vec<Text> = arguments.debugger.iter().map(Text::new).collect();
-    let request = |debugging| Request {
+    let request = |debugging| RunRequest {
         spec: &call.spec,
         config,
-        errand: errand.clone(),
+        mode: mode.clone(),
         tool: &[],
-        framework: &Checkers,
         debugging: Some(debugging),
     };
     match (plan::ranks(&spec::load(&Layout::of(&call.spec), config)?.spec)?, arguments.rank) {

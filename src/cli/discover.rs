@@ -1,33 +1,35 @@
-//! `proctor discover`: prints the CTest script that registers a test's pytest cases.
+//! `proctor discover`: prints the CTest script that registers a test's cases.
 
 use std::io::Write;
 
 use anyhow::Result;
 
-use super::run::Arguments;
+use crate::frameworks::{CaseList, registration};
+use crate::os::host;
 use crate::plan;
-use crate::run::{self, Request};
-use crate::spec::{self, Errand, Layout};
-use crate::supervise::sys;
-use crate::validate::Checkers;
-use crate::validate::pytest::discovery::Registry;
+use crate::run::{self, RunRequest};
+use crate::spec::{self, Layout, RunMode};
 use crate::verdict::Status;
 
-pub fn main(arguments: &Arguments) -> Result<Status> {
+pub fn main(arguments: &super::run::Arguments) -> Result<Status> {
     let config = arguments.config.as_deref();
     let test = spec::load(&Layout::of(&arguments.spec), config)?;
-    let request = Request {
+    let request = RunRequest {
         spec: &arguments.spec,
         config,
-        errand: Errand::Collect,
+        mode: RunMode::Collect,
         tool: &[],
-        framework: &Checkers,
         debugging: None,
     };
-    let registry = match plan::is_disabled(&test.spec)? {
-        true => Registry::default(),
-        false => Registry::refresh(&test, || run::run(&request).map(drop))?,
+    let list = if plan::is_disabled(&test.spec)? {
+        CaseList::default()
+    } else if let Some(current) = CaseList::read_if_current(&test) {
+        current
+    } else {
+        CaseList::clear_collection(&test)?;
+        run::run(&request)?;
+        CaseList::from_collection(&test)?
     };
-    std::io::stdout().write_all(&registry.script(&test, &sys::own_executable()?))?;
+    std::io::stdout().write_all(&registration::script(&list, &test, &host::own_executable()?))?;
     Ok(Status::Code(0))
 }

@@ -1,11 +1,12 @@
-//! `proctor exec`: stands between a launcher and the program, and gives only the program its preload.
+//! `proctor exec`: stands between a launcher and the program, and gives only the program its
+//! preload.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use crate::supervise::sys;
+use crate::os::{debugging, host, spawn};
 use crate::text::Text;
 use crate::verdict::Status;
 use crate::{env, files, plan, preload};
@@ -16,7 +17,7 @@ pub struct Arguments {
     variable: OsString,
     #[arg(long)]
     preload: Vec<OsString>,
-    /// Say here which process this is, and wait until it is traced
+    /// Write this process's id to the file, and wait until a debugger has attached
     #[arg(long)]
     await_debugger: Option<PathBuf>,
     #[arg(last = true, required = true)]
@@ -37,12 +38,12 @@ pub fn main(arguments: Arguments) -> Result<Status> {
     let command = arguments.command.into_iter().map(Text).collect();
     let launch = plan::launch(command, variables, std::env::current_dir()?)?;
     if let Some(file) = arguments.await_debugger {
-        sys::await_tracer(|| {
+        debugging::await_tracer(|| {
             files::write_atomically(
                 &file,
-                format!("{} {}", sys::process_space(), std::process::id()).as_bytes(),
+                format!("{} {}", host::pid_namespace(), std::process::id()).as_bytes(),
             )
         })?;
     }
-    Err(sys::exec(&launch)).with_context(|| format!("cannot run {}", launch.program.display()))
+    Err(spawn::exec(&launch)).with_context(|| format!("cannot run {}", launch.program.display()))
 }

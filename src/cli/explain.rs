@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::common::{Tree, print, print_json};
-use crate::explain::{self, Explanation, Forecast};
-use crate::spec::{self, Form, Layout};
+use super::common::{BuildTree, print, print_json};
+use crate::explain::{self, Explanation, Preview};
+use crate::spec::{self, Layout};
 use crate::verdict::Status;
-use crate::{plan, run, validate};
+use crate::{frameworks, plan, run};
 
 #[derive(clap::Args)]
 #[command(
@@ -16,7 +16,7 @@ pub struct Arguments {
     /// A test's name, or the path of a spec
     test: String,
     #[command(flatten)]
-    tree: Tree,
+    tree: BuildTree,
     /// Print a script that reruns the test without Proctor
     #[arg(long)]
     shell: bool,
@@ -26,18 +26,18 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<Status> {
-    let (call, errand) = arguments.tree.find(&arguments.test)?;
-    let mut test = spec::load(&Layout::of(&call.spec), call.config.as_deref())?.on(&errand);
+    let (call, mode) = arguments.tree.find(&arguments.test)?;
+    let mut test = spec::load(&Layout::of(&call.spec), call.config.as_deref())?.in_mode(&mode);
     let producers = plan::producers(&test)?;
     run::assign_ports(&mut test, &producers)?;
-    let forecast = Forecast::new(&test, &producers)?;
+    let preview = Preview::new(&test, &producers)?;
     if arguments.shell {
-        if test.spec.form()? == Form::Pytest {
-            validate::pytest::write_driver(&test)?;
+        if let Some(framework) = frameworks::of(&test.spec) {
+            framework.write_driver(&test.layout)?;
         }
-        print(explain::script(&test, &forecast)?)?;
+        print(explain::script(&test, &preview)?)?;
     } else {
-        let explanation = Explanation::new(&test, &forecast, &producers);
+        let explanation = Explanation::new(&test, &preview, &producers);
         if arguments.json { print_json(&explanation)? } else { print(explanation.to_string())? }
     }
     Ok(Status::Code(0))

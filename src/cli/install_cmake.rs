@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::files;
-use crate::supervise::sys;
+use crate::os::host;
 use crate::verdict::Status;
 
 macro_rules! embed {
@@ -60,7 +60,7 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<Status> {
-    let proctor = sys::own_executable().context("cannot find this binary")?;
+    let proctor = host::own_executable().context("cannot find this binary")?;
     let default = || proctor.with_file_name("../share/cmake/Proctor");
     let directory =
         files::resolve(&std::path::absolute(arguments.directory.clone().unwrap_or_else(default))?);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::install::Request;
+use crate::install::{self, InstallRequest};
 use crate::verdict::Status;
 
 #[derive(clap::Args)]
@@ -21,10 +21,12 @@ pub struct Arguments {
 }
 
 pub fn main(Arguments { request, stage, destination, config }: &Arguments) -> Result<Status> {
-    let request = Request::read(request)?;
+    let request = InstallRequest::read(request)?;
     let warnings = match stage.as_ref().zip(destination.as_ref()) {
-        Some((stage, destination)) => request.stage(config.as_deref(), stage, destination)?,
-        None => request.check().map(|()| Vec::new())?,
+        Some((stage, destination)) => {
+            install::stage(&request, config.as_deref(), stage, destination)?
+        }
+        None => install::check(&request).map(|()| Vec::new())?,
     };
     warnings.iter().for_each(|warning| _ = writeln!(std::io::stderr(), "proctor: {warning}"));
     Ok(Status::Code(0))

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::common::{complain, print, print_json, wants_colour};
+use super::common::{print_error, print_json, print_styled};
 use super::progress::progress;
+use crate::lint::{self, Finding};
 use crate::verdict::Status;
-use crate::{ctest, lint, listfile};
+use crate::{ctest, listfile};
 
 #[derive(clap::Args)]
 #[command(
@@ -46,15 +47,15 @@ pub fn main(arguments: &Arguments) -> Result<Status> {
     let is_broken = results.iter().any(Result::is_err);
     let mut findings: Vec<_> = results
         .into_iter()
-        .filter_map(|result| result.inspect_err(complain).ok())
+        .filter_map(|result| result.inspect_err(print_error).ok())
         .flatten()
         .collect();
     findings.retain(|finding| !arguments.allow.iter().any(|rule| rule == finding.rule));
-    let colour = wants_colour();
+
     if arguments.json {
         print_json(&findings)?
     } else {
-        print(findings.iter().map(|finding| finding.render(colour)).collect::<String>())?
+        print_styled(&findings.iter().map(Finding::render).collect::<String>())?
     }
     Ok(Status::Code(if is_broken { 2 } else { (!findings.is_empty()).into() }))
 }

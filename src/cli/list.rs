@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::common::{Tree, print, print_json, wants_colour};
+use super::common::{BuildTree, print_json, print_styled};
 use crate::report::{self, Entry};
 use crate::verdict::Status;
 
@@ -11,7 +11,7 @@ use crate::verdict::Status;
 #[command(after_help = "Example:\n  proctor list --test-dir build")]
 pub struct Arguments {
     #[command(flatten)]
-    tree: Tree,
+    tree: BuildTree,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -22,7 +22,7 @@ pub fn main(arguments: &Arguments) -> Result<Status> {
     let brief = |entry: &Entry| json!({ "name": entry.name, "validates": entry.validates, "verdict": entry.verdict() });
     match arguments.json {
         true => print_json(&entries.iter().map(brief).collect::<Vec<_>>())?,
-        false => print(report::list(&entries, wants_colour()))?,
+        false => print_styled(&report::list(&entries))?,
     }
     Ok(Status::Code(0))
 }

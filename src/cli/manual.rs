@@ -1,17 +1,15 @@
 //! `proctor completions` and `proctor man`.
 
 use anyhow::Result;
-use clap::{Command, CommandFactory};
+use clap::Command;
 use clap_complete::Shell;
 use clap_mangen::Man;
 
-use super::Cli;
 use super::common::print;
 use crate::verdict::Status;
 
 /// Without the commands that only Proctor itself calls.
-fn public() -> Command {
-    let whole = Cli::command();
+fn public(whole: &Command) -> Command {
     let commands = whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
     Command::new("proctor")
         .version(env!("CARGO_PKG_VERSION"))
@@ -19,15 +17,15 @@ fn public() -> Command {
         .subcommands(commands)
 }
 
-pub fn completions(shell: Shell) -> Result<Status> {
+pub fn completions(whole: &Command, shell: Shell) -> Result<Status> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut public(), "proctor", &mut script);
+    clap_complete::generate(shell, &mut public(whole), "proctor", &mut script);
     print(script).map(|()| Status::Code(0))
 }
 
 /// One page, with a section for each command.
-pub fn man() -> Result<Status> {
-    let (mut page, proctor) = (Vec::new(), public());
+pub fn man(whole: &Command) -> Result<Status> {
+    let (mut page, proctor) = (Vec::new(), public(whole));
     let whole = Man::new(proctor.clone());
     whole.render_title(&mut page)?;
     whole.render_name_section(&mut page)?;

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::common::{print, print_json};
 use super::progress::progress;
-use crate::migrate::{self, Outcome};
+use crate::migrate::{self, TestConversion};
 use crate::verdict::Status;
 use crate::{files, listfile};
 
@@ -49,17 +49,22 @@ pub fn main(arguments: &Arguments) -> Result<Status> {
         }
     }
 
-    let outcomes: Vec<&Outcome> =
-        migrations.iter().flat_map(|migration| &migration.outcomes).collect();
+    let conversions: Vec<&TestConversion> =
+        migrations.iter().flat_map(|migration| &migration.conversions).collect();
     if arguments.json {
-        print_json(&json!({ "tests": outcomes, "diff": String::from_utf8_lossy(&diff) }))?;
+        print_json(&json!({ "tests": conversions, "diff": String::from_utf8_lossy(&diff) }))?;
         return Ok(Status::Code(0));
     }
     print(if arguments.write { Vec::new() } else { diff })?;
-    for Outcome { file, line, test, left_alone, lenient } in outcomes {
+    for TestConversion { file, line, test, left_alone, lenient } in conversions {
         let what = match left_alone {
             Some(why) => format!("left alone: {why}"),
-            None => format!("converted; stricter without {}", lenient.join(", ")),
+            None => lenient.iter().fold(
+                "converted. These keep CTest's behaviour:".into(),
+                |text, keyword| {
+                    format!("{text}\n  {keyword}: remove it to {}", migrate::gain_without(keyword))
+                },
+            ),
         };
         _ = writeln!(std::io::stderr(), "{}:{line}: {test}: {what}", file.display());
     }

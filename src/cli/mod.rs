@@ -22,13 +22,13 @@ mod unpack;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::supervise::sys;
+use crate::os::signals;
 use crate::verdict::{CANNOT_RUN, Status};
 
-/// How a command for people ends on an error.
-const TROUBLE: u8 = 2;
+/// The exit code on an error, for the commands that people type.
+const TOOL_ERROR: u8 = 2;
 
 /// Integration tests under CTest: green means right, a hang explains itself, and nothing is left
 /// running.
@@ -52,9 +52,9 @@ enum Command {
     List(list::Arguments),
     /// Show what a test would run, in which environment, and what it expects
     Explain(explain::Arguments),
-    /// Put gdb directly on a test's program, with no timeout
+    /// Run a test's program under gdb, with no timeout
     Debug(debug::Arguments),
-    /// Sum up the last run
+    /// Summarise the last run
     Report(report::Arguments),
     /// Find mistakes in CMake files or a build tree
     Lint(lint::Arguments),
@@ -95,14 +95,14 @@ pub fn main() -> ExitCode {
         Command::Compare(arguments) => (compare::main(&arguments), CANNOT_RUN),
         Command::Discover(arguments) => (discover::main(&arguments), CANNOT_RUN),
         Command::Remove(arguments) => (remove::main(&arguments), CANNOT_RUN),
-        Command::List(arguments) => (list::main(&arguments), TROUBLE),
-        Command::Explain(arguments) => (explain::main(&arguments), TROUBLE),
-        Command::Debug(arguments) => (debug::main(&arguments), TROUBLE),
-        Command::Report(arguments) => (report::main(&arguments), TROUBLE),
-        Command::Lint(arguments) => (lint::main(&arguments), TROUBLE),
-        Command::Migrate(arguments) => (migrate::main(&arguments), TROUBLE),
-        Command::Completions { shell } => (manual::completions(shell), TROUBLE),
-        Command::Man => (manual::man(), TROUBLE),
+        Command::List(arguments) => (list::main(&arguments), TOOL_ERROR),
+        Command::Explain(arguments) => (explain::main(&arguments), TOOL_ERROR),
+        Command::Debug(arguments) => (debug::main(&arguments), TOOL_ERROR),
+        Command::Report(arguments) => (report::main(&arguments), TOOL_ERROR),
+        Command::Lint(arguments) => (lint::main(&arguments), TOOL_ERROR),
+        Command::Migrate(arguments) => (migrate::main(&arguments), TOOL_ERROR),
+        Command::Completions { shell } => (manual::completions(&Cli::command(), shell), TOOL_ERROR),
+        Command::Man => (manual::man(&Cli::command()), TOOL_ERROR),
         Command::InstallCmake(arguments) => (install_cmake::main(&arguments), 1),
         Command::Unpack(arguments) => (unpack::main(&arguments), 1),
         Command::InstallTests(arguments) => (install_tests::main(&arguments), 1),
@@ -112,9 +112,9 @@ pub fn main() -> ExitCode {
     };
     match result {
         Ok(Status::Code(code)) => code.into(),
-        Ok(Status::Signal(signal)) => sys::die_of(signal),
+        Ok(Status::Signal(signal)) => signals::die_of(signal),
         Err(error) => {
-            common::complain(&error);
+            common::print_error(&error);
             on_error.into()
         }
     }

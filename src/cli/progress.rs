@@ -3,11 +3,11 @@
 use std::io::{self, IsTerminal, Write};
 
 const WIDTH: usize = 40;
-const WORTH_WATCHING: usize = 500;
+const FEWEST_ITEMS: usize = 500;
 
 /// The items, with a bar on stderr while there are more to come, if that is a terminal.
 pub fn progress<T>(items: &[T]) -> impl Iterator<Item = &T> {
-    let is_drawn = items.len() >= WORTH_WATCHING && io::stderr().is_terminal();
+    let is_drawn = items.len() >= FEWEST_ITEMS && io::stderr().is_terminal();
     let mut bar = is_drawn.then(|| Bar { filled: None });
     items.iter().enumerate().map(move |(done, item)| {
         bar.iter_mut().for_each(|bar| bar.fill(done * WIDTH / items.len()));

@@ -2,17 +2,16 @@
 
 use anyhow::Result;
 
-use super::run;
 use crate::verdict::Status;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    test: run::Arguments,
+    test: super::run::Arguments,
     #[arg(long)]
     run: String,
 }
 
 pub fn main(Arguments { test, run }: &Arguments) -> Result<Status> {
-    crate::run::member(&test.spec, test.config.as_deref(), run, &test.tool()?)
+    crate::run::run_rank(&test.spec, test.config.as_deref(), run, &test.tool()?)
 }

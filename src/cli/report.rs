@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::common::{Tree, print, print_json, wants_colour};
+use super::common::{BuildTree, print_json, print_styled};
 use crate::verdict::Status;
 use crate::{files, report};
 
@@ -14,7 +14,7 @@ use crate::{files, report};
 )]
 pub struct Arguments {
     #[command(flatten)]
-    tree: Tree,
+    tree: BuildTree,
     /// Also write one self-contained page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -39,7 +39,7 @@ pub fn main(arguments: &Arguments) -> Result<Status> {
     if arguments.json {
         print_json(&entries)?
     } else {
-        print(report::summary(&entries, wants_colour()))?
+        print_styled(&report::summary(&entries))?
     }
     Ok(Status::Code(0))
 }

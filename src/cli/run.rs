@@ -6,12 +6,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+use crate::frameworks;
 use crate::launcher::valgrind;
-use crate::run::{self, Request};
-use crate::spec::{Errand, Layout};
+use crate::run::{self, RunRequest};
+use crate::spec::{Layout, RunMode};
 use crate::text::Text;
-use crate::validate::Checkers;
-use crate::validate::pytest::shared;
 use crate::verdict::Status;
 
 #[derive(clap::Args)]
@@ -27,12 +26,12 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// The valgrind that was put on this process. If it is still on, this starts afresh without it.
+    /// The valgrind command that belongs on the program. If this process itself runs under
+    /// valgrind, it restarts outside it and does not return.
     pub fn tool(&self) -> Result<Vec<Text>> {
         match valgrind::enclosing_command().filter(|_| self.tool.is_empty()) {
-            Some(valgrind) => {
-                Err(valgrind::step_out(&valgrind)).context("cannot hand valgrind on to the program")
-            }
+            Some(valgrind) => Err(valgrind::restart_outside(&valgrind))
+                .context("cannot move valgrind from Proctor to the test's program"),
             None => Ok(self.tool.iter().map(Text::new).collect()),
         }
     }
@@ -59,20 +58,18 @@ pub fn main(Run { test, case, stop }: &Run) -> Result<Status> {
     if *stop {
         return run::stop(&Layout::of(&test.spec), test.config.as_deref());
     }
-    if let Some((text, status)) = case
-        .as_ref()
-        .and_then(|key| shared::take_result(&Layout::of(&test.spec), test.config.as_deref(), key))
-    {
+    if let Some((text, status)) = case.as_ref().and_then(|key| {
+        frameworks::take_result(&Layout::of(&test.spec), test.config.as_deref(), key)
+    }) {
         _ = std::io::stdout().write_all(text.as_bytes());
         return Ok(status);
     }
-    let errand = case.clone().map_or(Errand::Whole, Errand::Case);
-    let request = Request {
+    let mode = case.clone().map_or(RunMode::Whole, RunMode::Case);
+    let request = RunRequest {
         spec: &test.spec,
         config: test.config.as_deref(),
-        errand,
+        mode,
         tool: &tool,
-        framework: &Checkers,
         debugging: None,
     };
     Ok(run::run(&request)?.status)

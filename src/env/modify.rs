@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 
-use super::{Environment, Origin, Variable};
+use super::merged::Environment;
+use super::variable::{Origin, Variable};
 use crate::text::Text;
 
 const OPERATIONS: &str = "reset, set, unset, string_append, string_prepend, path_list_append, \

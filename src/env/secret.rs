@@ -1,13 +1,14 @@
 //! Keeps the values of secret-looking variables out of what Proctor prints and records.
 
-use super::{Environment, Variable};
+use super::merged::Environment;
+use super::variable::Variable;
 use crate::text::Text;
 
 const MASK: &str = "***";
 
-/// Unless the test itself reads it, a value shorter than this is not hunted for in other text:
+/// Unless the test itself reads it, a value shorter than this is not searched for in other text:
 /// `TOKENIZERS_PARALLELISM=false` must not blank every "false".
-const SHORTEST_HUNTED: usize = 8;
+const SHORTEST_SEARCHED: usize = 8;
 
 /// The same for an argument: `--max-tokens 10` must not blank every "10".
 const SHORTEST_PASSED: usize = 5;
@@ -45,7 +46,8 @@ impl Secrets {
             let lower = variable.overrides.iter().map(|setting| &setting.value);
             variable.value.iter().chain(lower).map(move |value| (name, value))
         });
-        let long = declared.chain(&environment.shell).filter(|(_, v)| v.0.len() >= SHORTEST_HUNTED);
+        let long =
+            declared.chain(&environment.shell).filter(|(_, v)| v.0.len() >= SHORTEST_SEARCHED);
         let mut values: Vec<(Text, Text)> = long
             .chain(copied.iter().chain(&passed).map(|(name, value)| (name, value)))
             .filter(|(name, value)| !value.is_empty() && is_secret(name))

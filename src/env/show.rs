@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use super::{Origin, Variable, is_search_path};
+use super::names::is_search_path;
+use super::variable::{Origin, Variable};
 use crate::text::{Text, excerpt};
 
 pub fn assignment(name: &str, variable: &Variable) -> String {

@@ -4,7 +4,8 @@ use std::str::FromStr;
 
 use anyhow::{Result, anyhow};
 
-use super::{Variable, secret};
+use super::secret;
+use super::variable::Variable;
 use crate::text::Text;
 
 /// Reads a variable with `parse`, which on failure says what it expected.

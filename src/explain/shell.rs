@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 
-use super::Forecast;
+use super::preview::Preview;
 use crate::env::secret::{self, Secrets};
 use crate::launcher::mpi;
 use crate::plan::{Plan, RANK};
 use crate::preload;
 use crate::record::When;
-use crate::spec::Loaded;
+use crate::spec::LoadedSpec;
 use crate::text::{Text, excerpt};
 use crate::verdict::Exit;
 
@@ -29,12 +29,12 @@ fn from_caller(name: &Text) -> Vec<u8> {
 }
 
 /// Turns text into shell words, with a secret or `<RANK>` as a reference to a variable.
-struct Speller<'a> {
+struct ShellQuoter<'a> {
     secrets: &'a Secrets,
     has_ranks: bool,
 }
 
-impl Speller<'_> {
+impl ShellQuoter<'_> {
     fn word(&self, text: &Text) -> Vec<u8> {
         if let Some((name, value)) = text.split_assignment().filter(|(name, value)| {
             secret::is_secret(name) && !value.is_empty() && !name.bytes().contains(&b' ')
@@ -112,9 +112,9 @@ fn env(plan: &Plan, hermetic: bool, wanted: impl Fn(&Text) -> bool) -> Vec<Text>
 }
 
 /// One command in a subshell.
-fn command(test: &Loaded, plan: &Plan) -> Result<Vec<u8>> {
+fn command(test: &LoadedSpec, plan: &Plan) -> Result<Vec<u8>> {
     let (invocation, hermetic) = (&plan.invocation, test.spec.layers().any(|layer| layer.hermetic));
-    let speller = Speller { secrets: &plan.secrets, has_ranks: plan.job.is_some() };
+    let quoter = ShellQuoter { secrets: &plan.secrets, has_ranks: plan.job.is_some() };
     let (front, words) =
         invocation.words.split_at(plan.job.as_ref().map_or(0, |job| job.launcher_words));
     let (launcher, program) = words.split_at(invocation.launcher_words.min(words.len()));
@@ -132,9 +132,9 @@ fn command(test: &Loaded, plan: &Plan) -> Result<Vec<u8>> {
     words.extend_from_slice(program);
     let mut line = [
         b"cd ",
-        &speller.word(&Text::new(&plan.directory))[..],
+        &quoter.word(&Text::new(&plan.directory))[..],
         b" && exec ",
-        &speller.words(&words),
+        &quoter.words(&words),
     ]
     .concat();
 
@@ -149,7 +149,7 @@ fn command(test: &Loaded, plan: &Plan) -> Result<Vec<u8>> {
     {
         line.extend(
             path.iter()
-                .flat_map(|path| [operator.as_bytes(), &speller.word(&Text::new(path))].concat()),
+                .flat_map(|path| [operator.as_bytes(), &quoter.word(&Text::new(path))].concat()),
         );
     }
     line.extend(if stderr.is_none() && streams.stderr.is_some() { &b" 2>&1"[..] } else { b"" });
@@ -159,7 +159,7 @@ fn command(test: &Loaded, plan: &Plan) -> Result<Vec<u8>> {
             .rev()
             .fold("0".to_owned(), |rest, name| format!("${{{name}:-{rest}}}"));
         let each = [format!("rank={rank}; export PROCTOR_RANK=$rank; ").as_bytes(), &line].concat();
-        let outer = Speller { has_ranks: false, ..speller }
+        let outer = ShellQuoter { has_ranks: false, ..quoter }
             .words(env(plan, hermetic, |value| !value.lossy().contains(RANK)).iter().chain(front));
         line = [b"exec ", &outer[..], b" sh -c ", &quote(&each)].concat();
     }
@@ -176,9 +176,9 @@ fn accepted(exit: &Exit) -> String {
     }
 }
 
-pub fn script(test: &Loaded, forecast: &Forecast) -> Result<Vec<u8>> {
-    let (plan, speller) =
-        (&forecast.plan, Speller { secrets: &forecast.plan.secrets, has_ranks: false });
+pub fn script(test: &LoadedSpec, preview: &Preview) -> Result<Vec<u8>> {
+    let (plan, quoter) =
+        (&preview.plan, ShellQuoter { secrets: &preview.plan.secrets, has_ranks: false });
     let comment = |text: String| format!("# {}\n", excerpt(text.as_bytes())).into_bytes();
     let mut script = [
         b"#!/bin/sh\n".to_vec(),
@@ -187,35 +187,34 @@ pub fn script(test: &Loaded, forecast: &Forecast) -> Result<Vec<u8>> {
     .concat();
     if test.spec.validates.is_none() {
         let own = test.layout.output_dir();
-        script
-            .extend([speller.line("rm -rf", &[&own]), speller.line("mkdir -p", &[&own])].concat());
+        script.extend([quoter.line("rm -rf", &[&own]), quoter.line("mkdir -p", &[&own])].concat());
     }
     for output in plan
         .outputs
         .iter()
         .filter(|output| !output.place.path().starts_with(test.layout.output_dir()))
     {
-        script.extend(speller.line("rm -f", &[&output.place.path()]));
+        script.extend(quoter.line("rm -f", &[&output.place.path()]));
     }
     for copy in
-        test.spec.copy.iter().chain(forecast.steps.iter().flat_map(|(_, step, _)| &step.spec.copy))
+        test.spec.copy.iter().chain(preview.steps.iter().flat_map(|(_, step, _)| &step.spec.copy))
     {
-        script.extend(speller.line(
+        script.extend(quoter.line(
             "cp",
             &[&test.source_dir.join(copy.from.path()), &test.binary_dir.join(copy.to.path())],
         ));
     }
 
-    let steps = |wanted: When| forecast.steps.iter().filter(move |(when, ..)| *when == wanted);
-    let plans = || [plan].into_iter().chain(forecast.steps.iter().map(|(.., plan)| plan));
+    let steps = |wanted: When| preview.steps.iter().filter(move |(when, ..)| *when == wanted);
+    let plans = || [plan].into_iter().chain(preview.steps.iter().map(|(.., plan)| plan));
     for file in plans().flat_map(|plan| plan.streams.stdout.iter().chain(&plan.streams.stderr)) {
         script.extend(
-            file.parent().iter().flat_map(|directory| speller.line("mkdir -p", &[directory])),
+            file.parent().iter().flat_map(|directory| quoter.line("mkdir -p", &[directory])),
         );
     }
     script.extend(b"failed=\n");
     let log = test.layout.log();
-    let mut run = |name: String, part: &Loaded, plan: &Plan| {
+    let mut run = |name: String, part: &LoadedSpec, plan: &Plan| {
         let is_command = part.spec.steps.len() == test.spec.steps.len();
         let mut line = command(part, plan)?;
         // A later step may read <LOG>.
@@ -241,7 +240,7 @@ pub fn script(test: &Loaded, forecast: &Forecast) -> Result<Vec<u8>> {
     let note = if during.is_empty() {
         String::new()
     } else {
-        format!("; its DURING steps are yours to do: {}", Text::join(during, ", "))
+        format!("; run its DURING steps by hand: {}", Text::join(during, ", "))
     };
     run(format!("the command{note}"), test, plan)?;
     steps(When::After)

@@ -3,157 +3,100 @@
 //! The copy is laid out like the build tree. Its specs have their generator expressions expanded,
 //! and hold each path into the build or source tree as a path from the copy's root.
 
-mod deliver;
-mod places;
-mod products;
+mod fixtures;
+mod manifest;
+mod outputs;
+mod paths;
 mod python;
 mod relocate;
+mod request;
 mod script;
-mod shipment;
+mod write;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::Deserialize;
 
-use crate::plan;
-use crate::spec::{self, Layout, Loaded};
+use crate::spec::{self, Layout, LoadedSpec};
 use crate::text::Text;
-use deliver::Inventory;
-use places::Places;
-use relocate::Relocation;
-use script::Registered;
-use shipment::Shipment;
+use crate::{ctest, plan};
+use fixtures::{foreign_fixture, missing_dependency_warnings, refuse_foreign_fixtures};
+use manifest::InstallManifest;
+use paths::PathMap;
+use relocate::{Relocation, cannot_move};
+use write::Inventory;
+
+pub use request::InstallRequest;
 
 /// The name under which CMake saves each values file as it is before it generates.
 const UNEXPANDED: &str = "unexpanded";
 
-/// One call of `proctor_install_tests`, as the CMake package wrote it down.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Request {
-    source_dir: Text,
-    build_dir: Text,
-    /// The project whose tests are installed, and its binary directory.
-    project: Text,
-    project_dir: Text,
-    prefix: Text,
-    strip: Text,
-    files: Vec<Text>,
-    external_paths: Vec<Text>,
-    /// Those of the tests that are not known to be disabled.
-    specs: Vec<Text>,
+/// Reports the mistakes that show before anything is generated or built.
+pub fn check(request: &InstallRequest) -> Result<()> {
+    let load = |path: &Text| spec::load(&Layout::of(path.path()), Some(UNEXPANDED));
+    let tests = request.specs.iter().map(load).collect::<Result<Vec<_>>>()?;
+    let paths = PathMap::new(request, &tests)?;
+    let mut manifest = InstallManifest::new(&paths, &tests, &request.files)?;
+    tests.iter().try_for_each(|test| relocated(test, &mut manifest).map(drop))
 }
 
-impl Request {
-    pub fn read(path: &Path) -> Result<Self> {
-        let read = || anyhow::Ok(serde_json::from_slice(&fs::read(path)?)?);
-        read().with_context(|| format!("cannot read {}; run CMake again", path.display()))
+/// Makes the copy in `stage`, and removes the last install from `destination`. Returns warnings.
+pub fn stage(
+    request: &InstallRequest,
+    config: Option<&str>,
+    stage: &Path,
+    destination: &Path,
+) -> Result<Vec<String>> {
+    let (ours, others): (Vec<_>, Vec<_>) =
+        ctest::read_test_files(request.build_dir.path(), config)?.into_iter().partition(|test| {
+            test.call.is_some()
+                && test
+                    .directory
+                    .as_ref()
+                    .is_some_and(|own| own.starts_with(request.project_dir.path()))
+        });
+    ensure!(!ours.is_empty(), "the project has no Proctor tests in this configuration");
+    refuse_foreign_fixtures(&ours, &others)?;
+    if let Some(file) = request.files.iter().find(|file| !file.path().exists()) {
+        bail!("FILES names {file}, which does not exist; build it, or correct the name");
     }
 
-    /// Finds what can be found before anything is generated or built.
-    pub fn check(&self) -> Result<()> {
-        let load = |path: &Text| spec::load(&Layout::of(path.path()), Some(UNEXPANDED));
-        let tests = self.specs.iter().map(load).collect::<Result<Vec<_>>>()?;
-        let places = Places::new(self, &tests)?;
-        let mut shipment = Shipment::new(&places, &tests, &self.files)?;
-        tests.iter().try_for_each(|test| relocated(test, &mut shipment).map(drop))
+    let mut tests = BTreeMap::new();
+    let mut enabled = Vec::new();
+    for (test, call) in ours.iter().filter_map(|test| Some((test, test.call.as_ref()?))) {
+        let loaded = spec::load(&Layout::of(&call.spec), call.config.as_deref())?;
+        if !call.stop && !test.is_disabled() && !plan::is_disabled(&loaded.spec)? {
+            enabled.push(loaded.clone());
+        }
+        tests.insert(&call.spec, loaded);
     }
-
-    /// Makes the copy in `stage`, and room for it in `destination`. Returns warnings.
-    pub fn stage(
-        &self,
-        config: Option<&str>,
-        stage: &Path,
-        destination: &Path,
-    ) -> Result<Vec<String>> {
-        let (ours, others): (Vec<_>, Vec<_>) =
-            script::read(self.build_dir.path(), config)?.into_iter().partition(|test| {
-                test.call.is_some() && test.directory.starts_with(self.project_dir.path())
-            });
-        ensure!(!ours.is_empty(), "the project has no Proctor tests in this configuration");
-        refuse_foreign_fixtures(&ours, &others)?;
-        if let Some(file) = self.files.iter().find(|file| !file.path().exists()) {
-            bail!("FILES names {file}, which does not exist; build it, or correct the name");
-        }
-
-        let mut tests = BTreeMap::new();
-        let mut enabled = Vec::new();
-        for (test, call) in ours.iter().filter_map(|test| Some((test, test.call.as_ref()?))) {
-            let loaded = spec::load(&Layout::of(&call.spec), call.config.as_deref())?;
-            if !call.stop && !test.is_disabled() && !plan::is_disabled(&loaded.spec)? {
-                enabled.push(loaded.clone());
-            }
-            tests.insert(&call.spec, loaded);
-        }
-        let places = Places::new(self, &enabled)?;
-        let mut shipment = Shipment::new(&places, &enabled, &self.files)?;
-        let mut specs = BTreeMap::new();
-        for test in &enabled {
-            relocate::demand_built(test, &places).with_context(|| cannot_move(&test.name))?;
-            specs.insert(&test.layout.spec, relocated(test, &mut shipment)?);
-        }
-        for (&path, test) in &tests {
-            let spec = specs.remove(path).unwrap_or_else(|| relocate::disabled(test));
-            shipment.add_text(path, serde_json::to_string_pretty(&spec)? + "\n")?;
-        }
-        let discovers = |path: &PathBuf| {
-            let spec = &tests[path].spec;
-            spec.discover_cases.then(|| spec.case_tests.prefix.clone())
-        };
-        script::write(&ours, self.build_dir.path(), &discovers, &mut shipment)?;
-        shipment.warnings.extend(severed(&ours, &others));
-        let inventory = Inventory::of(&self.project, &shipment);
-        let warnings = deliver::stage(&mut shipment, &inventory, stage, self.strip.path())?;
-        deliver::make_room(&inventory, destination).map(|()| warnings)
+    let paths = PathMap::new(request, &enabled)?;
+    let mut manifest = InstallManifest::new(&paths, &enabled, &request.files)?;
+    let mut specs = BTreeMap::new();
+    for test in &enabled {
+        relocate::check_built(test, &paths).with_context(|| cannot_move(&test.name))?;
+        specs.insert(&test.layout.spec, relocated(test, &mut manifest)?);
     }
+    for (&path, test) in &tests {
+        let spec = specs.remove(path).unwrap_or_else(|| relocate::disabled(test));
+        manifest.add_text(path, serde_json::to_string_pretty(&spec)? + "\n")?;
+    }
+    let discovers = |path: &PathBuf| {
+        let spec = &tests[path].spec;
+        spec.discover_cases.then(|| spec.case_tests.prefix.clone())
+    };
+    script::write(&ours, request.build_dir.path(), &discovers, &mut manifest)?;
+    manifest.warnings.extend(missing_dependency_warnings(&ours, &others));
+    let inventory = Inventory::of(&request.project, &manifest);
+    let warnings = write::stage(&mut manifest, &inventory, stage, request.strip.path())?;
+    write::remove_previous(&inventory, destination).map(|()| warnings)
 }
 
-fn relocated(test: &Loaded, shipment: &mut Shipment) -> Result<serde_json::Value> {
+fn relocated(test: &LoadedSpec, manifest: &mut InstallManifest) -> Result<serde_json::Value> {
     let spec = match test.spec.plain_fixtures.first() {
         Some(fixture) => Err(foreign_fixture(fixture)),
-        None => Relocation::new(test, shipment).spec(),
+        None => Relocation::new(test, manifest).spec(),
     };
     spec.with_context(|| cannot_move(&test.name))
-}
-
-/// CTest takes a fixture that nothing sets up for one that is ready.
-fn refuse_foreign_fixtures(ours: &[Registered], others: &[Registered]) -> Result<()> {
-    let foreign: BTreeSet<Text> =
-        others.iter().flat_map(|test| test.list("FIXTURES_SETUP")).collect();
-    for test in ours.iter().filter(|test| !test.is_disabled()) {
-        if let Some(fixture) = test.list("FIXTURES_REQUIRED").iter().find(|f| foreign.contains(f)) {
-            return Err(foreign_fixture(fixture).context(cannot_move(&test.name)));
-        }
-    }
-    Ok(())
-}
-
-/// The tests that are left out though an installed one runs after them, or is cleaned up by them.
-fn severed(ours: &[Registered], others: &[Registered]) -> Vec<String> {
-    let all = |property| ours.iter().flat_map(|test| test.list(property)).collect::<BTreeSet<_>>();
-    let (earlier, fixtures) = (all("DEPENDS"), all("FIXTURES_REQUIRED"));
-    let is_tied = |other: &&Registered| {
-        earlier.contains(&other.name)
-            || other.list("FIXTURES_CLEANUP").iter().any(|fixture| fixtures.contains(fixture))
-    };
-    let warning = |other: &Registered| {
-        format!(
-            "the test {} is not installed, though others rely on it; make it a Proctor test of this project",
-            other.name
-        )
-    };
-    others.iter().filter(is_tied).map(warning).collect()
-}
-
-fn foreign_fixture(fixture: &Text) -> anyhow::Error {
-    anyhow::anyhow!(
-        "its fixture {fixture} is set up by a test that is not installed; make that a Proctor test of this project"
-    )
-}
-
-fn cannot_move(test: &Text) -> String {
-    format!("the test {test} cannot be moved")
 }

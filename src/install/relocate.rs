@@ -1,4 +1,4 @@
-//! Rewrites one test's spec for its new place, and ships what it names.
+//! Rewrites one test's spec for its new place, and adds the files that it names to the manifest.
 
 use std::path::{Path, PathBuf};
 
@@ -6,41 +6,30 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::places::{DELIMITERS, Places};
-use super::shipment::Shipment;
-use crate::files;
+use super::manifest::{InstallManifest, PathUse};
+use super::paths::{DELIMITERS, PathMap};
 use crate::listfile::is_binary_dir;
-use crate::spec::{self, Loaded, Spec, given};
-use crate::supervise::sys;
+use crate::os::host;
+use crate::spec::{self, LoadedSpec, Spec, given};
 use crate::text::Text;
-
-/// What a value is to its test.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
-    /// The files that it names have to be there.
-    Input,
-    /// Only the directories that it names have to be.
-    Place,
-    /// As [`Self::Input`], for a directory that Python imports from.
-    Modules,
-}
+use crate::{files, frameworks};
 
 pub struct Relocation<'a, 'p> {
-    test: &'a Loaded,
-    shipment: &'a mut Shipment<'p>,
+    test: &'a LoadedSpec,
+    manifest: &'a mut InstallManifest<'p>,
 }
 
 impl<'a, 'p> Relocation<'a, 'p> {
-    pub fn new(test: &'a Loaded, shipment: &'a mut Shipment<'p>) -> Self {
-        Self { test, shipment }
+    pub fn new(test: &'a LoadedSpec, manifest: &'a mut InstallManifest<'p>) -> Self {
+        Self { test, manifest }
     }
 
     pub fn spec(mut self) -> Result<Value> {
-        let (test, places) = (self.test, self.shipment.places);
-        let home = places
+        let (test, paths) = (self.test, self.manifest.paths);
+        let home = paths
             .tree_of(&test.layout.home)
             .filter(|tree| tree.is_build)
-            .and_then(|_| places.installed(&test.layout.home))
+            .and_then(|_| paths.installed(&test.layout.home))
             .with_context(|| {
                 format!("{} lies outside the build tree", test.binary_dir.display())
             })?;
@@ -50,7 +39,8 @@ impl<'a, 'p> Relocation<'a, 'p> {
         Ok(spec.into())
     }
 
-    /// For a test, a step, a preset or the like. Relative paths start at `working`, if that is known.
+    /// For a test, a step, a preset or the like. Relative paths start at `working`, if that is
+    /// known.
     fn members(&mut self, object: &mut Map<String, Value>, working: Option<&Path>) -> Result<()> {
         // The test machine is the one that the programs were built for.
         object.retain(|key, _| key != "values" && key != "emulator");
@@ -91,60 +81,70 @@ impl<'a, 'p> Relocation<'a, 'p> {
         text: Text,
         working: Option<&Path>,
     ) -> Result<Vec<Text>> {
-        let (test, places) = (self.test, self.shipment.places);
+        let (test, paths) = (self.test, self.manifest.paths);
         let from = |directory: &Path| match text.bytes() {
             [] | [b'<' | b'$', ..] => text.clone(),
             _ => Text::new(directory.join(text.path())),
         };
-        let (text, role) = match (key, index) {
+        let (text, usage) = match (key, index) {
             ("name" | "validates" | "prefix" | "fixtures_setup" | "fixtures_required", _) => {
                 return Ok(vec![text]);
             }
             _ if key.ends_with("_expression") || key == "wait_for_output" => {
-                if let Some(tree) = places.held_in(text.bytes(), |_| true) {
+                if let Some(tree) = paths.tree_named_in(text.bytes(), |_| true) {
                     bail!("a pattern holds {}; match only the end of the path", tree.display());
                 }
                 return Ok(vec![text]);
             }
-            ("mpiexec" | "launcher" | "test_launcher", 0) if is_outsider(places, &text) => {
+            ("mpiexec" | "launcher" | "test_launcher", 0) if is_external(paths, &text) => {
                 return Ok(vec![Text::new(text.path().file_name().unwrap_or_default())]);
             }
             ("python", _) => {
-                if test.spec.test_paths.is_empty() {
-                    self.shipment.add_pytest_surroundings(&test.source_dir)?;
-                    self.shipment.add(&test.source_dir, Role::Modules)?;
+                if let Some(framework) = frameworks::of(&test.spec)
+                    && test.spec.test_paths.is_empty()
+                {
+                    self.manifest.add_support_files(framework, &test.source_dir)?;
+                    self.manifest.add(&test.source_dir, PathUse::Modules)?;
                 }
                 return Ok(vec!["python3".into()]);
             }
-            ("test_paths", _) | ("compare", 1) => (from(&test.source_dir), Role::Input),
-            ("python_path", _) => (from(&test.source_dir), Role::Modules),
+            ("test_paths", _) | ("compare", 1) => (from(&test.source_dir), PathUse::Input),
+            ("python_path", _) => (from(&test.source_dir), PathUse::Modules),
             ("working_directory", _) => {
                 let directory = from(&test.binary_dir);
-                let role = if is_binary_dir(directory.path()) { Role::Place } else { Role::Input };
-                (directory, role)
+                let usage = if is_binary_dir(directory.path()) {
+                    PathUse::Location
+                } else {
+                    PathUse::Input
+                };
+                (directory, usage)
             }
             ("build_dir" | "binary_dir" | "source_dir" | "producers" | "properties", _)
             | ("outputs" | "stdout_file" | "stderr_file" | "wait_for_file", _)
-            | ("compare", 0) => (text, Role::Place),
-            _ => (text, Role::Input),
+            | ("compare", 0) => (text, PathUse::Location),
+            _ => (text, PathUse::Input),
         };
-        if let Some(name) = name_on_path(places, &text) {
+        if let Some(name) = name_on_path(paths, &text) {
             return Ok(vec![name]);
         }
-        let runs_pytest = || test.spec.command.iter().any(|word| word.path().ends_with("pytest"));
-        if key == "test_paths" || key == "command" && runs_pytest() {
-            self.shipment.add_pytest_surroundings(text.path())?;
+        let framework = match key {
+            "test_paths" => frameworks::of(&test.spec),
+            "command" => frameworks::named_in(&test.spec.command),
+            _ => None,
+        };
+        if let Some(framework) = framework {
+            self.manifest.add_support_files(framework, text.path())?;
         }
         if key == "command" && index == 0 {
-            self.relative_paths(&text, &test.binary_dir, role)?;
+            self.relative_paths(&text, &test.binary_dir, usage)?;
         }
-        working.map_or(Ok(()), |working| self.relative_paths(&text, working, role))?;
-        pieces(&text, role, self.shipment)
+        working.map_or(Ok(()), |working| self.relative_paths(&text, working, usage))?;
+        pieces(&text, usage, self.manifest)
     }
 
-    /// They stay as they are, so they must not leave their tree.
-    fn relative_paths(&mut self, text: &Text, start: &Path, role: Role) -> Result<()> {
-        let places = self.shipment.places;
+    /// Relative paths are not rewritten, so they must not lead out of their tree.
+    fn relative_paths(&mut self, text: &Text, start: &Path, usage: PathUse) -> Result<()> {
+        let paths = self.manifest.paths;
         let value = text.split_assignment().map(|(_, value)| value);
         let words = text.entries(DELIMITERS).chain([text.clone()]).chain(value);
         // By itself `..` is as likely to be a pattern.
@@ -152,15 +152,15 @@ impl<'a, 'p> Relocation<'a, 'p> {
             words.filter(|word| !word.is_empty() && word.0 != ".." && word.path().is_relative())
         {
             let path = files::normalize(&start.join(word.path()));
-            if places.tree_of(&path) != places.tree_of(start) {
+            if paths.tree_of(&path) != paths.tree_of(start) {
                 ensure!(
                     !path.exists(),
                     "its {word} leads out of {} to {}; give that as an absolute path",
                     start.display(),
                     path.display()
                 );
-            } else if places.tree_of(start).is_some() {
-                self.shipment.add_if_meant(&path, role)?;
+            } else if paths.tree_of(start).is_some() {
+                self.manifest.add_if_path(&path, usage)?;
             }
         }
         let is_glob = |word: &&str| {
@@ -170,50 +170,54 @@ impl<'a, 'p> Relocation<'a, 'p> {
         };
         let text = with_wildcards(text.bytes());
         let mut globs = text.split(ends_word).filter(is_glob);
-        globs.try_for_each(|glob| self.shipment.add_matches(&start.join(""), glob, role))
+        globs.try_for_each(|glob| self.manifest.add_matches(&start.join(""), glob, usage))
     }
 }
 
-/// The text as the pieces between which the installed tests' root belongs.
-pub fn pieces(text: &Text, role: Role, shipment: &mut Shipment) -> Result<Vec<Text>> {
-    let (places, bytes) = (shipment.places, text.bytes());
+/// Cuts the text wherever the installed tests' root is to be inserted, and adds what it names to
+/// the manifest.
+pub fn pieces(text: &Text, usage: PathUse, manifest: &mut InstallManifest) -> Result<Vec<Text>> {
+    let (paths, bytes) = (manifest.paths, text.bytes());
     let (mut pieces, mut piece, mut done) = (Vec::new(), Vec::new(), 0);
-    for mention in places.mentions(bytes) {
-        let written = &bytes[mention.span.clone()];
-        piece.extend(&bytes[done..mention.span.start]);
-        if let Some(installed) = places.installed(&mention.path) {
-            let rest = with_wildcards(&bytes[mention.span.end..]);
+    for found_path in paths.find_paths(bytes) {
+        let written = &bytes[found_path.span.clone()];
+        piece.extend(&bytes[done..found_path.span.start]);
+        if let Some(installed) = paths.installed(&found_path.path) {
+            let rest = with_wildcards(&bytes[found_path.span.end..]);
             let tail = rest.trim_start_matches(['"', '\'']).split(ends_word).next();
             match tail.filter(|tail| tail.trim_start_matches('/').starts_with(['*', '?', '['])) {
                 Some(tail) => {
-                    shipment.add_matches(Text::from_bytes(written).path(), tail, role)?;
-                    shipment.add(&mention.path, Role::Place)?;
+                    manifest.add_matches(Text::from_bytes(written).path(), tail, usage)?;
+                    manifest.add(&found_path.path, PathUse::Location)?;
                 }
-                None => shipment.add(&mention.path, role)?,
+                None => manifest.add(&found_path.path, usage)?,
             }
             pieces.push(Text::from_bytes(std::mem::take(&mut piece)));
             piece
                 .extend(installed.iter().flat_map(|name| [b"/", name.as_encoded_bytes()].concat()));
             piece.extend(written.ends_with(b"/").then_some(b'/'));
         } else {
-            // An entry that is missing there is passed over.
+            // A PATH entry that the test machine lacks does no harm.
             if !bytes.starts_with(b"PATH=") {
-                places.check_outsider(&mention.path)?;
+                paths.check_external(&found_path.path)?;
             }
-            // One that goes by way of a tree would lead nowhere once that is gone.
-            let detours = places.tree_of(Text::from_bytes(written).path()).is_some();
+            // A path such as `build/../data` would lead nowhere without the build tree.
+            let detours = paths.tree_of(Text::from_bytes(written).path()).is_some();
             piece.extend(if detours {
-                mention.path.as_os_str().as_encoded_bytes()
+                found_path.path.as_os_str().as_encoded_bytes()
             } else {
                 written
             });
         }
-        done = mention.span.end;
+        done = found_path.span.end;
     }
     piece.extend(&bytes[done..]);
     pieces.push(Text::from_bytes(piece));
-    match pieces.iter().find_map(|piece| places.held_in(piece.bytes(), |_| true)) {
-        Some(tree) => bail!("{} stands in \"{text}\" where no path can start", tree.display()),
+    match pieces.iter().find_map(|piece| paths.tree_named_in(piece.bytes(), |_| true)) {
+        Some(tree) => bail!(
+            "\"{text}\" holds {} in the middle of a word, where it cannot be rewritten; pass the path as an argument of its own",
+            tree.display()
+        ),
         None => Ok(pieces),
     }
 }
@@ -230,17 +234,18 @@ fn ends_word(character: char) -> bool {
     character.is_whitespace() || "'\"=:;,|&()".contains(character)
 }
 
-fn is_outsider(places: &Places, text: &Text) -> bool {
-    text.path().is_absolute() && places.tree_of(text.path()).is_none()
+fn is_external(paths: &PathMap, text: &Text) -> bool {
+    text.path().is_absolute() && paths.tree_of(text.path()).is_none()
 }
 
-/// For the tools that each machine has in a place of its own. A project's own build of one is not that.
-fn name_on_path(places: &Places, text: &Text) -> Option<Text> {
+/// The bare name of a tool, such as cmake, that the test machine has on its own PATH. A copy that
+/// the project itself built keeps its path.
+fn name_on_path(paths: &PathMap, text: &Text) -> Option<Text> {
     let name = text.path().file_name()?.to_str()?;
     let is_proctor = |own: PathBuf| text.path().is_absolute() && files::resolve(text.path()) == own;
     match name.split('.').next()? {
-        "proctor" if sys::own_executable().is_ok_and(is_proctor) => Some("proctor".into()),
-        _ if !is_outsider(places, text) || !files::is_executable(text.path()) => None,
+        "proctor" if host::own_executable().is_ok_and(is_proctor) => Some("proctor".into()),
+        _ if !is_external(paths, text) || !files::is_executable(text.path()) => None,
         "python" | "python3" => Some("python3".into()),
         "cmake" | "ctest" | "mpiexec" | "mpirun" | "srun" => Some(name.into()),
         _ => None,
@@ -248,7 +253,7 @@ fn name_on_path(places: &Places, text: &Text) -> Option<Text> {
 }
 
 /// A program that is not there may yet be made by a step or a producer, or be a reason to skip.
-pub fn demand_built(test: &Loaded, places: &Places) -> Result<()> {
+pub fn check_built(test: &LoadedSpec, paths: &PathMap) -> Result<()> {
     let Spec { steps, producers, skip_unless_exists, command, .. } = &test.spec;
     if steps.iter().any(|step| step.before)
         || !producers.is_empty()
@@ -259,7 +264,7 @@ pub fn demand_built(test: &Loaded, places: &Places) -> Result<()> {
     let preloads = test.spec.layers().flat_map(|layer| &layer.preload);
     for file in command.first().into_iter().chain(preloads) {
         ensure!(
-            places.tree_of(file.path()).is_none()
+            paths.tree_of(file.path()).is_none()
                 || file.lossy().contains(['<', ':'])
                 || file.path().exists(),
             "{file} does not exist; build it before installing"
@@ -268,8 +273,8 @@ pub fn demand_built(test: &Loaded, places: &Places) -> Result<()> {
     Ok(())
 }
 
-/// All that the consumers of a disabled test ask of it.
-pub fn disabled(test: &Loaded) -> Value {
+/// A spec with only what the consumers of a disabled test read.
+pub fn disabled(test: &LoadedSpec) -> Value {
     json!({
         "version": spec::VERSION,
         "name": test.name,
@@ -277,4 +282,8 @@ pub fn disabled(test: &Loaded) -> Value {
         "fixtures_setup": test.spec.fixtures_setup,
         "disabled": true,
     })
+}
+
+pub(super) fn cannot_move(test: &Text) -> String {
+    format!("the test {test} cannot be moved")
 }

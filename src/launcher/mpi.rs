@@ -4,8 +4,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::variables::owns_variable;
 use crate::env::{Environment, Variables};
-use crate::preload::{self, elf::Elf};
+use crate::preload;
+use crate::preload::elf::Elf;
 use crate::text::Text;
 
 /// In order of trust. A batch script, and a launcher's own daemons, have `SLURM_PROCID` too.
@@ -51,7 +53,8 @@ const DEFAULTS: [(&str, &str, &[&str]); 8] = [
         ":oversubscribe",
         &["oversubscribe", "mapping_policy"],
     ),
-    // Each launcher pins from core 0 up, so parallel tests would share those and leave the rest idle.
+    // Each launcher pins from core 0 up, so parallel tests would share those and leave the rest
+    // idle.
     ("OMPI_MCA_hwloc_base_binding_policy", "none", BINDING),
     ("PRTE_MCA_hwloc_default_binding_policy", "none", BINDING),
     ("I_MPI_PIN", "0", &["i_mpi_pin", "-binding"]),
@@ -84,7 +87,7 @@ pub fn apply_defaults(environment: &mut Environment, flags: &[Text]) {
     let variables = environment
         .variables()
         .into_iter()
-        .filter(|(name, _)| super::owns_variable(name) || name.bytes().starts_with(b"MV2_"));
+        .filter(|(name, _)| owns_variable(name) || name.bytes().starts_with(b"MV2_"));
     let settings = variables.map(|(name, value)| Text::join([name, value], "="));
     let said =
         Text::join(flags.iter().cloned().chain(lines).chain(settings), " ").lossy().to_lowercase();
@@ -98,13 +101,13 @@ pub fn apply_defaults(environment: &mut Environment, flags: &[Text]) {
 
 /// The MPI library that a program links, by what it needs from a launcher.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Library {
+pub enum MpiLibrary {
     OpenMpi,
     /// MPICH or a relative, with only its built-in way of reaching a launcher.
     Mpich,
 }
 
-impl Library {
+impl MpiLibrary {
     pub fn of(program: &Path, library_path: Option<&Text>, directory: &Path) -> Option<Self> {
         let is_one_of = |soname: &Text, stems: &[&str]| {
             stems.iter().any(|stem| soname.lossy().starts_with(stem))

@@ -4,25 +4,27 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use super::mpi::Library;
+use super::mpi::MpiLibrary;
 use crate::env::Environment;
 use crate::supervise;
 use crate::text::Text;
 
 /// A controller that is down keeps its clients waiting. `srun` itself will say so.
-const PATIENCE: Duration = Duration::from_secs(3);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Adds the defaults that neither the user nor the site has decided. Flags beat these variables.
 pub fn apply_defaults(
     environment: &mut Environment,
     srun: &Path,
     ranks: u32,
-    library: Option<Library>,
+    library: Option<MpiLibrary>,
 ) {
     let ask = |environment: &Environment, tool: &str, arguments: &[&str]| {
         let mut command = Command::new(srun.with_file_name(tool));
         command.args(arguments).env_clear().envs(environment.variables()).env_remove("LD_PRELOAD");
-        String::from_utf8_lossy(&supervise::ask(command, Instant::now() + PATIENCE)).into_owned()
+        let output =
+            supervise::output_of(command, Instant::now() + QUERY_TIMEOUT).unwrap_or_default();
+        String::from_utf8_lossy(&output).into_owned()
     };
     // Without this, the other ranks wait in a barrier for one that has crashed.
     let mut defaults = vec![("SLURM_KILL_BAD_EXIT", "1")];
@@ -49,7 +51,7 @@ pub fn apply_defaults(
         if matches!(plugin, Some("none" | "(null)")) {
             defaults.push((
                 "SLURM_MPI_TYPE",
-                if library == Library::OpenMpi { "pmix" } else { "pmi2" },
+                if library == MpiLibrary::OpenMpi { "pmix" } else { "pmi2" },
             ));
         }
     }

@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use crate::supervise::sys;
+use crate::os::{debugging, host, procfs};
 use crate::text::Text;
 
 /// If this process runs under valgrind: valgrind's command line, up to the program.
@@ -14,19 +14,19 @@ pub fn enclosing_command() -> Option<Vec<Text>> {
     if !preload.to_string_lossy().contains("/vgpreload_core") {
         return None;
     }
-    let mut words = sys::command_line(std::process::id() as i32);
+    let mut words = procfs::command_line(std::process::id() as i32);
     words.truncate(words.len().checked_sub(std::env::args_os().len())?);
     (!words.is_empty()).then_some(words)
 }
 
 /// Starts this command line again outside valgrind, with `-- valgrind...` added. Valgrind makes
 /// no leak check on a process that calls `exec`.
-pub fn step_out(valgrind: &[Text]) -> std::io::Error {
+pub fn restart_outside(valgrind: &[Text]) -> std::io::Error {
     if let Some(log) = log_file(valgrind) {
-        _ = start_afresh(log.path());
+        _ = replace_log(log.path());
     }
-    sys::change_valgrind_option(c"--trace-children=no");
-    match sys::own_executable() {
+    debugging::change_valgrind_option(c"--trace-children=no");
+    match host::own_executable() {
         Ok(proctor) => {
             Command::new(proctor).args(std::env::args_os().skip(1)).arg("--").args(valgrind).exec()
         }
@@ -36,7 +36,7 @@ pub fn step_out(valgrind: &[Text]) -> std::io::Error {
 
 /// Valgrind finds false defects in a static C library, and CTest would count them against a test
 /// whose program never starts. Truncating is not enough, as valgrind writes on until the `exec`.
-fn start_afresh(log: &Path) -> std::io::Result<()> {
+fn replace_log(log: &Path) -> std::io::Result<()> {
     if fs::symlink_metadata(log)?.is_file() {
         fs::remove_file(log)?;
         fs::File::create(log)?;

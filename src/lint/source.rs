@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Fault, Finding, fault, place};
+use super::finding::{Fault, Finding, fault, place};
 use crate::env::typed;
-use crate::listfile::{self, Argument, Test};
+use crate::listfile::{self, Argument, DeclaredTest};
 use crate::pattern::{self, Dialect, Pattern};
 use crate::text::Text;
 
@@ -42,7 +42,7 @@ pub fn check_file(path: &Path) -> Result<Vec<Finding>> {
     Ok(faults.into_iter().filter_map(|fault| place(path, &document, fault)).collect())
 }
 
-fn patterns(test: &Test) -> Vec<Fault> {
+fn patterns(test: &DeclaredTest) -> Vec<Fault> {
     let dialect = test
         .values_of("REGEX_SYNTAX")
         .next()
@@ -51,7 +51,7 @@ fn patterns(test: &Test) -> Vec<Fault> {
     values.filter_map(|value| check_pattern(test, value, dialect?)).collect()
 }
 
-fn check_pattern(test: &Test, argument: &Argument, dialect: Dialect) -> Option<Fault> {
+fn check_pattern(test: &DeclaredTest, argument: &Argument, dialect: Dialect) -> Option<Fault> {
     let whole = argument.constant().filter(|text| !text.lossy().contains("<MATRIX:"))?;
     let (pieces, span) = (whole.list_elements(), &argument.span);
     let invalid = pieces.iter().find_map(|piece| Pattern::new(piece.bytes(), dialect).err());
@@ -86,11 +86,11 @@ fn check_pattern(test: &Test, argument: &Argument, dialect: Dialect) -> Option<F
     ))
 }
 
-fn has_pattern(test: &Test, name: &'static str) -> bool {
+fn has_pattern(test: &DeclaredTest, name: &'static str) -> bool {
     test.values_of(name).any(|value| !value.inside.is_empty())
 }
 
-fn exit_status(test: &Test) -> Vec<Fault> {
+fn exit_status(test: &DeclaredTest) -> Vec<Fault> {
     let is_on = |value: &&Argument| {
         value.constant().is_some_and(|value| typed::boolean(&value) == Ok(true))
     };
@@ -132,7 +132,7 @@ fn exit_status(test: &Test) -> Vec<Fault> {
     }
 }
 
-fn preload(test: &Test) -> Vec<Fault> {
+fn preload(test: &DeclaredTest) -> Vec<Fault> {
     let sets_it =
         |value: &&Argument| value.word().split(';').any(|entry| entry.starts_with("LD_PRELOAD="));
     let is_launcher = |word: &&Argument| {
@@ -162,7 +162,7 @@ fn preload(test: &Test) -> Vec<Fault> {
     }))
 }
 
-fn spelling(test: &Test) -> Vec<Fault> {
+fn spelling(test: &DeclaredTest) -> Vec<Fault> {
     let near = |word: &Argument,
                 known: &mut dyn Iterator<Item = &'static str>,
                 most: fn(&str) -> usize| {
@@ -177,7 +177,7 @@ fn spelling(test: &Test) -> Vec<Fault> {
             fault(
                 "misspelt-name",
                 &word.span,
-                format!("{text} has no effect of its own"),
+                format!("{text} is not a known keyword or property"),
                 format!("write {meant}"),
             )
         })
@@ -205,13 +205,13 @@ fn spelling(test: &Test) -> Vec<Fault> {
     faults
 }
 
-fn repeats(test: &Test) -> Vec<Fault> {
+fn repeats(test: &DeclaredTest) -> Vec<Fault> {
     let again = test.settings.iter().enumerate().filter(|(index, setting)| {
         let mut earlier =
             test.settings[..*index].iter().filter(|other| other.name.inside == setting.name.inside);
         let is_single =
             ["TIMEOUT", "WORKING_DIRECTORY", "COMMAND", "RANKS"].contains(&&*setting.name.word());
-        let is_same_test = |other: &listfile::Setting| {
+        let is_same_test = |other: &listfile::TestSetting| {
             test.name.value().is_some()
                 || test.call.is_some()
                 || other.call.span == setting.call.span

@@ -5,28 +5,30 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Finding, fault, place};
-use crate::ctest::{self, Test};
+use super::finding::{Finding, fault, place};
+use crate::ctest::{self, RegisteredTest};
 use crate::listfile;
 use crate::spec::{self, Layout, given};
+use crate::text::Text;
 
 /// A rule, a message and a fix.
 type Remark = (&'static str, String, &'static str);
 
 pub fn check_tree(directory: &Path, config: Option<&str>) -> Result<Vec<Finding>> {
-    let tests = ctest::tests(directory, config)?;
-    let by_name: HashMap<&str, &Test> =
-        tests.iter().map(|test| (test.name.as_str(), test)).collect();
-    let fixtures: HashSet<&str> = tests
+    let tests = ctest::list_tests(directory, config)?;
+    let by_name: HashMap<&Text, &RegisteredTest> =
+        tests.iter().map(|test| (&test.name, test)).collect();
+    let fixtures: HashSet<&Text> = tests
         .iter()
-        .flat_map(|test| [test.list("FIXTURES_SETUP"), test.list("FIXTURES_CLEANUP")].concat())
+        .flat_map(|test| [test.list("FIXTURES_SETUP"), test.list("FIXTURES_CLEANUP")])
+        .flatten()
         .collect();
-    let mut writers: HashMap<PathBuf, &Test> = HashMap::new();
+    let mut writers: HashMap<PathBuf, &RegisteredTest> = HashMap::new();
 
     let mut by_file: BTreeMap<&Path, Vec<(usize, Remark)>> = BTreeMap::new();
-    for test in tests.iter().filter(|test| !test.has("DISABLED")) {
+    for test in tests.iter().filter(|test| !test.is_disabled()) {
         let Some((file, line)) = &test.origin else { continue };
-        let mut remarks = [ordering(test, &by_name, &fixtures), bookkeeping(test)].concat();
+        let mut remarks = [ordering(test, &by_name, &fixtures), labels_and_timeout(test)].concat();
         for output in outputs(test) {
             if let Some(other) = writers
                 .insert(output.clone(), test)
@@ -69,21 +71,29 @@ pub fn check_tree(directory: &Path, config: Option<&str>) -> Result<Vec<Finding>
     Ok(findings)
 }
 
-fn shares(a: &Test, ours: &str, b: &Test, theirs: &str) -> bool {
+fn shares(a: &RegisteredTest, ours: &str, b: &RegisteredTest, theirs: &str) -> bool {
     a.list(ours).iter().any(|name| b.list(theirs).contains(name))
 }
 
-fn ordering(test: &Test, by_name: &HashMap<&str, &Test>, fixtures: &HashSet<&str>) -> Vec<Remark> {
+fn ordering(
+    test: &RegisteredTest,
+    by_name: &HashMap<&Text, &RegisteredTest>,
+    fixtures: &HashSet<&Text>,
+) -> Vec<Remark> {
     let mut remarks = Vec::new();
     // A validate test asks for its namesake under two names, in case it comes later.
-    let is_implied = |fixture: &str| {
-        test.call().is_some()
-            && (fixture.starts_with("proctor-")
-                || test.name.strip_prefix(fixture).is_some_and(|rest| rest.starts_with('.')))
+    let is_implied = |fixture: &Text| {
+        test.call.is_some()
+            && (fixture.bytes().starts_with(b"proctor-")
+                || test
+                    .name
+                    .bytes()
+                    .strip_prefix(fixture.bytes())
+                    .is_some_and(|rest| rest.starts_with(b".")))
     };
     for fixture in test
         .list("FIXTURES_REQUIRED")
-        .into_iter()
+        .iter()
         .filter(|fixture| !fixtures.contains(fixture) && !is_implied(fixture))
     {
         remarks.push((
@@ -95,7 +105,7 @@ fn ordering(test: &Test, by_name: &HashMap<&str, &Test>, fixtures: &HashSet<&str
     // CTest lists the order that fixtures imply under DEPENDS too.
     for other in test
         .list("DEPENDS")
-        .into_iter()
+        .iter()
         .filter_map(|name| by_name.get(name))
         .filter(|_| !test.has("FIXTURES_CLEANUP"))
     {
@@ -112,12 +122,12 @@ fn ordering(test: &Test, by_name: &HashMap<&str, &Test>, fixtures: &HashSet<&str
     remarks
 }
 
-fn load(test: &Test) -> Option<spec::Loaded> {
-    let call = test.call().filter(|call| !call.stop)?;
+fn load(test: &RegisteredTest) -> Option<spec::LoadedSpec> {
+    let call = test.call.as_ref().filter(|call| !call.stop)?;
     spec::load(&Layout::of(&call.spec), call.config.as_deref()).ok()
 }
 
-fn bookkeeping(test: &Test) -> Vec<Remark> {
+fn labels_and_timeout(test: &RegisteredTest) -> Vec<Remark> {
     let mut remarks = Vec::new();
     if test.list("LABELS").is_empty() {
         remarks.push((
@@ -127,7 +137,7 @@ fn bookkeeping(test: &Test) -> Vec<Remark> {
         ));
     }
     let is_limited_by_proctor = || {
-        test.call().is_some_and(|call| call.stop)
+        test.call.as_ref().is_some_and(|call| call.stop)
             || load(test).is_some_and(|test| test.spec.timeout_per_case)
     };
     if !test.has("TIMEOUT") && !is_limited_by_proctor() {
@@ -141,11 +151,11 @@ fn bookkeeping(test: &Test) -> Vec<Remark> {
 }
 
 /// What a Proctor test declares. For a plain test, what its command plainly says.
-fn outputs(test: &Test) -> Vec<PathBuf> {
+fn outputs(test: &RegisteredTest) -> Vec<PathBuf> {
     let directory =
-        PathBuf::from(test.list("WORKING_DIRECTORY").first().copied().unwrap_or_default());
+        PathBuf::from(test.list("WORKING_DIRECTORY").first().cloned().unwrap_or_default().0);
     let (directory, paths): (PathBuf, Vec<String>) = match load(test) {
-        Some(spec::Loaded { spec, .. }) => {
+        Some(spec::LoadedSpec { spec, .. }) => {
             let files =
                 spec.outputs.iter().chain(given(&spec.stdout_file)).chain(given(&spec.stderr_file));
             (
@@ -158,12 +168,9 @@ fn outputs(test: &Test) -> Vec<PathBuf> {
             let words: Vec<&str> = test
                 .command
                 .iter()
+                .filter_map(|word| word.0.to_str())
                 .flat_map(|word| {
-                    if word.contains('>') {
-                        word.split_whitespace().collect()
-                    } else {
-                        vec![word.as_str()]
-                    }
+                    if word.contains('>') { word.split_whitespace().collect() } else { vec![word] }
                 })
                 .collect();
             let flags = ["-o", "--out", "--output", "--output-file", ">"];
@@ -175,8 +182,10 @@ fn outputs(test: &Test) -> Vec<PathBuf> {
                     .map(|(_, path)| path)
                     .or(word.strip_prefix('>'))
             });
-            let named = test.list("ENVIRONMENT").into_iter().filter_map(|entry| {
+            let named = test.list("ENVIRONMENT").iter().filter_map(|entry| {
                 entry
+                    .0
+                    .to_str()?
                     .split_once('=')
                     .filter(|(name, _)| name.ends_with("OUTPUT_FILE"))
                     .map(|(_, path)| path)
@@ -195,15 +204,19 @@ fn outputs(test: &Test) -> Vec<PathBuf> {
         .collect()
 }
 
-fn may_overlap(a: &Test, b: &Test, by_name: &HashMap<&str, &Test>) -> bool {
-    let waits_for = |later: &Test, earlier: &Test| {
-        let (mut seen, mut pending) = (HashSet::new(), later.list("DEPENDS"));
+fn may_overlap(
+    a: &RegisteredTest,
+    b: &RegisteredTest,
+    by_name: &HashMap<&Text, &RegisteredTest>,
+) -> bool {
+    let waits_for = |later: &RegisteredTest, earlier: &RegisteredTest| {
+        let (mut seen, mut pending) = (HashSet::new(), Vec::from_iter(later.list("DEPENDS")));
         while let Some(name) = pending.pop() {
             if seen.insert(name) {
                 pending.extend(by_name.get(name).iter().flat_map(|test| test.list("DEPENDS")));
             }
         }
-        seen.contains(earlier.name.as_str())
+        seen.contains(&earlier.name)
     };
     let kept_apart = a.has("RUN_SERIAL")
         || b.has("RUN_SERIAL")

@@ -157,7 +157,8 @@ impl<'s> Reader<'s> {
         }
     }
 
-    /// In a template for `configure_file`, `@NAME@` may stand for whole commands. It counts as a comment.
+    /// In a template for `configure_file`, `@NAME@` may stand for whole commands. It counts as a
+    /// comment.
     fn skip_substitution(&mut self) -> bool {
         let Some(rest) = self.rest().strip_prefix(b"@") else { return false };
         let length =

@@ -2,7 +2,7 @@
 
 use super::variables::{self, Risk};
 use crate::env::typed;
-use crate::listfile::{self, Argument, Command, Document, Test};
+use crate::listfile::{self, Argument, Command, DeclaredTest, Document};
 use crate::pattern::{Dialect, Pattern};
 use crate::text::Text;
 
@@ -22,6 +22,13 @@ const KEYWORDS: [&str; 7] = [
 const INERT: [&str; 5] =
     ["add_test", "set_tests_properties", "set_property", "message", "proctor_add_execute_test"];
 
+// The keywords that keep CTest's behaviour.
+const ANY_FAILURE: &str = "EXIT_CODE 1-255";
+const ANY_EXIT: &str = "EXIT_CODE any";
+const NO_TIMEOUT: &str = "TIMEOUT 0";
+const SANITIZER_REPORTS: &str = "ALLOW_SANITIZER_REPORTS";
+const KEEP_LEFTOVERS: &str = "LEFTOVERS keep";
+
 pub struct Translation {
     /// Each is a keyword with its values.
     pub lines: Vec<Vec<u8>>,
@@ -33,8 +40,8 @@ type Properties<'d> = Vec<(String, Vec<&'d Argument<'d>>)>;
 
 pub fn keywords<'d>(
     document: &Document,
-    all: &[Test],
-    test: &Test<'d>,
+    all: &[DeclaredTest],
+    test: &DeclaredTest<'d>,
     call: &Command,
 ) -> Result<Translation, String> {
     check_context(document, all, test, call)?;
@@ -65,7 +72,7 @@ pub fn keywords<'d>(
                 Some(Ok(true)) if has(PASS) || has(FAIL) => {
                     return Err("WILL_FAIL inverts its patterns, which no keyword does".into());
                 }
-                Some(Ok(true)) => lenient.push("EXIT_CODE 1-255"),
+                Some(Ok(true)) => lenient.push(ANY_FAILURE),
                 Some(Ok(false)) => {}
                 _ => return Err("its WILL_FAIL is not a plain boolean".into()),
             },
@@ -90,9 +97,9 @@ pub fn keywords<'d>(
             name => others.push(line(name)),
         }
     }
-    lenient.extend(has(PASS).then_some("EXIT_CODE any"));
-    lenient.extend((!has("TIMEOUT")).then_some("TIMEOUT 0"));
-    lenient.extend(["ALLOW_SANITIZER_REPORTS", "LEFTOVERS keep"]);
+    lenient.extend(has(PASS).then_some(ANY_EXIT));
+    lenient.extend((!has("TIMEOUT")).then_some(NO_TIMEOUT));
+    lenient.extend([SANITIZER_REPORTS, KEEP_LEFTOVERS]);
     lines.push(format!("{} NO_DEFAULT_LABELS", lenient.join(" ")).into());
     if !others.is_empty() {
         lines.push([b"PROPERTIES ".to_vec(), others.join(&b' ')].concat());
@@ -103,15 +110,15 @@ pub fn keywords<'d>(
 /// Whether the properties can move up to the call, and mean the same there.
 fn check_context(
     document: &Document,
-    all: &[Test],
-    test: &Test,
+    all: &[DeclaredTest],
+    test: &DeclaredTest,
     call: &Command,
 ) -> Result<(), String> {
     let refuse = |why: &str| Err(why.to_owned());
     if call.arguments.iter().any(|word| word.inside == b"CONFIGURATIONS") {
         return refuse("CONFIGURATIONS has no equivalent");
     }
-    if test.is_obscure || test.command.is_empty() {
+    if test.is_unclear || test.command.is_empty() {
         return refuse(
             "it is added twice, or has properties that are read back or not plainly set",
         );
@@ -139,7 +146,7 @@ fn check_context(
     {
         return refuse("it sets PATH, where Proctor would look for its program and CTest does not");
     }
-    let may_be_ours = |other: &&Test| {
+    let may_be_ours = |other: &&DeclaredTest| {
         other.call.is_none() && (other.name.value().is_none() || test.name.value().is_none())
     };
     if let Some(other) = all.iter().find(may_be_ours) {
@@ -167,13 +174,13 @@ fn check_context(
     }
 
     // A Proctor test follows a skipped or disabled producer, and sets up a fixture of its own name.
-    let may_not_run = |other: &Test| {
+    let may_not_run = |other: &DeclaredTest| {
         ["DISABLED", "SKIP_RETURN_CODE", "SKIP_REGULAR_EXPRESSION"]
             .into_iter()
             .any(|name| other.settings_of(name).next().is_some())
     };
-    let is_setup = |other: &&Test| other.settings_of("FIXTURES_SETUP").next().is_some();
-    let names = |other: &Test, property| {
+    let is_setup = |other: &&DeclaredTest| other.settings_of("FIXTURES_SETUP").next().is_some();
+    let names = |other: &DeclaredTest, property| {
         other
             .values_of(property)
             .flat_map(|value| Text::from_bytes(value.inside).list_elements())
@@ -186,7 +193,7 @@ fn check_context(
         && (all.iter().filter(is_setup).any(may_not_run) || !required.iter().all(is_set_up_here))
     {
         return refuse(
-            "a producer of its fixtures may be skipped or disabled, and Proctor would follow it",
+            "a producer of its fixtures may be skipped or disabled, and Proctor would then skip this test too",
         );
     }
     let own = Text::from_bytes(test.name.inside);
@@ -247,7 +254,8 @@ fn check_values(name: &str, values: &[&Argument]) -> Result<(), String> {
     Err(format!("its {name} {problem}"))
 }
 
-/// A property's value. An unquoted variable that turned out empty would leave a keyword without one.
+/// A property's value. An unquoted variable that turned out empty would leave a keyword without
+/// one.
 fn quoted(value: &Argument) -> Vec<u8> {
     let text = literally(value);
     if value.is_unquoted() && value.value().is_none() && !value.raw.contains(&b'"') {
@@ -279,4 +287,18 @@ pub fn literally(word: &Argument) -> Vec<u8> {
         text.replace(format!("<{name}").as_bytes(), format!("<LT>{name}").as_bytes())
     };
     names.iter().fold(Text::from_bytes(word.raw), escape).bytes().to_vec()
+}
+
+/// What a test gains once one of [`Translation::lenient`] is removed from it.
+pub fn gain_without(keyword: &str) -> &'static str {
+    match keyword {
+        ANY_FAILURE => {
+            "tell a crash or a missing program from the expected failure, with WILL_FAIL in its place"
+        }
+        ANY_EXIT => "check the exit status as well as the pass patterns",
+        NO_TIMEOUT => "get a limit of 60 s",
+        SANITIZER_REPORTS => "fail on a sanitizer's report",
+        KEEP_LEFTOVERS => "end the processes that the test leaves running",
+        _ => "apply Proctor's own rule",
+    }
 }

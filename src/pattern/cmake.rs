@@ -5,7 +5,7 @@
 
 use regex_syntax::hir::{Class, ClassBytes, ClassBytesRange, Dot, Hir, Look, Repetition};
 
-use super::{Error, MAX_NESTING};
+use super::error::{Error, MAX_NESTING};
 
 pub fn parse(source: &[u8]) -> Result<Hir, Error> {
     let mut parser = Parser { source, at: 0, depth: 0 };

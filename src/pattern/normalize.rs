@@ -14,7 +14,7 @@ pub struct Normalizer {
     /// What may be the start of a colour escape.
     escape: Vec<u8>,
     after_escape: bool,
-    /// Carriage returns whose fate depends on the next byte.
+    /// Carriage returns that are dropped if a line's end comes next.
     returns: u64,
     mid_line: bool,
     clean: Vec<u8>,

@@ -1,7 +1,8 @@
 //! Watches one stream for many patterns, and keeps the line where each first matched.
 
+use super::compiled::{Engine, Pattern};
 use super::normalize::Normalizer;
-use super::{Engine, Pattern, dfa, nfa};
+use super::{dfa, nfa};
 use crate::text::excerpt;
 
 /// How much of a matching line is kept on each side of the match's end.
@@ -14,7 +15,7 @@ pub struct Scanner<'p> {
 
 impl<'p> Scanner<'p> {
     pub fn new(patterns: impl IntoIterator<Item = &'p Pattern>) -> Self {
-        let each = patterns.into_iter().map(|pattern| match pattern.cues {
+        let each = patterns.into_iter().map(|pattern| match pattern.literals {
             [] => Watch::start(pattern),
             _ => Watch::Dormant(pattern),
         });
@@ -54,7 +55,7 @@ struct Watches<'p> {
 }
 
 enum Watch<'p> {
-    /// No cue has been seen yet.
+    /// No literal has been seen yet.
     Dormant(&'p Pattern),
     Dfa(Box<dfa::Search<'p>>),
     Nfa(nfa::Search<'p>),
@@ -78,12 +79,12 @@ impl<'p> Watch<'p> {
             Self::Matched(line) => return line.extend(chunk),
             Self::Dormant(pattern) => {
                 let seam = [recent, &chunk[..chunk.len().min(CONTEXT)]].concat();
-                let is_seen = |cue: &&str| {
+                let is_seen = |literal: &&str| {
                     [chunk, &seam]
                         .iter()
-                        .any(|text| memchr::memmem::find(text, cue.as_bytes()).is_some())
+                        .any(|text| memchr::memmem::find(text, literal.as_bytes()).is_some())
                 };
-                if pattern.cues.iter().any(is_seen) {
+                if pattern.literals.iter().any(is_seen) {
                     *self = Self::start(pattern);
                     self.feed(&[], recent);
                     self.feed(recent, chunk);

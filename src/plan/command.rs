@@ -1,29 +1,25 @@
 //! The command line: launcher, wrapper, emulator and program, and where the preload goes in.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
-use super::Filler;
+use super::expander::Expander;
+use super::program::{self, find_program};
 use crate::env::Variables;
-use crate::files::{self, Missing};
-use crate::preload::{self, Library, Runtime, Source};
-use crate::spec::{Loaded, given};
-use crate::supervise::{Launch, sys};
+use crate::os::{Launch, host};
+use crate::preload::{self, PreloadSource, PreloadedLibrary, Runtime};
+use crate::spec::{LoadedSpec, given};
 use crate::text::{Text, shell_words};
 
-const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
-
-/// Who is to look on as the program runs.
+/// Whether and how the program runs under a debugger.
 #[derive(Clone, Copy)]
-pub enum Watcher<'a> {
+pub enum DebugMode<'a> {
     None,
     /// A debugger's command line, to start the program under.
-    Debugger(&'a [Text]),
-    /// The program waits for a debugger to attach, and says so in this file.
-    Awaited(&'a Path),
+    StartUnder(&'a [Text]),
+    /// The program writes its process id to this file, and waits for a debugger to attach.
+    AwaitAttach(&'a Path),
 }
 
 /// gdb and its relatives, such as rocgdb and cuda-gdb.
@@ -42,26 +38,26 @@ pub struct Invocation {
     pub program: PathBuf,
     /// How many of the words are the launcher's.
     pub launcher_words: usize,
-    pub preload: Vec<Library>,
+    pub preload: Vec<PreloadedLibrary>,
     pub preload_variable: Text,
     pub launch: Launch,
 }
 
 impl Invocation {
     pub(super) fn new(
-        test: &Loaded,
+        test: &LoadedSpec,
         command: Vec<Text>,
         wrapper: &[Text],
-        (watcher, stdin): (Watcher, &Path),
+        (debug_mode, stdin): (DebugMode, &Path),
         mut variables: Variables,
-        filler: &mut Filler,
+        expander: &mut Expander,
     ) -> Result<Self> {
         let spec = &test.spec;
         ensure!(
             command.first().is_some_and(|program| !program.is_empty()),
             r#"there is no program to run; give a COMMAND, or in a spec "command": ["program", "argument"]"#
         );
-        let directory = filler.directory.clone();
+        let directory = expander.directory.clone();
         let locate = |mut words: Vec<Text>, variables: &Variables| {
             let Some(first) = words.first_mut() else { return anyhow::Ok((PathBuf::new(), words)) };
             let found = find_program(first, &[&directory, &test.binary_dir], variables)?;
@@ -75,7 +71,7 @@ impl Invocation {
         let (_, emulator) = locate(spec.emulator.clone(), &variables)?;
         let (_, wrapper) = locate(wrapper.to_vec(), &variables)?;
         let (_, test_launcher) = locate(spec.test_launcher.clone(), &variables)?;
-        let mut launcher = filler.all(&spec.launcher)?;
+        let mut launcher = expander.all(&spec.launcher)?;
         if launcher.iter().all(Text::is_empty) {
             launcher.clear();
         }
@@ -84,13 +80,13 @@ impl Invocation {
 
         let variable = spec.layers().rev().find_map(|layer| given(&layer.preload_variable));
         let variable = variable.filter(|name| name.0 != "LD_PRELOAD");
-        let preload = chain(test, filler, &program, variable.is_none())?;
+        let preload = chain(test, expander, &program, variable.is_none())?;
         variables.remove(&Text::new("LD_PRELOAD"));
         let preload_variable = variable.cloned().unwrap_or_else(|| "LD_PRELOAD".into());
         let paths = || preload.iter().map(|library| &library.path);
-        let handover = |options: &[Text]| {
+        let exec_words = |options: &[Text]| {
             let mut words = vec![
-                Text::new(sys::own_executable()?),
+                Text::new(host::own_executable()?),
                 "exec".into(),
                 "--variable".into(),
                 preload_variable.clone(),
@@ -98,29 +94,38 @@ impl Invocation {
             words.extend(paths().flat_map(|path| ["--preload".into(), path.clone()]));
             anyhow::Ok([&words, options, &["--".into()]].concat())
         };
-        let between = match watcher {
-            Watcher::Awaited(file) => handover(&["--await-debugger".into(), Text::new(file)])?,
+        let between = match debug_mode {
+            DebugMode::AwaitAttach(file) => {
+                exec_words(&["--await-debugger".into(), Text::new(file)])?
+            }
             // gdb gives this line to a shell, in front of the program.
-            Watcher::Debugger(gdb) if is_gdb(gdb) => {
+            DebugMode::StartUnder(gdb) if is_gdb(gdb) => {
                 let input = if stdin.ends_with("dev/null") {
                     String::new()
                 } else {
                     format!("<{} ", Text::new(stdin).quoted())
                 };
-                let setting =
-                    Text::new(format!("set exec-wrapper {input}{}", shell_words(&handover(&[])?)));
+                let setting = Text::new(format!(
+                    "set exec-wrapper {input}{}",
+                    shell_words(&exec_words(&[])?)
+                ));
                 [&gdb[..1], &["-iex".into(), setting], &gdb[1..], &["--args".into()]].concat()
             }
-            Watcher::None if !preload.is_empty() && !launcher.is_empty() => handover(&[])?,
+            DebugMode::None if !preload.is_empty() && !launcher.is_empty() => exec_words(&[])?,
             _ => {
                 if !preload.is_empty() {
                     variables.insert(preload_variable.clone(), preload::ld_preload(paths())?);
                 }
-                if let Watcher::Debugger(other) = watcher { other.to_vec() } else { Vec::new() }
+                if let DebugMode::StartUnder(other) = debug_mode {
+                    other.to_vec()
+                } else {
+                    Vec::new()
+                }
             }
         };
 
-        let launch = launch([&launcher[..], &between, &inner].concat(), variables, directory)?;
+        let launch =
+            program::launch([&launcher[..], &between, &inner].concat(), variables, directory)?;
         Ok(Self {
             launcher_words: launcher.len(),
             words: [launcher, inner].concat(),
@@ -131,7 +136,7 @@ impl Invocation {
         })
     }
 
-    /// Stands in during a rehearsal. It is shown, and never launched.
+    /// For a provisional plan whose program does not exist yet. It is shown, and never launched.
     pub(super) fn unlocated(words: Vec<Text>, directory: PathBuf) -> Self {
         let launch = Launch {
             program: PathBuf::new(),
@@ -154,10 +159,15 @@ impl Invocation {
     }
 }
 
-/// Sanitizer runtime, presets, test, shell.
-fn chain(test: &Loaded, filler: &mut Filler, program: &Path, direct: bool) -> Result<Vec<Library>> {
+/// The preloads in order: the sanitizer's runtime, the presets', the test's and the shell's.
+fn chain(
+    test: &LoadedSpec,
+    expander: &mut Expander,
+    program: &Path,
+    direct: bool,
+) -> Result<Vec<PreloadedLibrary>> {
     let spec = &test.spec;
-    let directory = filler.directory.clone();
+    let directory = expander.directory.clone();
     // A colon joins two libraries, unless it is part of one's name.
     let split = |entry: &Text| {
         if directory.join(entry.path()).is_file() {
@@ -167,13 +177,16 @@ fn chain(test: &Loaded, filler: &mut Filler, program: &Path, direct: bool) -> Re
         }
     };
     let mut libraries = Vec::new();
-    let presets = spec.presets.iter().map(|preset| (preset, Source::Base));
-    for (layer, origin) in presets.chain([(&spec.layer, Source::Test)]) {
-        let paths = filler.all(&layer.preload)?;
-        libraries.extend(paths.iter().flat_map(split).map(|path| Library { path, origin }));
+    let presets = spec.presets.iter().map(|preset| (preset, PreloadSource::Base));
+    for (layer, origin) in presets.chain([(&spec.layer, PreloadSource::Test)]) {
+        let paths = expander.all(&layer.preload)?;
+        libraries
+            .extend(paths.iter().flat_map(split).map(|path| PreloadedLibrary { path, origin }));
     }
-    if let Some(shell) = filler.environment.get("LD_PRELOAD") {
-        libraries.extend(shell.entries(b": ").map(|path| Library { path, origin: Source::User }));
+    if let Some(shell) = expander.environment.get("LD_PRELOAD") {
+        libraries.extend(
+            shell.entries(b": ").map(|path| PreloadedLibrary { path, origin: PreloadSource::User }),
+        );
     }
     let runtime = match spec.sanitizer_preload.iter().flat_map(split).collect::<Vec<_>>() {
         _ if spec.layers().any(|layer| layer.no_sanitizer_preload) => Runtime::None,
@@ -181,64 +194,14 @@ fn chain(test: &Loaded, filler: &mut Filler, program: &Path, direct: bool) -> Re
         given => Runtime::Given(given),
     };
     preload::chain(
-        &preload::Request {
+        &preload::ChainRequest {
             libraries,
             runtime,
             program,
             program_loads_chain: direct,
             directory: &directory,
-            library_path: filler.environment.get("LD_LIBRARY_PATH"),
-            lenient: spec.ctest_verdict,
+            library_path: expander.environment.get("LD_LIBRARY_PATH"),
         },
-        &mut filler.warnings,
+        |problem| spec.policy().enforce::<()>(Err(problem), &mut expander.warnings).map(drop),
     )
-}
-
-/// As CTest does: in `directories` first, and then, if it is a bare name, on `PATH`.
-pub fn find_program(name: &Text, directories: &[&Path], variables: &Variables) -> Result<PathBuf> {
-    let is_bare = !name.bytes().contains(&b'/');
-    let path = variables.get(&Text::new("PATH")).cloned().unwrap_or_else(|| DEFAULT_PATH.into());
-    let on_path =
-        path.entries(b":").filter(|_| is_bare).map(|entry| entry.path().join(name.path()));
-    let nearby = directories.iter().map(|directory| directory.join(name.path()));
-    let itself = Some(name.path().to_owned()).filter(|path| path.is_absolute());
-    let candidates: Vec<PathBuf> = itself.into_iter().chain(nearby).chain(on_path).collect();
-    if let Some(found) = candidates.iter().find(|candidate| files::is_executable(candidate)) {
-        return Ok(std::path::absolute(found)?);
-    }
-    match (candidates.iter().find(|candidate| candidate.is_file()), candidates.first()) {
-        (Some(file), _) => {
-            bail!("program {} is not executable; run chmod +x on it", file.display())
-        }
-        (None, Some(path)) if !is_bare && path.is_dir() => {
-            bail!("program {} is a directory", path.display())
-        }
-        (None, Some(path)) if !is_bare => bail!(Missing { what: "program", path: path.clone() }),
-        _ => bail!("program {} is not an executable target and is not on PATH", name.quoted()),
-    }
-}
-
-/// Turns a command line into the arguments of `execve`.
-pub fn launch(
-    mut arguments: Vec<Text>,
-    variables: Variables,
-    directory: PathBuf,
-) -> Result<Launch> {
-    let Some(name) = arguments.first() else { bail!("there is no program to run") };
-    let nearby: &[&Path] = if name.bytes().contains(&b'/') { &[&directory] } else { &[] };
-    let mut program = find_program(name, nearby, &variables)?;
-    if is_bare_script(&program) {
-        arguments.splice(0..1, ["sh".into(), Text::new(&program)]);
-        program = "/bin/sh".into();
-    }
-    Ok(Launch { program, arguments, variables, directory })
-}
-
-/// Text with no `#!`, which CTest runs with `sh`. An empty file or a foreign binary is not one.
-fn is_bare_script(program: &Path) -> bool {
-    let mut start = Vec::with_capacity(128);
-    let read = File::open(program).and_then(|file| file.take(128).read_to_end(&mut start));
-    let has_magic =
-        [&b"#!"[..], b"\x7fELF", b"\xef\xbb\xbf#!"].iter().any(|magic| start.starts_with(magic));
-    read.is_ok_and(|length| length > 0) && !has_magic && !start.contains(&0)
 }

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Filler, placeholder, scalar};
+use super::expander::Expander;
+use super::placeholder;
+use super::values::scalar;
 use crate::env::typed;
 use crate::pattern::LineFilter;
 use crate::record::When;
@@ -32,7 +34,7 @@ impl fmt::Display for Condition {
 }
 
 /// All of them must come true.
-pub(super) fn all(spec: &Spec, filler: &mut Filler) -> Result<Vec<Condition>> {
+pub(super) fn all(spec: &Spec, expander: &mut Expander) -> Result<Vec<Condition>> {
     let mut conditions = Vec::new();
     if let Some(source) = given(&spec.wait_for_output).map(placeholder::fill_pattern).transpose()? {
         let dialect = scalar("REGEX_SYNTAX", &spec.regex_syntax, typed::word)?.unwrap_or_default();
@@ -40,8 +42,8 @@ pub(super) fn all(spec: &Spec, filler: &mut Filler) -> Result<Vec<Condition>> {
             .context("invalid WAIT_FOR_OUTPUT")?;
         conditions.push(Condition::Output(source, pattern));
     }
-    conditions.extend(filler.paths(given(&spec.wait_for_file))?.into_iter().map(Condition::File));
-    let port = given(&spec.wait_for_port).map(|port| filler.text(port)).transpose()?;
+    conditions.extend(expander.paths(given(&spec.wait_for_file))?.into_iter().map(Condition::File));
+    let port = given(&spec.wait_for_port).map(|port| expander.text(port)).transpose()?;
     let number = |text: &Text| {
         text.lossy()
             .parse()

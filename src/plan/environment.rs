@@ -4,17 +4,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{Placeholders, assignment, scalar};
+use super::placeholder::Placeholders;
+use super::values::{assignment, scalar};
 use crate::env::modify::Modifier;
 use crate::env::typed::{self, Type};
 use crate::env::{self, Environment, Layers, Origin, Variables};
-use crate::launcher;
-use crate::spec::{Declaration, Loaded, Spec, given};
+use crate::spec::{Declaration, LoadedSpec, Spec, given};
 use crate::text::Text;
+use crate::{files, launcher};
 
 /// Returns the working directory too: it may use the environment, and derived values use it.
 pub fn merge(
-    test: &Loaded,
+    test: &LoadedSpec,
     shell: &Variables,
     placeholders: &mut Placeholders,
 ) -> Result<(Environment, PathBuf)> {
@@ -48,7 +49,7 @@ pub fn check_declared(
     output_dir: Option<&Path>,
 ) -> Result<()> {
     let will_exist =
-        |path: &Text| output_dir.is_some_and(|dir| super::is_written_inside(path.path(), dir));
+        |path: &Text| output_dir.is_some_and(|dir| files::is_lexically_inside(path.path(), dir));
     let exists = |path: &Text| will_exist(path) || directory.join(path.path()).exists();
     spec.variables.iter().try_for_each(|declaration| check(declaration, environment, exists))
 }

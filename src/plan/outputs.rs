@@ -6,9 +6,10 @@ use anyhow::{Context, Result, ensure};
 use glob::{MatchOptions, Pattern};
 use walkdir::WalkDir;
 
-use super::Filler;
+use super::expander::Expander;
+use super::role;
 use crate::files;
-use crate::spec::Loaded;
+use crate::spec::LoadedSpec;
 
 #[derive(Debug)]
 pub struct Output {
@@ -25,17 +26,17 @@ pub enum Place {
     Private { directory: PathBuf, relative: PathBuf, glob: Option<Pattern> },
 }
 
-pub fn plan(
-    test: &Loaded,
+pub(super) fn plan(
+    test: &LoadedSpec,
     paths: Vec<PathBuf>,
     ranks: Option<u32>,
-    filler: &Filler,
+    expander: &Expander,
 ) -> Result<Vec<Output>> {
-    let (tree, output_dir) = (files::resolve(&test.build_dir), filler.placeholders.output_dir());
+    let (tree, output_dir) = (files::resolve(&test.build_dir), expander.placeholders.output_dir());
     let place = |path: PathBuf| {
         let shown = path.display();
         if let Some(directory) = &output_dir
-            && super::is_written_inside(&path, directory)
+            && files::is_lexically_inside(&path, directory)
             && (test.spec.validates.is_none()
                 || files::resolve_entry(&path).starts_with(files::resolve(directory)))
         {
@@ -63,7 +64,7 @@ pub fn plan(
     };
     let mut outputs = Vec::new();
     for written in paths {
-        for (rank, path) in super::job::spread(written.clone(), ranks) {
+        for (rank, path) in role::spread(written.clone(), ranks) {
             outputs.push(Output {
                 place: place(path)?,
                 rank: rank.map(|rank| (rank, written.clone())),
@@ -74,7 +75,7 @@ pub fn plan(
 }
 
 impl Place {
-    /// The directory entries that answer to it now. `listing` keeps the output directory's files,
+    /// The directory entries that match it now. `listing` keeps the output directory's files,
     /// sorted, so that a glob for each of many ranks reads and tries only its own few.
     pub fn entries_in(&self, listing: &mut Option<Vec<String>>) -> Vec<PathBuf> {
         let path = self.path();

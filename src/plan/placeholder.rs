@@ -1,11 +1,11 @@
-//! `<OUTPUT_DIR>`, `<ENV:NAME>` and their kin. Any other text passes through.
+//! `<OUTPUT_DIR>`, `<ENV:NAME>` and the other placeholders. Any other text passes through.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 
-use super::Producers;
-use crate::spec::{Layout, Loaded};
+use super::producers::Producers;
+use crate::spec::{Layout, LoadedSpec};
 use crate::text::Text;
 
 enum Placeholder {
@@ -75,11 +75,11 @@ fn substitute(
 }
 
 pub fn fill_pattern(pattern: &Text) -> Result<Text> {
-    Ok(substitute(pattern, |_| bail!("it stands in a pattern"))?.text)
+    Ok(substitute(pattern, |_| bail!("placeholders are not filled in within a pattern"))?.text)
 }
 
 pub struct Placeholders<'a> {
-    test: &'a Loaded,
+    test: &'a LoadedSpec,
     producers: &'a Producers,
     rank: Option<Text>,
     pub variables_read: Vec<(Text, Text)>,
@@ -87,7 +87,7 @@ pub struct Placeholders<'a> {
 }
 
 impl<'a> Placeholders<'a> {
-    pub fn new(test: &'a Loaded, producers: &'a Producers, rank: Option<Text>) -> Self {
+    pub fn new(test: &'a LoadedSpec, producers: &'a Producers, rank: Option<Text>) -> Self {
         Self { test, producers, rank, variables_read: Vec::new(), logs_read: Vec::new() }
     }
 
@@ -96,7 +96,7 @@ impl<'a> Placeholders<'a> {
         text: &Text,
         variable: &mut dyn FnMut(&Text) -> Option<Text>,
     ) -> Result<Filled> {
-        if self.test.spec.no_placeholders {
+        if !self.test.spec.policy().expands_placeholders() {
             return Ok(Filled { text: text.clone(), had_placeholder: false });
         }
         substitute(text, |placeholder| match placeholder {

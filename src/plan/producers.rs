@@ -2,20 +2,20 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::flag;
-use crate::spec::{self, Layout, Loaded, Spec};
+use super::values::flag;
+use crate::spec::{self, Layout, LoadedSpec, Spec};
 use crate::text::Text;
 
 #[derive(Debug, Default)]
 pub struct Producers {
     /// Those that CTest runs.
-    pub enabled: Vec<Loaded>,
-    pub disabled: Vec<Loaded>,
+    pub enabled: Vec<LoadedSpec>,
+    pub disabled: Vec<LoadedSpec>,
     /// A required fixture whose producers are all disabled.
-    pub dead_fixture: Option<Text>,
+    pub disabled_fixture: Option<Text>,
 }
 
-/// A placeholder names a producer that does not run, so its files are nobody's result.
+/// A placeholder names a producer that does not run, so its files would be stale or missing.
 #[derive(Debug, thiserror::Error)]
 #[error("its producer {0} is disabled")]
 pub struct Disabled(pub Text);
@@ -24,13 +24,13 @@ pub fn is_disabled(spec: &Spec) -> Result<bool> {
     flag("DISABLED", &spec.disabled)
 }
 
-pub fn producers(test: &Loaded) -> Result<Producers> {
+pub fn producers(test: &LoadedSpec) -> Result<Producers> {
     let required = test.spec.fixtures_required.as_deref();
     let mut producers = Producers::default();
     for path in &test.spec.producers {
         let layout = Layout::of(&test.layout.beside_spec(Some(path)));
         let candidate =
-            spec::load(&layout, test.config.as_deref()).context("cannot follow a producer")?;
+            spec::load(&layout, test.config.as_deref()).context("cannot read a producer's spec")?;
         // Where fixture names are generator expressions, CMake could only list candidates.
         let provides = required.is_none_or(|required| {
             candidate.spec.fixtures_setup.iter().any(|f| required.contains(f))
@@ -44,21 +44,22 @@ pub fn producers(test: &Loaded) -> Result<Producers> {
             producers.enabled.push(candidate);
         }
     }
-    let provided_by = |tests: &[Loaded], fixture: &Text| {
+    let provided_by = |tests: &[LoadedSpec], fixture: &Text| {
         tests.iter().any(|test| test.spec.fixtures_setup.contains(fixture))
     };
-    let is_dead = |fixture: &&Text| {
+    let has_only_disabled_producers = |fixture: &&Text| {
         provided_by(&producers.disabled, fixture)
             && !provided_by(&producers.enabled, fixture)
             && !test.spec.plain_fixtures.contains(fixture)
     };
-    producers.dead_fixture = required.into_iter().flatten().find(is_dead).cloned();
+    producers.disabled_fixture =
+        required.into_iter().flatten().find(has_only_disabled_producers).cloned();
     Ok(producers)
 }
 
 impl Producers {
     pub fn named(&self, name: &Text) -> Result<&Layout> {
-        let is_named = |producer: &&Loaded| {
+        let is_named = |producer: &&LoadedSpec| {
             producer.name == *name
                 || producer.spec.service
                     && producer.name.bytes().strip_suffix(b".start") == Some(name.bytes())
@@ -77,7 +78,7 @@ impl Producers {
         if self.enabled.iter().chain(&self.disabled).any(|producer| producer.name == *namesake) {
             return self.named(namesake);
         }
-        let tests: Vec<&Loaded> = self
+        let tests: Vec<&LoadedSpec> = self
             .enabled
             .iter()
             .filter(|producer| !producer.spec.service || self.enabled.len() == 1)

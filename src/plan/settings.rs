@@ -10,7 +10,7 @@ const DEFAULT_LOG_LIMIT: u64 = 1 << 30;
 
 /// How much of the output CTest gets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Echo {
+pub enum EchoMode {
     #[default]
     Bounded,
     Full,
@@ -19,7 +19,7 @@ pub enum Echo {
 #[derive(Debug)]
 pub struct Settings {
     pub wrapper: Vec<Text>,
-    pub echo: Echo,
+    pub echo: EchoMode,
     pub backtrace: Backtrace,
     pub log_limit: u64,
     pub update: bool,
@@ -27,7 +27,7 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(environment: &mut Environment, shell: &Variables) -> Result<Self> {
-        let mut source = Source { environment, shell };
+        let mut source = SettingReader { environment, shell };
         Ok(Self {
             wrapper: source.read("PROCTOR_WRAPPER", words)?.unwrap_or_default(),
             echo: source.read("PROCTOR_ECHO", echo)?.unwrap_or_default(),
@@ -38,12 +38,12 @@ impl Settings {
     }
 }
 
-struct Source<'a> {
+struct SettingReader<'a> {
     environment: &'a mut Environment,
     shell: &'a Variables,
 }
 
-impl Source<'_> {
+impl SettingReader<'_> {
     /// An empty setting is an unset one.
     fn read<T>(&mut self, name: &str, parse: fn(&Text) -> Result<T, String>) -> Result<Option<T>> {
         let name = Text::new(name);
@@ -67,10 +67,10 @@ fn words(line: &Text) -> Result<Vec<Text>, String> {
     Ok(words.into_iter().map(Text::from_bytes).collect())
 }
 
-fn echo(word: &Text) -> Result<Echo, String> {
+fn echo(word: &Text) -> Result<EchoMode, String> {
     match word.lossy().to_ascii_lowercase().as_str() {
-        "bounded" => Ok(Echo::Bounded),
-        "full" => Ok(Echo::Full),
+        "bounded" => Ok(EchoMode::Bounded),
+        "full" => Ok(EchoMode::Full),
         _ => Err("one of bounded, full".into()),
     }
 }

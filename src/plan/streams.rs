@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Filler, Seat, job};
+use super::expander::Expander;
+use super::role::{self, ProcessRole};
 use crate::files;
-use crate::spec::{Loaded, Spec, given};
+use crate::spec::{LoadedSpec, Spec, given};
 use crate::text::Text;
 
 const NOTHING: &str = "/dev/null";
@@ -20,8 +21,8 @@ pub struct Streams {
 }
 
 impl Streams {
-    pub(super) fn of(test: &Loaded, filler: &mut Filler) -> Result<Self> {
-        let mut path = |named| anyhow::Ok(filler.paths(given(named))?.pop());
+    pub(super) fn of(test: &LoadedSpec, expander: &mut Expander) -> Result<Self> {
+        let mut path = |named| anyhow::Ok(expander.paths(given(named))?.pop());
         let stdin = path(&test.spec.stdin_file)?.unwrap_or_else(|| NOTHING.into());
         let (stdout, stderr) = (path(&test.spec.stdout_file)?, path(&test.spec.stderr_file)?);
         for file in stdout.iter().chain(&stderr).filter(|file| !is_device(file)) {
@@ -35,15 +36,15 @@ impl Streams {
     }
 
     /// Each rank opens its own. Returns the files that the ranks will write, if this is the lead.
-    pub(super) fn share_out(
+    pub(super) fn divide_among_ranks(
         &mut self,
         spec: &Spec,
         ranks: u32,
-        seat: Seat,
+        role: ProcessRole,
     ) -> Result<Vec<PathBuf>> {
-        if let Seat::Rank { number, .. } = seat {
+        if let ProcessRole::Rank { number, .. } = role {
             // As under a bare launcher, input that is not one file a rank is for rank 0.
-            if number > 0 && !given(&spec.stdin_file).is_some_and(job::holds_rank) {
+            if number > 0 && !given(&spec.stdin_file).is_some_and(role::holds_rank) {
                 self.stdin = NOTHING.into();
             }
             return Ok(Vec::new());
@@ -55,7 +56,7 @@ impl Streams {
             .filter(|file| !is_device(file))
             .collect();
         if let Some(shared) =
-            files.iter().find(|file| ranks > 1 && !job::holds_rank(&Text::new(file)))
+            files.iter().find(|file| ranks > 1 && !role::holds_rank(&Text::new(file)))
         {
             bail!("every rank would overwrite {}; put <RANK> in its name", shared.display());
         }

@@ -21,13 +21,14 @@ pub use alias::ld_preload;
 pub use search::dependency;
 
 /// What glibc's loader prints, before `main`, about a library that it passes over.
-pub const LOADER_COMPLAINT: &str =
+pub const LOADER_WARNING: &str =
     r"ERROR: ld\.so: object '(?-u:.)*' from LD_PRELOAD cannot be preloaded";
 
 /// Who asked for a library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Source {
+#[schemars(rename = "Source")]
+pub enum PreloadSource {
     Sanitizer,
     Base,
     Test,
@@ -36,22 +37,21 @@ pub enum Source {
 
 /// One link of the chain.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Library {
+#[schemars(rename = "Library")]
+pub struct PreloadedLibrary {
     pub path: Text,
-    pub origin: Source,
+    pub origin: PreloadSource,
 }
 
-pub struct Request<'a> {
+pub struct ChainRequest<'a> {
     /// Paths and sonames, in order.
-    pub libraries: Vec<Library>,
+    pub libraries: Vec<PreloadedLibrary>,
     pub runtime: Runtime,
     pub program: &'a Path,
     /// False when the program only passes the chain on, so its own linking does not matter.
     pub program_loads_chain: bool,
     pub directory: &'a Path,
     pub library_path: Option<&'a Text>,
-    /// Pass over what cannot be loaded, as the loader would.
-    pub lenient: bool,
 }
 
 /// Which sanitizer runtime leads the chain.
@@ -61,30 +61,33 @@ pub enum Runtime {
     Given(Vec<Text>),
 }
 
-struct Loaded {
-    library: Library,
+struct ResolvedLibrary {
+    library: PreloadedLibrary,
     real_path: PathBuf,
     /// None for a name that only the loader can expand, such as `/usr/$LIB/libx.so`.
     elf: Option<Elf>,
 }
 
-/// What a lenient request passes over is added to `warnings`.
-pub fn chain(request: &Request, warnings: &mut Vec<String>) -> Result<Vec<Library>> {
+/// `on_problem` is told of each library that the loader would ignore. If it returns Ok, the chain
+/// is built regardless.
+pub fn chain(
+    request: &ChainRequest,
+    mut on_problem: impl FnMut(anyhow::Error) -> Result<()>,
+) -> Result<Vec<PreloadedLibrary>> {
     if request.libraries.is_empty() {
         return Ok(Vec::new());
     }
     let program = Elf::of_program(request.program);
-    let load = |library: &Library| request.load(library, program.as_ref());
-    let mut excuse = |error: anyhow::Error| {
-        warnings.push(format!("{error:#}"));
-        if request.lenient { Ok(()) } else { Err(error) }
-    };
+    let load = |library: &PreloadedLibrary| request.load(library, program.as_ref());
+
     let mut chain = Vec::new();
     for library in &request.libraries {
-        load(library).map(|loaded| chain.push(loaded)).or_else(&mut excuse)?;
+        load(library).map(|loaded| chain.push(loaded)).or_else(&mut on_problem)?;
     }
-    if request.program_loads_chain && chain.iter().any(|link| link.library.origin != Source::User) {
-        check_program(request.program, program.as_ref()).or_else(excuse)?;
+    if request.program_loads_chain
+        && chain.iter().any(|link| link.library.origin != PreloadSource::User)
+    {
+        check_program(request.program, program.as_ref()).or_else(on_problem)?;
     }
 
     let runtimes = match &request.runtime {
@@ -101,7 +104,7 @@ pub fn chain(request: &Request, warnings: &mut Vec<String>) -> Result<Vec<Librar
         let needers = chain.iter().filter_map(|link| link.elf.as_ref());
         let path =
             needers.filter_map(|elf| elf.find_on_run_path(&path)).next().map_or(path, Text::new);
-        load(&Library { path, origin: Source::Sanitizer })
+        load(&PreloadedLibrary { path, origin: PreloadSource::Sanitizer })
     });
     let runtimes = runtimes.collect::<Result<Vec<_>>>()?;
     chain.splice(0..0, runtimes);
@@ -111,8 +114,8 @@ pub fn chain(request: &Request, warnings: &mut Vec<String>) -> Result<Vec<Librar
     Ok(chain.into_iter().map(|link| link.library).collect())
 }
 
-impl Request<'_> {
-    fn load(&self, library: &Library, program: Option<&Elf>) -> Result<Loaded> {
+impl ChainRequest<'_> {
+    fn load(&self, library: &PreloadedLibrary, program: Option<&Elf>) -> Result<ResolvedLibrary> {
         let name = &library.path;
         let path = if name.bytes().contains(&b'/') {
             self.directory.join(name.path())
@@ -123,7 +126,11 @@ impl Request<'_> {
         };
         if !path.exists() {
             if name.lossy().contains("$LIB") || name.lossy().contains("$PLATFORM") {
-                return Ok(Loaded { library: library.clone(), real_path: path, elf: None });
+                return Ok(ResolvedLibrary {
+                    library: library.clone(),
+                    real_path: path,
+                    elf: None,
+                });
             }
             bail!(Missing { what: "preload", path });
         }
@@ -141,8 +148,8 @@ impl Request<'_> {
                 "preload {path} is for another architecture ({ours}) than the program ({theirs})"
             );
         }
-        let library = Library { path: Text::new(&path), origin: library.origin };
-        Ok(Loaded { library, real_path: files::resolve(&path), elf: Some(elf) })
+        let library = PreloadedLibrary { path: Text::new(&path), origin: library.origin };
+        Ok(ResolvedLibrary { library, real_path: files::resolve(&path), elf: Some(elf) })
     }
 }
 
@@ -165,7 +172,7 @@ fn needed_runtime(
     given: &[Text],
     path: &Path,
     program: Option<&Elf>,
-    chain: &[Loaded],
+    chain: &[ResolvedLibrary],
 ) -> Result<Option<Text>> {
     let mut wanted: Vec<(Text, Text, String)> = Vec::new();
     for path in given.iter().chain(chain.iter().map(|link| &link.library.path)) {

@@ -69,7 +69,7 @@ pub fn fill(
     let values = file.as_deref().map(index).transpose()?.unwrap_or_default();
     let root = tree.get("root").map(Text::deserialize).transpose()?.unwrap_or_default();
     let root = Text::new(files::normalize(&directory.join(root.path())));
-    Filler { values, root, room: LIMIT }.fill(tree)
+    ValueResolver { values, root, room: LIMIT }.fill(tree)
 }
 
 fn sole<'v>(node: &'v Value, key: &str) -> Option<&'v Value> {
@@ -101,13 +101,13 @@ fn index(file: &[u8]) -> Result<HashMap<&[u8], &[u8]>> {
     Ok(values)
 }
 
-struct Filler<'f> {
+struct ValueResolver<'f> {
     values: HashMap<&'f [u8], &'f [u8]>,
     root: Text,
     room: usize,
 }
 
-impl Filler<'_> {
+impl ValueResolver<'_> {
     fn spend(&mut self, bytes: usize) -> Result<()> {
         self.room =
             self.room.checked_sub(bytes).context("its values exceed the limit of 64 MiB")?;

@@ -2,7 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-/// A spec of this name has its directory to itself. The CMake package uses it.
+use super::mode::RunMode;
+use crate::text::Text;
+
+/// A spec of this name has its directory to itself. The CMake package gives every spec this name.
 const OWNING_NAME: &str = "proctor-spec.json";
 
 /// Follows from the spec's path alone, so that even a broken spec cannot leave an old record.
@@ -43,8 +46,8 @@ impl Layout {
         self.home.join("ranks")
     }
 
-    /// Where a rank that waits for a debugger says which process it is.
-    pub fn held(&self) -> PathBuf {
+    /// Where a rank that waits for a debugger writes its process id.
+    pub fn debuggee(&self) -> PathBuf {
         self.home.join("held")
     }
 
@@ -52,22 +55,34 @@ impl Layout {
         self.home.join("steps")
     }
 
-    pub fn pytest_driver(&self) -> PathBuf {
-        self.home.join("proctor_pytest.py")
-    }
-
-    /// A checker's structured results.
+    /// The structured results of a framework or of `COMPARE`.
     pub fn events(&self) -> PathBuf {
         self.home.join("events.jsonl")
     }
 
     /// The discovered cases.
-    pub fn registry(&self) -> PathBuf {
+    pub fn case_list(&self) -> PathBuf {
         self.home.join("cases.json")
     }
 
-    /// The results that the cases' own tests have not read yet.
+    /// The stored results that the cases' own tests have not read yet.
     pub fn case_results(&self) -> PathBuf {
         self.home.join("results")
+    }
+
+    pub fn in_mode(&self, mode: &RunMode) -> Self {
+        let home = match mode {
+            RunMode::Whole => self.home.clone(),
+            RunMode::Stop => self.home.join("stop"),
+            RunMode::Collect => self.home.join("discovery"),
+            RunMode::Case(key) => self.home.join("cases").join(key),
+        };
+        Self { home, spec: self.spec.clone() }
+    }
+
+    /// A path from a spec, which if relative starts at the spec's directory.
+    pub fn beside_spec(&self, path: Option<&Text>) -> PathBuf {
+        let directory = self.spec.parent().unwrap_or(&self.spec);
+        path.map_or_else(|| directory.to_owned(), |path| directory.join(path.path()))
     }
 }

@@ -1,39 +1,21 @@
 //! Reads a spec file, and says what is wrong with a bad one.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
-use super::{Errand, Layout, Spec, VERSION, generated, given};
+use super::format::{Spec, VERSION, given, schema};
+use super::generated;
+use super::layout::Layout;
+use super::loaded::LoadedSpec;
+use super::mode::RunMode;
 use crate::files;
 use crate::text::{self, Text};
 
 const LIMIT_MIB: u64 = 16;
 
-/// A spec with its generated values filled in and its defaults settled.
-#[derive(Clone, Debug)]
-pub struct Loaded {
-    pub spec: Spec,
-    pub layout: Layout,
-    pub config: Option<String>,
-    pub errand: Errand,
-    /// Each `<PORT:name>` in the spec. Its number is 0 until the test runs.
-    pub ports: BTreeMap<String, u16>,
-    /// What `<PID>` means, in a `DURING` step. It is 0 until the command has started.
-    pub pid: Option<i32>,
-    /// The spec, with its values filled in.
-    pub json: String,
-    /// Changes whenever the test does.
-    pub digest: String,
-    pub name: Text,
-    pub build_dir: PathBuf,
-    pub binary_dir: PathBuf,
-    pub source_dir: PathBuf,
-}
-
-pub fn load(layout: &Layout, config: Option<&str>) -> Result<Loaded> {
+pub fn load(layout: &Layout, config: Option<&str>) -> Result<LoadedSpec> {
     let read = |path: &Path| {
         files::read_limited(path, LIMIT_MIB).map_err(|error| match error.kind() {
             std::io::ErrorKind::NotFound => {
@@ -52,7 +34,7 @@ pub fn load(layout: &Layout, config: Option<&str>) -> Result<Loaded> {
         .with_context(|| format!("cannot use the spec {}", layout.spec.display()))?;
 
     let directory = |named: &Option<Text>| layout.beside_spec(given(named));
-    Ok(Loaded {
+    Ok(LoadedSpec {
         name: given(&spec.name)
             .cloned()
             .unwrap_or_else(|| Text::new(layout.spec.file_stem().unwrap_or_default())),
@@ -61,8 +43,11 @@ pub fn load(layout: &Layout, config: Option<&str>) -> Result<Loaded> {
         source_dir: directory(&spec.source_dir),
         layout: layout.clone(),
         config: config.map(String::from),
-        errand: Errand::Whole,
-        ports: port_names(&text).filter(|_| !spec.no_placeholders).map(|name| (name, 0)).collect(),
+        mode: RunMode::Whole,
+        ports: port_names(&text)
+            .filter(|_| spec.policy().expands_placeholders())
+            .map(|name| (name, 0))
+            .collect(),
         pid: None,
         digest: format!("{:032x}", xxhash_rust::xxh3::xxh3_128(text.as_bytes())),
         json: text,
@@ -72,14 +57,6 @@ pub fn load(layout: &Layout, config: Option<&str>) -> Result<Loaded> {
 
 fn port_names(json: &str) -> impl Iterator<Item = String> {
     json.split("<PORT:").skip(1).filter_map(|rest| Some(rest.split_once('>')?.0.to_owned()))
-}
-
-impl Layout {
-    /// A path from a spec, which if relative starts at the spec's directory.
-    pub fn beside_spec(&self, path: Option<&Text>) -> PathBuf {
-        let directory = self.spec.parent().unwrap_or(&self.spec);
-        path.map_or_else(|| directory.to_owned(), |path| directory.join(path.path()))
-    }
 }
 
 /// Returns the spec, and its JSON with the values filled in. `values` reads the file that the spec
@@ -147,7 +124,7 @@ fn refuse_repeated_keys(json: &[u8]) -> Result<()> {
 }
 
 fn explain(tree: &Value, error: &serde_path_to_error::Error<serde_json::Error>) -> anyhow::Error {
-    let schema = super::schema();
+    let schema = schema();
     let known = schema.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
     for (key, value) in tree.as_object().into_iter().flatten() {
         let Some(property) = known.get(key) else {

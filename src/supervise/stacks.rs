@@ -1,15 +1,19 @@
 //! Explains a hang: the process tree, and where each thread is.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::io::ErrorKind;
 use std::process::Command;
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
-use super::sys;
+use super::query::output_of;
+use super::tree;
 use crate::env::secret::Secrets;
+use crate::os::procfs;
 use crate::text::{Text, excerpt, shell_words};
 
-const SIDE_BY_SIDE: usize = 4;
+const PARALLEL_READERS: usize = 4;
 const MOST_PROCESSES: usize = 100;
 
 /// Which tool reads the stacks.
@@ -56,33 +60,61 @@ impl Backtrace {
     }
 }
 
+/// Why a process's stack could not be read.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum NoStack {
+    NoTool,
+    CannotStartTool,
+    NoFrames,
+    Ended,
+    OutOfTime,
+    NoThread,
+}
+
+impl NoStack {
+    fn describe(self, backtrace: Backtrace) -> &'static str {
+        match (self, backtrace) {
+            (Self::NoTool, Backtrace::Gdb) => "gdb is not installed",
+            (Self::NoTool, Backtrace::EuStack) => "eu-stack is not installed",
+            (Self::NoTool, _) => "neither eu-stack nor gdb is installed",
+            (Self::CannotStartTool, _) => "the debugger is installed, but could not be started",
+            (Self::NoFrames, _) => {
+                "the debugger found no frames; ptrace may be forbidden here, or another debugger attached"
+            }
+            (Self::Ended, _) => "it ended before its stack was read",
+            (Self::OutOfTime, _) => "the time for reading stacks ran out",
+            (Self::NoThread, _) => "Proctor could not run a thread to read it",
+        }
+    }
+}
+
 /// `budget` is for all stacks together.
 pub fn explain_hang(backtrace: Backtrace, budget: Duration) -> String {
     let deadline = Instant::now() + budget;
-    let mut tree = sys::descendants();
+    let mut tree = tree::descendants();
     let unlisted = tree.len().saturating_sub(MOST_PROCESSES);
     tree.truncate(MOST_PROCESSES);
     // Wait states are read first: attaching a debugger changes them.
     let listed: Vec<_> = tree
         .iter()
-        .filter_map(|node| Some((node.depth, sys::describe(node.pid)?, sys::threads(node.pid))))
+        .filter_map(|node| {
+            Some((node.depth, procfs::describe(node.pid)?, procfs::threads(node.pid)))
+        })
         .collect();
 
     // The deepest processes go first: the ones above usually just wait for them.
     let mut order: Vec<usize> = (0..listed.len()).collect();
     order.sort_by_key(|&index| std::cmp::Reverse(listed[index].0));
-    let mut stacks = vec![None; listed.len()];
-    for batch in order.chunks(SIDE_BY_SIDE) {
+    let mut stacks = vec![Err(NoStack::NoThread); listed.len()];
+    for batch in order.chunks(PARALLEL_READERS) {
         std::thread::scope(|scope| {
             let readers = batch.iter().filter_map(|&index| {
                 let pid = listed[index].1.pid;
-                let read = move || {
-                    backtrace.commands(pid).into_iter().find_map(|tool| frames(tool, deadline))
-                };
+                let read = move || read_stack(backtrace, pid, deadline);
                 Some((index, std::thread::Builder::new().spawn_scoped(scope, read).ok()?))
             });
             for (index, reader) in readers.collect::<Vec<_>>() {
-                stacks[index] = reader.join().ok().flatten();
+                stacks[index] = reader.join().unwrap_or(Err(NoStack::NoThread));
             }
         });
     }
@@ -100,24 +132,50 @@ pub fn explain_hang(backtrace: Backtrace, budget: Duration) -> String {
     if unlisted > 0 {
         _ = writeln!(text, "  and {unlisted} more processes");
     }
-    if backtrace != Backtrace::Kernel && stacks.iter().any(Option::is_none) {
-        text.push_str(
-            "  A stack is missing: it takes eu-stack or gdb, leave to ptrace, and time.\n",
+    let mut missing: BTreeMap<NoStack, Vec<String>> = BTreeMap::new();
+    for ((_, process, _), stack) in listed.iter().zip(&stacks) {
+        if let Err(cause) = stack
+            && backtrace != Backtrace::Kernel
+        {
+            missing.entry(*cause).or_default().push(process.pid.to_string());
+        }
+    }
+    for (cause, pids) in missing {
+        let noun = if pids.len() == 1 { "process" } else { "processes" };
+        _ = writeln!(
+            text,
+            "  No stack for {noun} {}: {}.",
+            pids.join(", "),
+            cause.describe(backtrace)
         );
     }
     text
 }
 
-/// The thread headings and frames that `tool` prints by `deadline`, if there are any frames.
-fn frames(mut tool: Command, deadline: Instant) -> Option<Vec<String>> {
-    if Instant::now() >= deadline {
-        return None;
+/// The thread headings and frames from the first tool that prints any frames by `deadline`.
+fn read_stack(backtrace: Backtrace, pid: i32, deadline: Instant) -> Result<Vec<String>, NoStack> {
+    let mut cause = NoStack::NoTool;
+    for mut tool in backtrace.commands(pid) {
+        if Instant::now() >= deadline {
+            return Err(NoStack::OutOfTime);
+        }
+        // A debuginfod server would be asked for symbols, and may take minutes to answer.
+        tool.env_remove("LD_PRELOAD").env_remove("DEBUGINFOD_URLS");
+        // The cause that got furthest is the one to report.
+        cause = cause.max(match output_of(tool, deadline).map(|output| frames(&output)) {
+            Ok(Some(lines)) => return Ok(lines),
+            Ok(None) if Instant::now() >= deadline => NoStack::OutOfTime,
+            Ok(None) if procfs::describe(pid).is_none() => NoStack::Ended,
+            Ok(None) => NoStack::NoFrames,
+            Err(error) if error.kind() == ErrorKind::NotFound => NoStack::NoTool,
+            Err(_) => NoStack::CannotStartTool,
+        });
     }
-    // A debuginfod server would be asked for symbols, and may take minutes to answer.
-    tool.env_remove("LD_PRELOAD").env_remove("DEBUGINFOD_URLS");
-    let output = super::ask(tool, deadline);
-    let output = String::from_utf8_lossy(&output);
-    let lines: Vec<String> = output
+    Err(cause)
+}
+
+fn frames(output: &[u8]) -> Option<Vec<String>> {
+    let lines: Vec<String> = String::from_utf8_lossy(output)
         .lines()
         .filter(|line| ["#", "TID ", "Thread ", "    "].iter().any(|start| line.starts_with(start)))
         .map(|line| excerpt(line.as_bytes()))

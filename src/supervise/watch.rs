@@ -1,18 +1,21 @@
-//! The loop that sees one command, and all that it starts, to the end.
+//! The event loop that runs until a command, and all that it started, has ended.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant, SystemTime};
 
-use super::sys::{self, Notice, Reaped};
-use super::{Ending, Launch, Outcome, Policy, Process, Signal, Sink, Stream, Supervisor, Usage};
+use super::supervisor::Supervisor;
+use super::tree;
+use crate::os::signals::{self, SignalEvent};
+use crate::os::wait::Reaped;
+use crate::os::{self, Ending, Launch, Process, Signal, Usage, spawn};
 
 /// How long children that outlive the command get to finish unaided: `tee` is still flushing.
 const SETTLING_TIME: Duration = Duration::from_millis(100);
 /// How long to wait for what was sent KILL. Only a process stuck in the kernel takes longer.
 const KILLING_TIME: Duration = Duration::from_secs(5);
-/// What a pipe holds. A wider one is no faster: its two ends then contend for its lock.
+/// What a pipe holds. A larger pipe is no faster: its two ends then contend for its lock.
 const READ_SIZE: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,50 +32,57 @@ impl Supervisor {
         &mut self,
         launch: &Launch,
         stdin: File,
-        policy: Policy,
+        options: WatchOptions,
         sink: &mut dyn Sink,
-    ) -> io::Result<Outcome> {
-        let (out, out_writer) = sys::output_pipe()?;
+    ) -> io::Result<WatchResult> {
+        let (out, out_writer) = os::io::output_pipe()?;
         let mut pipes = vec![(Stream::Out, out)];
-        let err_writer = if policy.split_streams {
-            let (err, err_writer) = sys::output_pipe()?;
+        let err_writer = if options.split_streams {
+            let (err, err_writer) = os::io::output_pipe()?;
             pipes.push((Stream::Err, err));
             err_writer
         } else {
             out_writer.try_clone()?
         };
-        let pid = sys::spawn(launch, [stdin, out_writer, err_writer])?;
+        let pid = spawn::spawn(launch, [stdin, out_writer, err_writer])?;
         sink.started(pid);
         let mut watch = Watch {
             supervisor: self,
-            policy,
+            options,
             sink,
             pid,
             pipes,
             buffer: vec![0; READ_SIZE],
             phase: Phase::Running,
-            until: policy.deadline,
+            until: options.deadline,
             ending: None,
             ended: SystemTime::now(),
-            last_act: None,
+            process_exit: None,
             interrupted: false,
             usage: Usage::default(),
             leftovers: Vec::new(),
             survivors: Vec::new(),
         };
-        watch.run().inspect_err(|_| sys::signal_descendants(&[Signal::KILL]))?;
+        watch.run().inspect_err(|_| tree::signal_descendants(&[Signal::KILL]))?;
         let Watch {
-            ending, ended, last_act, usage, leftovers, survivors, pipes: open_pipes, ..
+            ending,
+            ended,
+            process_exit,
+            usage,
+            leftovers,
+            survivors,
+            pipes: open_pipes,
+            ..
         } = watch;
         let ending =
             ending.ok_or_else(|| io::Error::other("the command's exit status was lost"))?;
-        Ok(Outcome { ending, ended, last_act, usage, leftovers, survivors, open_pipes })
+        Ok(WatchResult { ending, ended, process_exit, usage, leftovers, survivors, open_pipes })
     }
 }
 
 struct Watch<'a> {
     supervisor: &'a mut Supervisor,
-    policy: Policy,
+    options: WatchOptions,
     sink: &'a mut dyn Sink,
     pid: i32,
     pipes: Vec<(Stream, File)>,
@@ -82,7 +92,7 @@ struct Watch<'a> {
     until: Option<Instant>,
     ending: Option<Ending>,
     ended: SystemTime,
-    last_act: Option<Ending>,
+    process_exit: Option<Ending>,
     interrupted: bool,
     usage: Usage,
     leftovers: Vec<Process>,
@@ -97,7 +107,7 @@ impl Watch<'_> {
             sources.extend(stops.map(|(stop, _)| stop.as_fd()));
             let watched = sources.len();
             sources.extend(self.pipes.iter().map(|(_, pipe)| pipe.as_fd()));
-            let ready = sys::wait_readable(&sources, self.until)?;
+            let ready = os::io::wait_readable(&sources, self.until)?;
             self.read()?;
             if ready[..watched].contains(&true) {
                 self.take_signals()?;
@@ -136,10 +146,11 @@ impl Watch<'_> {
 
     /// Reads what the pipes hold now. Their end may never come, if a kept process has them open.
     fn drain(&mut self) -> io::Result<()> {
-        let mut owed: usize = self.pipes.iter().map(|(_, pipe)| sys::pipe_capacity(pipe)).sum();
+        let mut remaining: usize =
+            self.pipes.iter().map(|(_, pipe)| os::io::pipe_capacity(pipe)).sum();
         while let length @ 1.. = self.read()? {
-            let Some(rest) = owed.checked_sub(length) else { break };
-            owed = rest;
+            let Some(rest) = remaining.checked_sub(length) else { break };
+            remaining = rest;
         }
         Ok(())
     }
@@ -147,19 +158,20 @@ impl Watch<'_> {
     fn take_signals(&mut self) -> io::Result<()> {
         // A command that had already ended was not interrupted.
         self.reap()?;
-        while let Some(notice) = self.supervisor.signals.take()? {
-            if let (Notice::Relay(signal), Phase::Running) = (notice, self.phase) {
-                sys::send(self.pid, signal);
+        while let Some(event) = self.supervisor.signals.take()? {
+            if let (SignalEvent::Relay(signal), Phase::Running) = (event, self.phase) {
+                signals::send(self.pid, signal);
             }
-            let Some(ending) = self.supervisor.interpret(notice) else { continue };
-            if notice == Notice::TimeUp && !self.policy.heeds_callers_timeout {
+            let Some(ending) = self.supervisor.interpret(event) else { continue };
+            if event == SignalEvent::TimeUp && !self.options.obeys_callers_timeout {
                 continue;
             }
-            // A rank gets one interrupt by several routes.
-            let insists = matches!(notice, Notice::Interrupt(_))
+            // A second interrupt kills at once. Not in a rank, which may get the same one from both
+            // the launcher and the proxy.
+            let is_second_interrupt = matches!(event, SignalEvent::Interrupt(_))
                 && !self.supervisor.signals.is_rank()
                 && std::mem::replace(&mut self.interrupted, true);
-            if insists {
+            if is_second_interrupt {
                 self.kill();
             } else if self.can_be_overruled() {
                 self.cut_short(ending)?;
@@ -168,7 +180,8 @@ impl Watch<'_> {
         self.reap()
     }
 
-    /// A rank's own ending stands, as it may be the very reason that the launcher is ending the job.
+    /// A rank's own ending stands, as it may be the very reason that the launcher is ending the
+    /// job.
     fn can_be_overruled(&self) -> bool {
         match self.ending {
             None => true,
@@ -179,10 +192,10 @@ impl Watch<'_> {
 
     fn reap(&mut self) -> io::Result<()> {
         loop {
-            match sys::reap()? {
+            match tree::reap()? {
                 Reaped::Child { pid, ending, usage } => {
                     self.usage.add(usage);
-                    self.last_act = self.last_act.or((pid == self.pid).then_some(ending));
+                    self.process_exit = self.process_exit.or((pid == self.pid).then_some(ending));
                     if pid == self.pid && self.phase == Phase::Running {
                         (self.ending, self.ended) = (Some(ending), SystemTime::now());
                         self.enter(Phase::Settling, self.within_deadline(SETTLING_TIME));
@@ -195,7 +208,7 @@ impl Watch<'_> {
                 Reaped::NoneYet => {
                     if self.phase == Phase::Killing {
                         // A process may have forked between the listing and the signal.
-                        sys::signal_descendants(&[Signal::KILL]);
+                        tree::signal_descendants(&[Signal::KILL]);
                     }
                     return Ok(());
                 }
@@ -207,16 +220,16 @@ impl Watch<'_> {
         match self.phase {
             Phase::Running => self.cut_short(Ending::TimedOut)?,
             Phase::Settling => {
-                self.leftovers = living_descendants();
-                if self.policy.keep_leftovers {
+                self.leftovers = tree::living_descendants();
+                if self.options.keep_leftovers {
                     self.phase = Phase::Done;
                 } else {
-                    self.terminate(self.within_deadline(self.policy.grace));
+                    self.terminate(self.within_deadline(self.options.grace));
                 }
             }
             Phase::Terminating => self.kill(),
             Phase::Killing | Phase::Done => {
-                self.survivors = living_descendants();
+                self.survivors = tree::living_descendants();
                 self.phase = Phase::Done;
             }
         }
@@ -231,26 +244,28 @@ impl Watch<'_> {
             self.sink.cutting_short(ending);
         }
         if matches!(self.phase, Phase::Running | Phase::Settling) {
-            self.terminate(self.policy.grace);
+            self.terminate(self.options.grace);
         }
         Ok(())
     }
 
     /// Clearing up after a command that ended in time must not turn it into a timeout.
     fn within_deadline(&self, wanted: Duration) -> Duration {
-        let left =
-            self.policy.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let left = self
+            .options
+            .deadline
+            .map(|deadline| deadline.saturating_duration_since(Instant::now()));
         left.map_or(wanted, |left| wanted.min(left / 2))
     }
 
     fn terminate(&mut self, grace: Duration) {
         // A stopped process acts on TERM only once it runs again.
-        sys::signal_descendants(&[Signal::TERM, Signal::CONT]);
+        tree::signal_descendants(&[Signal::TERM, Signal::CONT]);
         self.enter(Phase::Terminating, grace);
     }
 
     fn kill(&mut self) {
-        sys::signal_descendants(&[Signal::KILL]);
+        tree::signal_descendants(&[Signal::KILL]);
         self.enter(Phase::Killing, KILLING_TIME);
     }
 
@@ -260,6 +275,42 @@ impl Watch<'_> {
     }
 }
 
-fn living_descendants() -> Vec<Process> {
-    sys::descendants().into_iter().filter_map(|descendant| sys::describe(descendant.pid)).collect()
+#[derive(Clone, Copy, Debug)]
+pub struct WatchOptions {
+    pub deadline: Option<Instant>,
+    pub grace: Duration,
+    pub keep_leftovers: bool,
+    /// Give stderr a pipe of its own. Sharing one keeps stdout and stderr in order.
+    pub split_streams: bool,
+    /// Whether the caller's timeout signal applies to this command.
+    pub obeys_callers_timeout: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    /// Stdout, with stderr unless they are split.
+    Out,
+    Err,
+}
+
+pub trait Sink {
+    fn started(&mut self, pid: i32);
+    fn output(&mut self, stream: Stream, bytes: &[u8]);
+    /// The command is about to be ended early. Until this returns, it is left as it is.
+    fn cutting_short(&mut self, ending: Ending);
+}
+
+#[derive(Debug)]
+pub struct WatchResult {
+    pub ending: Ending,
+    pub ended: SystemTime,
+    /// How the process itself ended, even if it was cut short.
+    pub process_exit: Option<Ending>,
+    pub usage: Usage,
+    /// Alive after the command ended by itself.
+    pub leftovers: Vec<Process>,
+    /// Alive even after KILL.
+    pub survivors: Vec<Process>,
+    /// The pipes that kept leftovers still write to.
+    pub open_pipes: Vec<(Stream, File)>,
 }

@@ -1,8 +1,10 @@
 //! CTest's own rules, for tests that were written against them.
 
-use super::{Exit, Expectations, Observations, Role, Status, Verdict};
+use super::expectations::{Exit, Expectations, PatternRole};
+use super::observations::Observations;
+use super::status::{Status, Verdict};
+use crate::os::Ending;
 use crate::record::Grade;
-use crate::supervise::Ending;
 
 /// Replaces Proctor's verdict where CTest's differs. For a pass that Proctor's rules would have
 /// failed, it also returns why.
@@ -15,21 +17,21 @@ pub fn overrule(
     let (Ending::Exited(code), true) = (seen.ending, seen.faults.is_empty()) else {
         return (native, None);
     };
-    let lines = |wanted: Role| {
+    let lines = |wanted: PatternRole| {
         let all = expected.patterns.iter().zip(&seen.ctest_matches);
         all.filter(move |((role, _), _)| *role == wanted).map(|(_, line)| line)
     };
-    if let Some(line) = lines(Role::Skip).flatten().next() {
+    if let Some(line) = lines(PatternRole::Skip).flatten().next() {
         return (Verdict::skipped(vec![format!("a skip pattern matched: {line}")]), None);
     }
     if expected.skip_code == Some(code) {
         return (Verdict::skipped(vec![format!("exited with the skip code {code}")]), None);
     }
 
-    let failure = match lines(Role::Fail).flatten().next() {
+    let failure = match lines(PatternRole::Fail).flatten().next() {
         Some(line) => Some(format!("a fail pattern matched: {line}")),
         None if expected.has_pass_patterns => {
-            lines(Role::Pass).all(Option::is_none).then(|| "no pass pattern matched".into())
+            lines(PatternRole::Pass).all(Option::is_none).then(|| "no pass pattern matched".into())
         }
         None => (code != 0).then(|| format!("exited with {code}")),
     };
@@ -40,7 +42,7 @@ pub fn overrule(
     };
     match (failure, native.grade) {
         (Some(_), Grade::Failed) | (None, Grade::Passed) => (native, None),
-        // Every pytest case was skipped.
+        // The framework skipped every case.
         (None, Grade::Skipped) if seen.cases.is_some() => (native, None),
         (Some(reason), _) => {
             (Verdict { grade: Grade::Failed, status: Status::Code(1), reasons: vec![reason] }, None)

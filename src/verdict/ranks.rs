@@ -1,18 +1,21 @@
 //! Folds what the ranks of a job saw into one set of observations.
 //!
-//! When one rank fails, the launcher ends the others. Those are victims, and are named apart.
+//! When one rank fails, the launcher ends the others. Those did nothing wrong, and are listed
+//! separately.
 
 use std::collections::BTreeMap;
 
-use super::{Expectations, Observations, Role, abridged};
-use crate::supervise::Ending;
+use super::expectations::{Expectations, PatternRole};
+use super::observations::Observations;
+use super::reasons::abridged;
+use crate::os::Ending;
 
 /// The most runs of rank numbers that a line spells out.
 const MOST_RANGES: usize = 8;
 
 /// What became of one rank.
 #[derive(Clone, Debug)]
-pub enum Fate {
+pub enum RankOutcome {
     NeverReported,
     /// `at` is when its program ended, in seconds since 1970.
     Ended {
@@ -34,16 +37,16 @@ pub fn name_ranks(ranks: &[u32]) -> String {
     format!("rank{} {}{more}", if ranks.len() == 1 { "" } else { "s" }, spelt.join(", "))
 }
 
-/// One line for each thing said, after all the ranks that it is said of.
-pub fn grouped(sayings: impl IntoIterator<Item = (u32, String)>) -> Vec<String> {
+/// One line for each distinct message, such as `ranks 0-2 timed out`.
+pub fn grouped(messages: impl IntoIterator<Item = (u32, String)>) -> Vec<String> {
     let mut groups: BTreeMap<String, Vec<u32>> = BTreeMap::new();
-    for (rank, saying) in sayings {
-        groups.entry(saying).or_default().push(rank);
+    for (rank, message) in messages {
+        groups.entry(message).or_default().push(rank);
     }
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.iter_mut().for_each(|(_, ranks)| ranks.sort_unstable());
     groups.sort_by_key(|(_, ranks)| ranks[0]);
-    abridged(&groups.iter().map(|(saying, ranks)| name_ranks(ranks) + saying).collect::<Vec<_>>())
+    abridged(&groups.iter().map(|(message, ranks)| name_ranks(ranks) + message).collect::<Vec<_>>())
 }
 
 struct Rank<'a> {
@@ -63,13 +66,13 @@ pub fn fold(
     expected: &Expectations,
     every_rank: bool,
     mut job: Observations,
-    fates: &[Fate],
+    outcomes: &[RankOutcome],
 ) -> Observations {
-    let (mut ranks, mut silent) = (Vec::new(), Vec::new());
-    for (number, fate) in (0..).zip(fates) {
-        match fate {
-            Fate::NeverReported => silent.push(number),
-            Fate::Ended { at, seen } => ranks.push(Rank { number, at: *at, seen }),
+    let (mut ranks, mut unreported) = (Vec::new(), Vec::new());
+    for (number, outcome) in (0..).zip(outcomes) {
+        match outcome {
+            RankOutcome::NeverReported => unreported.push(number),
+            RankOutcome::Ended { at, seen } => ranks.push(Rank { number, at: *at, seen }),
         }
     }
     job.faults.extend(grouped(ranks.iter().flat_map(|rank| {
@@ -78,16 +81,16 @@ pub fn fold(
     job.leftovers = ranks.iter().flat_map(|rank| rank.seen.leftovers.clone()).collect();
     job.survivors.extend(ranks.iter().flat_map(|rank| rank.seen.survivors.clone()));
     match_patterns(expected, every_rank, &mut job, &ranks);
-    account_for_endings(expected, &mut job, &ranks);
+    choose_ending(expected, &mut job, &ranks);
 
-    if !silent.is_empty() {
+    if !unreported.is_empty() {
         let cause = "the launcher did not start it, or its host does not share the build tree and the proctor binary";
-        let hint = if job.account.is_empty() || ranks.is_empty() {
+        let hint = if job.ending_problems.is_empty() || ranks.is_empty() {
             format!(": {cause}")
         } else {
             String::new()
         };
-        job.account.push(format!("{} never reported{hint}", name_ranks(&silent)));
+        job.ending_problems.push(format!("{} never reported{hint}", name_ranks(&unreported)));
     }
     job
 }
@@ -109,14 +112,14 @@ fn match_patterns(
     if !every_rank {
         return;
     }
-    let of_role = |wanted: Role| {
+    let of_role = |wanted: PatternRole| {
         (0..expected.patterns.len()).filter(move |&index| expected.patterns[index].0 == wanted)
     };
-    let required = of_role(Role::Require).map(|index| {
+    let required = of_role(PatternRole::Require).map(|index| {
         (vec![index], format!("the required pattern {}", expected.patterns[index].1.shown()))
     });
     for (indices, what) in
-        required.chain([(of_role(Role::Pass).collect(), "any pass pattern".into())])
+        required.chain([(of_role(PatternRole::Pass).collect(), "any pass pattern".into())])
     {
         let lacking = which(&|rank| !indices.iter().any(|&index| rank.matched(index)));
         // Where no rank matched, the usual message says so.
@@ -126,50 +129,59 @@ fn match_patterns(
     }
 }
 
-/// Chooses the ending that stands for the job, and says who ended how.
-fn account_for_endings(expected: &Expectations, job: &mut Observations, ranks: &[Rank]) {
+/// Chooses the ending that represents the job, and lists the ranks that ended wrongly.
+fn choose_ending(expected: &Expectations, job: &mut Observations, ranks: &[Rank]) {
     let launcher = job.ending;
-    let mut troubled: Vec<&Rank> =
+    let mut nonzero: Vec<&Rank> =
         ranks.iter().filter(|rank| rank.seen.ending != Ending::Exited(0)).collect();
-    troubled.sort_by(|a, b| a.at.total_cmp(&b.at));
-    let (victims, own): (Vec<&Rank>, Vec<&Rank>) =
-        troubled.iter().partition(|rank| matches!(rank.seen.ending, Ending::Interrupted(_)));
-    let mut victims: Vec<u32> = victims.iter().map(|rank| rank.number).collect();
-    victims.sort_unstable();
+    nonzero.sort_by(|a, b| a.at.total_cmp(&b.at));
+    let (killed, own): (Vec<&Rank>, Vec<&Rank>) =
+        nonzero.iter().partition(|rank| matches!(rank.seen.ending, Ending::Interrupted(_)));
+    let mut killed: Vec<u32> = killed.iter().map(|rank| rank.number).collect();
+    killed.sort_unstable();
 
     let is_skip = |ending: Ending| expected.skip_code.map(Ending::Exited) == Some(ending);
     let wrong: Vec<&&Rank> = own
         .iter()
         .filter(|rank| !expected.exit.accepts(rank.seen.ending) && !is_skip(rank.seen.ending))
         .collect();
-    // One rank's reason to skip does not excuse another's failure.
-    let skip_patterns =
-        || (0..expected.patterns.len()).filter(|&index| expected.patterns[index].0 == Role::Skip);
+    // One rank's skip pattern does not hide another rank's failure.
+    let skip_patterns = || {
+        (0..expected.patterns.len())
+            .filter(|&index| expected.patterns[index].0 == PatternRole::Skip)
+    };
     if wrong.iter().any(|rank| !skip_patterns().any(|index| rank.matched(index))) {
         skip_patterns().for_each(|index| job.matches[index] = None);
     }
     let endings = || wrong.iter().map(|rank| rank.seen.ending);
-    let gravest = endings()
+    let worst = endings()
         .find(|&ending| ending == Ending::TimedOut)
         .or(endings().find(|ending| matches!(ending, Ending::Signalled(_))));
     job.ending = match launcher {
         Ending::TimedOut | Ending::Interrupted(_) => launcher,
-        _ => gravest
+        _ => worst
             .or(endings().next())
             .or(own.first().map(|rank| rank.seen.ending))
             .unwrap_or(launcher),
     };
 
-    let complaint = |rank: &Rank| match rank.seen.ending {
+    let mismatch = |rank: &Rank| match rank.seen.ending {
         Ending::TimedOut => " timed out".into(),
-        ending => format!(" {}", expected.exit.complaint(ending)),
+        ending => format!(" {}", expected.exit.mismatch(ending)),
     };
     match &wrong[..] {
-        [first, rest @ ..] if first.seen.ending != Ending::TimedOut && troubled.len() > 1 => {
-            job.account.push(format!("rank {} failed first:{}", first.number, complaint(first)));
-            job.account.extend(grouped(rest.iter().map(|rank| (rank.number, complaint(rank)))));
+        [first, rest @ ..] if first.seen.ending != Ending::TimedOut && nonzero.len() > 1 => {
+            job.ending_problems.push(format!(
+                "rank {} failed first:{}",
+                first.number,
+                mismatch(first)
+            ));
+            job.ending_problems
+                .extend(grouped(rest.iter().map(|rank| (rank.number, mismatch(rank)))));
         }
-        _ => job.account.extend(grouped(wrong.iter().map(|rank| (rank.number, complaint(rank))))),
+        _ => job
+            .ending_problems
+            .extend(grouped(wrong.iter().map(|rank| (rank.number, mismatch(rank))))),
     }
     if matches!(launcher, Ending::TimedOut | Ending::Interrupted(_)) {
         return;
@@ -178,18 +190,19 @@ fn account_for_endings(expected: &Expectations, job: &mut Observations, ranks: &
     let meant_to_end = job.ending != Ending::Exited(0)
         && (is_skip(job.ending)
             || expected.exit.demands_failure() && expected.exit.accepts(job.ending));
-    if meant_to_end && (!own.is_empty() || !victims.is_empty()) {
+    if meant_to_end && (!own.is_empty() || !killed.is_empty()) {
         return;
     }
-    if wrong.is_empty() && (launcher != Ending::Exited(0) || !victims.is_empty()) {
-        let hint = match victims.len() {
+    if wrong.is_empty() && (launcher != Ending::Exited(0) || !killed.is_empty()) {
+        let hint = match killed.len() {
             0 => "",
             all if all == ranks.len() => ", as it does after MPI_Abort",
             _ => "; did a rank call MPI_Abort, or exit without MPI_Finalize?",
         };
-        job.account.push(format!("no rank failed by itself, but the launcher {launcher}{hint}"));
+        job.ending_problems
+            .push(format!("no rank failed by itself, but the launcher {launcher}{hint}"));
     }
-    if !victims.is_empty() {
-        job.account.push(format!("the launcher then ended {}", name_ranks(&victims)));
+    if !killed.is_empty() {
+        job.ending_problems.push(format!("the launcher then ended {}", name_ranks(&killed)));
     }
 }

@@ -41,7 +41,7 @@ fn names_labels_and_verdicts_are_the_same_before_and_after() {
         .tool(&["migrate", "../source"])
         .ok()
         .says("+proctor_add_execute_test(passes")
-        .says("stricter without EXIT_CODE any")
+        .says("These keep CTest's behaviour:\n  EXIT_CODE any: remove it to check the exit status")
         .lacks("left alone");
     assert_eq!(project.read("source/CMakeLists.txt"), text);
 

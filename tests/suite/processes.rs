@@ -150,7 +150,7 @@ fn a_debugger_that_hangs_is_given_up_on() {
     run(proctor.env("PATH", path))
         .exits(124)
         .says("(sleep) is sleeping")
-        .says("A stack is missing");
+        .says("the time for reading stacks ran out");
 }
 
 #[test]

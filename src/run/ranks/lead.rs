@@ -1,4 +1,5 @@
-//! The process that CTest started: briefs the ranks, runs the launcher, and collects the reports.
+//! The process that CTest started: writes the ranks' configuration, runs the launcher, and collects
+//! the reports.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -8,19 +9,19 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 
+use super::exchange::{RankConfig, RankFiles, await_files, read_json};
 use super::shared_memory::SharedMemory;
-use super::{Briefing, Mailbox, await_files, read_json};
 use crate::launcher::valgrind;
+use crate::os::{Ending, Signal};
 use crate::plan::{Job, Plan};
 use crate::record::{RankRecord, seconds};
-use crate::run::attend::{self, Attendance, Attendant};
-use crate::run::log::Log;
-use crate::run::{Debugging, Request};
-use crate::spec::Loaded;
-use crate::supervise::{Ending, Signal};
+use crate::run::command::{CommandResult, CommandRunner, explain_timeout};
+use crate::run::output::Log;
+use crate::run::request::{Debugging, RunRequest};
+use crate::spec::LoadedSpec;
 use crate::text::Text;
-use crate::verdict::Observations;
-use crate::verdict::ranks::{self, Fate};
+use crate::verdict::ranks::RankOutcome;
+use crate::verdict::{self, Observations};
 use crate::{env, files};
 
 /// The most ranks whose stacks are printed. All are in the ranks' logs.
@@ -29,147 +30,151 @@ const MOST_STACKS: usize = 16;
 const SLACK: Duration = Duration::from_secs(1);
 
 pub fn lead(
-    attendant: &mut Attendant,
-    test: &Loaded,
+    runner: &mut CommandRunner,
+    test: &LoadedSpec,
     plan: &mut Plan,
-    request: &Request,
-) -> Result<(Attendance, Vec<RankRecord>)> {
-    let (mailbox, tool) = (Mailbox::of(&test.layout), request.tool);
+    request: &RunRequest,
+) -> Result<(CommandResult, Vec<RankRecord>)> {
+    let (rank_files, tool) = (RankFiles::of(&test.layout), request.tool);
     let run = format!("{}-{}", seconds(SystemTime::now()), std::process::id());
     plan.invocation.launch.arguments.push(Text::new(format!("--run={run}")));
     let plan = &*plan;
     let job = plan.job.as_ref().context("the test has no ranks")?;
-    let deadline = attendant.deadline;
-    let briefing = Briefing {
+    let deadline = runner.deadline;
+    let rank_config = RankConfig {
         run,
         ranks: job.ranks,
         shell: env::inherited().into_iter().collect(),
         tool: tool.to_vec(),
-        held: if let Some(Debugging::Rank(rank)) = request.debugging { Some(rank) } else { None },
+        debugged_rank: if let Some(Debugging::Rank(rank)) = request.debugging {
+            Some(rank)
+        } else {
+            None
+        },
         ports: test.ports.clone(),
         library: job.library,
         deadline: deadline.map(|deadline| {
             seconds(SystemTime::now() + deadline.saturating_duration_since(Instant::now()))
         }),
     };
-    brief(&mailbox, &briefing)
-        .with_context(|| format!("cannot write to {}", mailbox.0.display()))?;
+    write_config(&rank_files, &rank_config)
+        .with_context(|| format!("cannot write to {}", rank_files.0.display()))?;
 
-    let crew = Crew { mailbox: &mailbox, plan, job };
+    let all_ranks = Ranks { rank_files: &rank_files, plan, job };
     let mut shared_memory = SharedMemory::since_now();
-    let attendance = attendant.attend(plan, &mailbox.launcher_log(), &mut |ending| {
+    let result = runner.run(plan, &rank_files.launcher_log(), &mut |ending| {
         shared_memory.note();
         let ranks_know = ending == Ending::TimedOut
             && deadline.is_some_and(|deadline| deadline <= Instant::now() + SLACK);
         ranks_know
-            .then(|| crew.gather_stacks())
+            .then(|| all_ranks.gather_stacks())
             .flatten()
-            .unwrap_or_else(|| attend::explain(plan, ending))
+            .unwrap_or_else(|| explain_timeout(plan, ending))
     });
     // It holds the shell's variables, which are not to be recorded.
-    _ = files::remove_file(&mailbox.briefing());
-    let mut attendance = attendance?;
-    crew.await_reports();
+    _ = files::remove_file(&rank_files.config());
+    let mut result = result?;
+    all_ranks.await_reports();
     shared_memory.remove_unused();
 
-    let (mut fates, mut records) = (Vec::new(), Vec::new());
+    let (mut outcomes, mut records) = (Vec::new(), Vec::new());
     for rank in 0..job.ranks {
-        let host = fs::read_to_string(mailbox.claim(rank)).ok();
-        let report = read_json(&mailbox.report(rank))
-            .or_else(|| host.as_ref().map(|_| crew.reconstruct(rank)));
+        let host = fs::read_to_string(rank_files.claim(rank)).ok();
+        let report = read_json(&rank_files.report(rank))
+            .or_else(|| host.as_ref().map(|_| all_ranks.reconstruct(rank)));
         records.push(RankRecord {
             rank,
             host,
             ending: report.as_ref().map(|report| report.seen.ending),
             usage: report.as_ref().map(|report| report.usage).unwrap_or_default(),
-            log: report.as_ref().map(|_| Text::new(mailbox.log(rank))),
+            log: report.as_ref().map(|_| Text::new(rank_files.log(rank))),
             outputs: Vec::new(),
         });
-        attendance.log_omitted += report.as_ref().map_or(0, |report| report.log_omitted);
-        fates.push(report.map_or(Fate::NeverReported, |report| Fate::Ended {
+        result.log_omitted += report.as_ref().map_or(0, |report| report.log_omitted);
+        outcomes.push(report.map_or(RankOutcome::NeverReported, |report| RankOutcome::Ended {
             at: report.ended,
             seen: Box::new(report.seen),
         }));
     }
-    attendance.usage = Default::default();
-    records.iter().for_each(|record| attendance.usage.add(record.usage));
-    attendance.seen.faults.extend(fs::read_to_string(mailbox.complaint()));
-    match crew.join_logs(&test.layout.log(), tool) {
-        Ok(omitted) => attendance.log_omitted += omitted,
-        Err(error) => attendance.seen.faults.push(format!("{error:#}")),
+    result.usage = Default::default();
+    records.iter().for_each(|record| result.usage.add(record.usage));
+    result.seen.faults.extend(fs::read_to_string(rank_files.launch_error()));
+    match all_ranks.join_logs(&test.layout.log(), tool) {
+        Ok(omitted) => result.log_omitted += omitted,
+        Err(error) => result.seen.faults.push(format!("{error:#}")),
     }
-    attendance.seen = ranks::fold(&plan.expectations, job.every_rank, attendance.seen, &fates);
-    Ok((attendance, records))
+    result.seen = verdict::ranks::fold(&plan.expectations, job.every_rank, result.seen, &outcomes);
+    Ok((result, records))
 }
 
-fn brief(mailbox: &Mailbox, briefing: &Briefing) -> io::Result<()> {
-    files::remove_tree(&mailbox.0)?;
-    fs::create_dir(&mailbox.0)?;
+fn write_config(rank_files: &RankFiles, rank_config: &RankConfig) -> io::Result<()> {
+    files::remove_tree(&rank_files.0)?;
+    fs::create_dir(&rank_files.0)?;
     let mut file =
-        File::options().write(true).create_new(true).mode(0o600).open(mailbox.briefing())?;
-    file.write_all(&serde_json::to_vec(briefing)?)
+        File::options().write(true).create_new(true).mode(0o600).open(rank_files.config())?;
+    file.write_all(&serde_json::to_vec(rank_config)?)
 }
 
-struct Crew<'a> {
-    mailbox: &'a Mailbox,
+struct Ranks<'a> {
+    rank_files: &'a RankFiles,
     plan: &'a Plan,
     job: &'a Job,
 }
 
-impl Crew<'_> {
+impl Ranks<'_> {
     /// Waits until each rank that has started is `done`.
-    fn await_each(&self, patience: Duration, done: impl Fn(u32) -> bool) {
+    fn await_each(&self, limit: Duration, done: impl Fn(u32) -> bool) {
         let mut pending: Vec<u32> = (0..self.job.ranks)
-            .filter(|&rank| !done(rank) && self.mailbox.claim(rank).exists())
+            .filter(|&rank| !done(rank) && self.rank_files.claim(rank).exists())
             .collect();
-        await_files(patience, || {
+        await_files(limit, || {
             pending.retain(|&rank| !done(rank));
             pending.is_empty()
         });
     }
 
     fn await_reports(&self) {
-        self.await_each(SLACK, |rank| self.mailbox.report(rank).exists());
+        self.await_each(SLACK, |rank| self.rank_files.report(rank).exists());
     }
 
     /// The ranks time out by themselves. The first to end its program would make the launcher kill
     /// the others, so they wait until all have their stacks. None if no rank was running.
     fn gather_stacks(&self) -> Option<String> {
-        let (mailbox, timing) = (self.mailbox, self.plan.timing);
-        let reported = |rank| mailbox.report(rank).exists();
+        let (rank_files, timing) = (self.rank_files, self.plan.timing);
+        let reported = |rank| rank_files.report(rank).exists();
         self.await_each(timing.stack_time() + SLACK, |rank| {
-            mailbox.stacks(rank).exists() || reported(rank)
+            rank_files.stacks(rank).exists() || reported(rank)
         });
-        _ = fs::write(mailbox.go_ahead(), "");
+        _ = fs::write(rank_files.stacks_done(), "");
         self.await_each(timing.grace + SLACK, reported);
 
         let stuck: Vec<u32> =
-            (0..self.job.ranks).filter(|&rank| mailbox.stacks(rank).exists()).collect();
+            (0..self.job.ranks).filter(|&rank| rank_files.stacks(rank).exists()).collect();
         let (shown, rest) = stuck.split_at(stuck.len().min(MOST_STACKS));
         let of_rank = |&rank: &u32| {
-            Some(format!("rank {rank}: {}", fs::read_to_string(mailbox.stacks(rank)).ok()?))
+            Some(format!("rank {rank}: {}", fs::read_to_string(rank_files.stacks(rank)).ok()?))
         };
         let mut parts: Vec<String> = shown.iter().filter_map(of_rank).collect();
         if !rest.is_empty() {
             parts.push(format!(
                 "the stacks of {} are in {}\n",
-                ranks::name_ranks(rest),
-                mailbox.0.display()
+                verdict::ranks::name_ranks(rest),
+                rank_files.0.display()
             ));
         }
         (!parts.is_empty()).then(|| parts.join("proctor: "))
     }
 
     /// For a rank whose Proctor was killed along with its program, as Slurm does it.
-    fn reconstruct(&self, rank: u32) -> Attendance {
+    fn reconstruct(&self, rank: u32) -> CommandResult {
         let mut scanner = self.plan.expectations.scanner();
-        _ = each_block(&self.mailbox.log(rank), |block| scanner.feed(block));
-        let ending = if self.mailbox.stacks(rank).exists() {
+        _ = each_block(&self.rank_files.log(rank), |block| scanner.feed(block));
+        let ending = if self.rank_files.stacks(rank).exists() {
             Ending::TimedOut
         } else {
             Ending::Interrupted(Signal::KILL)
         };
-        Attendance::unattended(Observations {
+        CommandResult::unobserved(Observations {
             matches: scanner.finish(),
             ..Observations::of(ending)
         })
@@ -182,7 +187,7 @@ impl Crew<'_> {
             valgrind::log_file(tool).map(|path| File::create(path.path())).transpose()?;
         for rank in 0..self.job.ranks {
             let mut last = b'\n';
-            _ = each_block(&self.mailbox.log(rank), |block| {
+            _ = each_block(&self.rank_files.log(rank), |block| {
                 log.write(block);
                 last = block[block.len() - 1];
             });
@@ -190,7 +195,7 @@ impl Crew<'_> {
                 log.write(b"\n");
             }
             if let (Some(whole), Ok(mut part)) =
-                (&mut valgrind_log, File::open(self.mailbox.valgrind_log(rank)))
+                (&mut valgrind_log, File::open(self.rank_files.valgrind_log(rank)))
             {
                 io::copy(&mut part, whole)?;
             }

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use crate::files::CLOCK_TICK;
-use crate::supervise::sys;
+use crate::os::procfs;
+use crate::supervise::tree;
 
 pub struct SharedMemory {
     since: SystemTime,
@@ -20,8 +21,9 @@ impl SharedMemory {
 
     /// Notes the segments that our descendants use now.
     pub fn note(&mut self) {
-        self.segments
-            .extend(sys::descendants().iter().flat_map(|process| sys::shared_memory(process.pid)));
+        self.segments.extend(
+            tree::descendants().iter().flat_map(|process| procfs::shared_memory(process.pid)),
+        );
     }
 
     /// Removes those that were made during the test and that no process uses any more.
@@ -35,7 +37,8 @@ impl SharedMemory {
         if self.segments.is_empty() {
             return;
         }
-        let used: BTreeSet<PathBuf> = sys::all_processes().flat_map(sys::shared_memory).collect();
+        let used: BTreeSet<PathBuf> =
+            procfs::all_processes().flat_map(procfs::shared_memory).collect();
         for segment in self.segments.difference(&used) {
             _ = std::fs::remove_file(segment);
         }

@@ -187,3 +187,16 @@ fn a_late_word_from_ctest_does_not_disturb_the_stopping_of_a_service() {
         .exits(124);
     assert!(scratch.read("said").contains("| loading"), "{}", scratch.read("said"));
 }
+
+#[test]
+fn a_missing_stack_names_its_cause() {
+    let scratch = Scratch::new();
+    let time_out = || {
+        let mut proctor =
+            scratch.proctor(&json!({ "command": ["/bin/sleep", "300"], "timeout": 0.2 }));
+        run(proctor.env("PATH", scratch.path("bin"))).exits(124).says("No stack for process ")
+    };
+    time_out().says("neither eu-stack nor gdb is installed");
+    scratch.script("bin/eu-stack", "#!/bin/sh\nexit 2\n");
+    time_out().says("the debugger found no frames").lacks("is installed");
+}

@@ -1,9 +1,9 @@
 //! What must hold for any pattern, any output and any way of cutting it into reads.
 
+use proctor::os::{Ending, Signal};
 use proctor::pattern::{Dialect, Pattern, Scanner};
 use proctor::record::Grade;
-use proctor::supervise::{Ending, Signal};
-use proctor::verdict::{Exit, Expectations, Leftovers, Observations, Role, Status, judge};
+use proctor::verdict::{Exit, Expectations, Leftovers, Observations, PatternRole, Status, judge};
 use proptest::prelude::*;
 
 use crate::support::generate::{cmake_patterns, joined, runner};
@@ -119,7 +119,12 @@ fn a_rare_match_is_found_wherever_it_lies_in_long_output() {
 
 #[test]
 fn the_first_rule_that_applies_decides() {
-    let roles = [Role::IgnoredPreload, Role::SanitizerReport, Role::Skip, Role::Fail];
+    let roles = [
+        PatternRole::IgnoredPreload,
+        PatternRole::SanitizerReport,
+        PatternRole::Skip,
+        PatternRole::Fail,
+    ];
     let expected = Expectations {
         exit: Exit::Codes(vec![0]),
         patterns: roles.map(|role| (role, Pattern::new(b"x", Dialect::CMake).unwrap())).into(),

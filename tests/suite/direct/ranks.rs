@@ -2,8 +2,8 @@
 
 use std::process::Stdio;
 
-use proctor::supervise::{Ending, Signal};
-use proctor::verdict::ranks::{Fate, fold};
+use proctor::os::{Ending, Signal};
+use proctor::verdict::ranks::{RankOutcome, fold};
 use proctor::verdict::{Exit, Expectations, Leftovers, Observations, judge};
 
 use crate::support::mpi::{Mpi, confine};
@@ -172,7 +172,7 @@ fn the_environment_and_the_preload_reach_another_host() {
         .all_pass(2)
         .says("level <>");
     assert_eq!(project.read("build/proctor/t/ranks/1.log"), "library in sh\n1 1 f user stray \n");
-    assert!(!project.path("build/proctor/t/ranks/briefing.json").exists());
+    assert!(!project.path("build/proctor/t/ranks/config.json").exists());
 }
 
 #[test]
@@ -257,11 +257,11 @@ fn the_reasons_stay_short_at_a_thousand_ranks() {
             _ if rank % 2 == 1 => (2.0, Ending::Exited(1)),
             _ => (3.0, Ending::Interrupted(Signal::TERM)),
         };
-        Fate::Ended { at, seen: Box::new(Observations::of(ending)) }
+        RankOutcome::Ended { at, seen: Box::new(Observations::of(ending)) }
     };
-    let fates: Vec<Fate> = (0..1000).map(fate).collect();
+    let outcomes: Vec<RankOutcome> = (0..1000).map(fate).collect();
     assert_eq!(
-        judge(&expected, &fold(&expected, false, Observations::of(Ending::Exited(1)), &fates))
+        judge(&expected, &fold(&expected, false, Observations::of(Ending::Exited(1)), &outcomes))
             .reasons,
         [
             "rank 500 failed first: exited with 3, expected 0",

@@ -1,0 +1,39 @@
+//! Recognises the command line of a Proctor test.
+
+use std::path::PathBuf;
+
+use crate::spec::RunMode;
+use crate::text::Text;
+
+/// The arguments of a test's `proctor run`.
+#[derive(Clone, Default)]
+pub struct RunCall {
+    pub spec: PathBuf,
+    pub config: Option<String>,
+    pub case: Option<String>,
+    pub stop: bool,
+}
+
+impl RunCall {
+    pub fn of(command: &[Text]) -> Option<Self> {
+        let [_, run, spec, options @ ..] = command else { return None };
+        let options: Vec<String> = options.iter().map(Text::to_string).collect();
+        let option = |name: &str| {
+            let joined = options.iter().find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
+            joined
+                .or(options.iter().skip_while(|word| *word != name).nth(1).map(String::as_str))
+                .map(String::from)
+        };
+        (run.0 == "run" && spec.bytes().ends_with(b"/proctor-spec.json")).then(|| Self {
+            spec: spec.path().into(),
+            config: option("--config"),
+            case: option("--case"),
+            stop: options.iter().any(|word| word == "--stop"),
+        })
+    }
+
+    /// For a stop test, the mode of its service.
+    pub fn mode(&self) -> RunMode {
+        self.case.clone().map_or(RunMode::Whole, RunMode::Case)
+    }
+}

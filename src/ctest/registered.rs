@@ -1,0 +1,68 @@
+//! A test as CTest knows it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::call::RunCall;
+use crate::env::typed;
+use crate::text::{self, Text};
+
+pub struct RegisteredTest {
+    pub name: Text,
+    /// ctest lists none for a test whose program has not been built.
+    pub command: Vec<Text>,
+    /// None for a test that is not Proctor's.
+    pub call: Option<RunCall>,
+    pub properties: BTreeMap<String, Property>,
+    /// The binary directory that added it. Only the test files show this.
+    pub directory: Option<PathBuf>,
+    /// The file and line of the project's own call that added it. Only ctest's listing shows this.
+    pub origin: Option<(PathBuf, usize)>,
+}
+
+/// A property's value, whole and as a list.
+pub struct Property {
+    pub text: Text,
+    pub elements: Vec<Text>,
+}
+
+impl Property {
+    pub(super) fn from_cmake(text: Text) -> Self {
+        Self { elements: text.list_elements(), text }
+    }
+
+    pub(super) fn from_elements(elements: Vec<Text>) -> Self {
+        Self { text: Text::join(elements.iter().cloned(), ";"), elements }
+    }
+}
+
+impl RegisteredTest {
+    pub fn has(&self, property: &str) -> bool {
+        self.properties.contains_key(property)
+    }
+
+    pub fn list(&self, property: &str) -> &[Text] {
+        self.properties.get(property).map_or(&[], |value| &value.elements)
+    }
+
+    pub fn is_disabled(&self) -> bool {
+        self.properties.get("DISABLED").is_some_and(|value| typed::boolean(&value.text) == Ok(true))
+    }
+}
+
+/// The call of the Proctor test with this name.
+pub fn find(tests: &[RegisteredTest], name: &str) -> Result<RunCall> {
+    let ours = tests.iter().filter(|test| test.call.is_some());
+    let test =
+        tests.iter().find(|test| test.name.0 == name).with_context(|| {
+            match text::nearest(name, ours.filter_map(|test| test.name.0.to_str())) {
+                Some(near) => format!("there is no test {name}; did you mean {near}?"),
+                None => format!("there is no test {name}; `proctor list` shows them"),
+            }
+        })?;
+    test.call
+        .clone()
+        .with_context(|| format!("{name} is a plain add_test; `proctor migrate` converts it"))
+}

@@ -1,0 +1,58 @@
+//! Reads a build tree's tests from its `CTestTestfile.cmake` files, without running ctest.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::call::RunCall;
+use super::registered::{Property, RegisteredTest};
+use crate::listfile;
+use crate::text::Text;
+
+pub fn is_build_tree(directory: &Path) -> bool {
+    directory.join(TEST_FILE).exists()
+}
+
+pub const TEST_FILE: &str = "CTestTestfile.cmake";
+
+/// The tests in `directory` and below. CMake writes each as an `add_test` and then its properties,
+/// once for each configuration.
+pub fn read_test_files(directory: &Path, config: Option<&str>) -> Result<Vec<RegisteredTest>> {
+    if !is_build_tree(directory) {
+        return Ok(Vec::new());
+    }
+    let path = directory.join(TEST_FILE);
+    let source = listfile::read(&path)?;
+    let mut tests: Vec<RegisteredTest> = Vec::new();
+    for command in listfile::parse_file(&path, &source)?.commands {
+        let words: Vec<Text> =
+            command.arguments.iter().map(|word| word.value().unwrap_or_default()).collect();
+        match (command.name.as_str(), &words[..], tests.last_mut()) {
+            ("add_test", [_, only], _) if only.0 == "NOT_AVAILABLE" => {}
+            ("add_test", [name, words @ ..], _) => tests.push(RegisteredTest {
+                name: name.clone(),
+                command: words.to_vec(),
+                directory: Some(directory.into()),
+                origin: None,
+                call: RunCall::of(words),
+                properties: BTreeMap::new(),
+            }),
+            ("set_tests_properties", [_, _, pairs @ ..], Some(test)) => {
+                let pairs = pairs.chunks_exact(2).filter(|pair| !pair[0].bytes().starts_with(b"_"));
+                test.properties.extend(
+                    pairs.map(|pair| (pair[0].to_string(), Property::from_cmake(pair[1].clone()))),
+                );
+            }
+            ("subdirs", [below], _) => {
+                tests.extend(read_test_files(&directory.join(below.path()), config)?)
+            }
+            _ => {}
+        }
+    }
+    tests.retain(|test| match test.call.as_ref().and_then(|call| call.config.as_ref()) {
+        Some(own) => config.is_some_and(|config| config.eq_ignore_ascii_case(own)),
+        None => true,
+    });
+    Ok(tests)
+}

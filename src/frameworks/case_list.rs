@@ -1,0 +1,89 @@
+//! The cases that discovery found.
+//!
+//! CTest asks for them each time it reads its tests, so the list is never older than the files. The
+//! framework runs only when something that it read has changed.
+
+use std::fs;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::cases::{Case, CaseOutcome};
+use super::known;
+use crate::files;
+use crate::record::{Record, Stamp};
+use crate::spec::{Layout, LoadedSpec, RunMode};
+use crate::text::Text;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct CaseList {
+    /// Empty if collection failed, which is never remembered.
+    pub cases: Vec<Case>,
+    sources: Vec<Stamp>,
+    /// The files that would have been read, had they been there.
+    absent: Vec<Text>,
+    /// The variables that the test reads, and a digest of the spec and the shell's values for them.
+    variables: Vec<String>,
+    digest: String,
+}
+
+fn digest(test: &LoadedSpec, variables: &[String]) -> String {
+    let values: Vec<_> = variables.iter().map(std::env::var_os).collect();
+    format!("{:x}", xxhash_rust::xxh3::xxh3_128(format!("{} {values:?}", test.digest).as_bytes()))
+}
+
+impl CaseList {
+    pub(super) fn read(layout: &Layout) -> Option<Self> {
+        serde_json::from_slice(&fs::read(layout.case_list()).ok()?).ok()
+    }
+
+    fn write(&self, layout: &Layout) -> Result<()> {
+        Ok(files::write_atomically(&layout.case_list(), &serde_json::to_vec(self)?)?)
+    }
+
+    /// Has the next ctest run discover again. The cases stay in the file: under
+    /// `--repeat`, they are still the ones that CTest knows.
+    pub(super) fn expire(layout: &Layout) {
+        if let Some(list) = Self::read(layout) {
+            _ = Self { digest: String::new(), ..list }.write(layout);
+        }
+    }
+
+    /// The stored list, unless something that it was made from has changed.
+    pub fn read_if_current(test: &LoadedSpec) -> Option<Self> {
+        Self::read(&test.layout).filter(|old| {
+            old.digest == digest(test, &old.variables)
+                && old.sources.iter().all(Stamp::is_current)
+                && !old.absent.iter().any(|path| path.path().exists())
+        })
+    }
+
+    /// Called before a run in [`RunMode::Collect`], which may fail before it clears its own files.
+    pub fn clear_collection(test: &LoadedSpec) -> Result<()> {
+        Ok(files::remove_file(&test.layout.in_mode(&RunMode::Collect).events())?)
+    }
+
+    /// Stores and returns what the run in [`RunMode::Collect`] found.
+    pub fn from_collection(test: &LoadedSpec) -> Result<Self> {
+        let place = test.layout.in_mode(&RunMode::Collect);
+        let report = known::of(&test.spec)
+            .and_then(|framework| framework.results(&place).ok())
+            .unwrap_or_default();
+        let mut list = Self::default();
+        if let Some(record) = Record::read(&place.record())?
+            && report.finished
+            && report.lines(CaseOutcome::Uncollectable).is_empty()
+            && !report.known().is_empty()
+        {
+            list.cases = report.known().into_iter().cloned().collect();
+            let sources = report.sources.iter().filter_map(|path| Stamp::of(path.path()));
+            list.sources = sources.chain(record.inputs).collect();
+            list.absent =
+                report.sources.iter().filter(|path| !path.path().exists()).cloned().collect();
+            list.variables = record.environment.into_keys().collect();
+            list.digest = digest(test, &list.variables);
+        }
+        list.write(&test.layout)?;
+        Ok(list)
+    }
+}

@@ -1,0 +1,101 @@
+//! Cases and their results, whichever framework they come from.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::{Text, excerpt};
+use crate::verdict::CaseSummary;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Case {
+    pub id: String,
+    /// A digest of the id, which is safe in a file name and on a command line.
+    pub key: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CaseResult {
+    #[serde(flatten)]
+    pub case: Case,
+    pub outcome: CaseOutcome,
+    pub summary: String,
+    /// The traceback and the captured output.
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CaseOutcome {
+    Passed,
+    Skipped,
+    Failed,
+    Uncollectable,
+}
+
+impl CaseResult {
+    pub fn line(&self) -> String {
+        let verb = match self.outcome {
+            CaseOutcome::Passed => "passed",
+            CaseOutcome::Skipped => "was skipped",
+            CaseOutcome::Failed => "failed",
+            CaseOutcome::Uncollectable => "could not be collected",
+        };
+        excerpt(format!("{} {verb}: {}", self.case.id, self.summary).as_bytes())
+    }
+}
+
+/// All that one run of a framework reported.
+#[derive(Default)]
+pub struct CaseReport {
+    pub collected: Vec<Case>,
+    pub sources: Vec<Text>,
+    pub results: Vec<CaseResult>,
+    pub finished: bool,
+}
+
+impl CaseReport {
+    pub fn lines(&self, outcome: CaseOutcome) -> Vec<String> {
+        self.results
+            .iter()
+            .filter(|result| result.outcome == outcome)
+            .map(CaseResult::line)
+            .collect()
+    }
+
+    /// Every case that the run knew of, once. A file that skipped itself counts as one.
+    pub fn known(&self) -> Vec<&Case> {
+        let mut seen = HashSet::new();
+        let reported = self.results.iter().map(|result| &result.case);
+        self.collected.iter().chain(reported).filter(|case| seen.insert(&case.key)).collect()
+    }
+
+    pub fn summary(&self, framework: &'static str, exited_cleanly: bool) -> CaseSummary {
+        let mut cases = CaseSummary {
+            framework,
+            exited_cleanly,
+            passed: self
+                .results
+                .iter()
+                .filter(|result| result.outcome == CaseOutcome::Passed)
+                .count(),
+            skipped: self.lines(CaseOutcome::Skipped),
+            failed: self.lines(CaseOutcome::Failed),
+            broken: self.lines(CaseOutcome::Uncollectable),
+        };
+        // A framework may stop at the first failure or collection error. The rest then have no
+        // result, and naming them would bury the cause.
+        if !self.finished || cases.failed.is_empty() && cases.broken.is_empty() {
+            let reported: HashSet<&String> =
+                self.results.iter().map(|result| &result.case.key).collect();
+            let silent = self.collected.iter().filter(|case| !reported.contains(&case.key));
+            cases.broken.extend(
+                silent.map(|case| excerpt(format!("{} has no result", case.id).as_bytes())),
+            );
+        }
+        if !self.finished {
+            cases.broken.insert(0, format!("{framework} ended without finishing its run"));
+        }
+        cases
+    }
+}

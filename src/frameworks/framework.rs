@@ -1,0 +1,83 @@
+//! What Proctor needs from a test framework: it lists its cases, runs a selection of them, and
+//! yields their results.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::cases::{Case, CaseReport};
+use crate::env::Environment;
+use crate::os::Ending;
+use crate::spec::{CaseTests, Layout, LoadedSpec, Spec};
+use crate::text::Text;
+
+/// Which cases a framework's command is to consider.
+pub enum Selection<'a> {
+    All,
+    /// The case with this key.
+    One(&'a str),
+    /// The cases in this file, which holds a [`super::CaseList`].
+    Listed(PathBuf),
+}
+
+/// What a framework's command is to do.
+pub struct Task<'a> {
+    pub selection: Selection<'a>,
+    /// Report which cases there are, and run none.
+    pub list_only: bool,
+}
+
+/// The plan that a framework's command is being built for.
+pub trait CommandContext {
+    /// Fills in the placeholders.
+    fn expand(&mut self, texts: &[Text]) -> Result<Vec<Text>>;
+    fn environment(&mut self) -> &mut Environment;
+}
+
+/// The parts that a case's CTest name is made of.
+pub struct CaseName {
+    pub file: String,
+    /// Empty where the case stands for its whole file.
+    pub case: String,
+}
+
+/// Something that a framework reads without being told to, and so has to be installed too.
+pub enum SupportFile {
+    /// Installed with what it imports.
+    Script(PathBuf),
+    Settings(PathBuf),
+    /// A directory that modules are imported from.
+    Modules(PathBuf),
+}
+
+pub trait Framework: Sync {
+    /// As messages show it, and as its own program is called.
+    fn name(&self) -> &'static str;
+
+    /// Whether a spec asks for this framework.
+    fn is_requested(&self, spec: &Spec) -> bool;
+
+    fn command(
+        &self,
+        test: &LoadedSpec,
+        task: Task,
+        context: &mut dyn CommandContext,
+    ) -> Result<Vec<Text>>;
+
+    /// Writes the files that the command needs.
+    fn write_driver(&self, layout: &Layout) -> Result<()>;
+
+    /// The cases that the command listed, and the results of those that it ran.
+    fn results(&self, layout: &Layout) -> Result<CaseReport>;
+
+    /// Whether this is how the command ends when it had no case to run.
+    fn means_no_cases(&self, ending: Ending) -> bool;
+
+    fn case_name(&self, case: &Case, style: &CaseTests) -> CaseName;
+
+    /// What it may read in `directory` for tests there or below. The files need not exist.
+    fn support_files(&self, directory: &Path) -> Vec<SupportFile>;
+
+    /// The names of the directories that it leaves in a project, which are never installed.
+    fn cache_directories(&self) -> &'static [&'static str];
+}

@@ -1,0 +1,146 @@
+//! `DISCOVER_CASES`: one shared run executes every case, and each case's CTest test reads its
+//! result.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+
+use anyhow::{Context, Result};
+
+use super::case_list::CaseList;
+use super::cases::{Case, CaseOutcome, CaseReport, CaseResult};
+use super::framework::Framework;
+use super::stored::StoredResult;
+use crate::env::typed;
+use crate::os::{Ending, host};
+use crate::spec::{LoadedSpec, RunMode};
+use crate::text::Text;
+use crate::verdict::{Observations, abridged};
+
+/// None unless this run is the shared one, and has cases registered for it.
+pub(super) fn registered(test: &LoadedSpec) -> Option<Vec<Case>> {
+    let is_shared = test.spec.discover_cases && test.mode == RunMode::Whole;
+    is_shared
+        .then(|| CaseList::read(&test.layout))
+        .flatten()
+        .map(|list| list.cases)
+        .filter(|cases| !cases.is_empty())
+}
+
+/// With `timeout_per_case`, multiplies the shared run's timeout by the number of its cases.
+pub fn scale_timeout(mut test: LoadedSpec) -> LoadedSpec {
+    if test.spec.timeout_per_case && test.mode == RunMode::Whole {
+        let scale = test
+            .spec
+            .timeout_scale
+            .as_ref()
+            .and_then(|scale| typed::number(scale).ok())
+            .unwrap_or(1.0);
+        let cases = registered(&test).map_or(1, |cases| cases.len());
+        test.spec.timeout_scale = Some(Text::new((scale * cases as f64).to_string()));
+    }
+    test
+}
+
+/// What the shared run reported, and the cases that CTest has tests for.
+pub struct SharedResults {
+    pub(super) framework: &'static dyn Framework,
+    pub(super) registered: Vec<Case>,
+    pub(super) report: CaseReport,
+}
+
+impl SharedResults {
+    /// The shared run fails only for what no case's own test will show: it is their fixture, so
+    /// CTest would run none of them after it failed.
+    pub(super) fn observe(&self, test: &LoadedSpec, seen: &mut Observations) {
+        let Self { framework, registered, report } = self;
+        if !matches!(seen.ending, Ending::Exited(_) | Ending::Signalled(_)) {
+            return;
+        }
+        let known = report.known();
+        let only_in = |these: &[&Case], those: &[&Case], what: &str| {
+            let keys: HashSet<&String> = those.iter().map(|case| &case.key).collect();
+            abridged(
+                &these
+                    .iter()
+                    .filter(|case| !keys.contains(&case.key))
+                    .map(|case| format!("{} {what}", case.id))
+                    .collect::<Vec<_>>(),
+            )
+        };
+        let registered: Vec<&Case> = registered.iter().collect();
+        let differences = [
+            only_in(&known, &registered, "is not registered with CTest"),
+            only_in(&registered, &known, "was not collected"),
+        ]
+        .concat();
+        if !differences.is_empty() {
+            CaseList::expire(&test.layout);
+            seen.faults.push(
+            "the cases are not those that were discovered; the next ctest run discovers them anew"
+                .into(),
+        );
+            seen.faults
+                .extend(report.lines(CaseOutcome::Uncollectable).into_iter().chain(differences));
+            return;
+        }
+
+        let is_ok = |result: &&CaseResult| {
+            matches!(result.outcome, CaseOutcome::Passed | CaseOutcome::Skipped)
+        };
+        let ok: HashSet<&String> =
+            report.results.iter().filter(is_ok).map(|result| &result.case.key).collect();
+        let a_case_will_fail = !test.spec.isolate_cases
+            && (ok.len() < registered.len() || !report.results.iter().all(|r| is_ok(&r)));
+        // Nothing is collected when whole files were skipped, and that is no failure.
+        if a_case_will_fail
+            || report.finished
+                && report.collected.is_empty()
+                && framework.means_no_cases(seen.ending)
+        {
+            seen.ending = Ending::Exited(0);
+        } else if !report.finished {
+            seen.faults.push(format!(
+                "{} {} without finishing its run",
+                framework.name(),
+                seen.ending
+            ));
+        }
+    }
+
+    /// Stores each case's result for its own test, unless that runs the case itself.
+    pub fn store(&self, test: &LoadedSpec) -> Result<()> {
+        if test.spec.isolate_cases {
+            return Ok(());
+        }
+        let Self { framework, registered, report } = self;
+        let mut results: HashMap<&String, &CaseResult> = HashMap::new();
+        for result in &report.results {
+            // A plugin may run a case twice. A failure then stands.
+            let kept = results.entry(&result.case.key).or_insert(result);
+            if kept.outcome != CaseOutcome::Failed {
+                *kept = result;
+            }
+        }
+        let (directory, caller) = (test.layout.case_results(), host::caller_identity());
+        fs::create_dir_all(&directory)?;
+        for case in registered {
+            let result =
+                results.get(&case.key).map(|&result| result.clone()).unwrap_or_else(|| {
+                    CaseResult {
+                        case: case.clone(),
+                        outcome: CaseOutcome::Failed,
+                        summary: format!(
+                            "it has no result, as {} ended first; see {}",
+                            framework.name(),
+                            test.layout.log().display()
+                        ),
+                        detail: String::new(),
+                    }
+                });
+            let path = directory.join(&case.key);
+            let json = serde_json::to_vec(&StoredResult { caller: caller.clone(), result })?;
+            fs::write(&path, json).with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,50 @@
+//! Finds installed tests that rely on tests which are not installed.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::relocate::cannot_move;
+use crate::ctest::RegisteredTest;
+use crate::text::Text;
+
+/// CTest takes a fixture that nothing sets up for one that is ready.
+pub(super) fn refuse_foreign_fixtures(
+    ours: &[RegisteredTest],
+    others: &[RegisteredTest],
+) -> Result<()> {
+    let foreign: BTreeSet<&Text> =
+        others.iter().flat_map(|test| test.list("FIXTURES_SETUP")).collect();
+    for test in ours.iter().filter(|test| !test.is_disabled()) {
+        if let Some(fixture) = test.list("FIXTURES_REQUIRED").iter().find(|f| foreign.contains(f)) {
+            return Err(foreign_fixture(fixture).context(cannot_move(&test.name)));
+        }
+    }
+    Ok(())
+}
+
+/// The tests that are left out though an installed one runs after them, or is cleaned up by them.
+pub(super) fn missing_dependency_warnings(
+    ours: &[RegisteredTest],
+    others: &[RegisteredTest],
+) -> Vec<String> {
+    let all = |property| ours.iter().flat_map(|test| test.list(property)).collect::<BTreeSet<_>>();
+    let (earlier, fixtures) = (all("DEPENDS"), all("FIXTURES_REQUIRED"));
+    let is_tied = |other: &&RegisteredTest| {
+        earlier.contains(&other.name)
+            || other.list("FIXTURES_CLEANUP").iter().any(|fixture| fixtures.contains(fixture))
+    };
+    let warning = |other: &RegisteredTest| {
+        format!(
+            "the test {} is not installed, though others rely on it; make it a Proctor test of this project",
+            other.name
+        )
+    };
+    others.iter().filter(is_tied).map(warning).collect()
+}
+
+pub(super) fn foreign_fixture(fixture: &Text) -> anyhow::Error {
+    anyhow::anyhow!(
+        "its fixture {fixture} is set up by a test that is not installed; make that a Proctor test of this project"
+    )
+}

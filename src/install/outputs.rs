@@ -1,0 +1,50 @@
+//! Tells what tests have written from what the project has. An installed test that found such a
+//! file in place could pass without having written it.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use crate::files;
+use crate::record::{self, Record};
+use crate::spec::{LoadedSpec, Spec, given};
+
+/// A file that a test writes at once may be stamped a little before the test began.
+const CLOCK_SLACK: f64 = 0.005;
+
+pub struct TestOutputs {
+    declared: BTreeSet<PathBuf>,
+    /// When each test last ran, in seconds since 1970.
+    runs: Vec<Range<f64>>,
+}
+
+impl TestOutputs {
+    pub fn of(tests: &[LoadedSpec]) -> Self {
+        let records = tests.iter().filter_map(|test| Record::read(&test.layout.record()).ok()?);
+        Self {
+            declared: tests.iter().flat_map(declared).collect(),
+            runs: records.map(|run| run.started - CLOCK_SLACK..run.started + run.seconds).collect(),
+        }
+    }
+
+    pub fn is_declared(&self, file: &Path) -> bool {
+        self.declared.contains(file)
+    }
+
+    /// Whether it was last written while a test ran.
+    pub fn was_written_during_a_test(&self, file: &Path) -> bool {
+        let written = file.metadata().and_then(|file| file.modified()).map(record::seconds);
+        written.is_ok_and(|written| self.runs.iter().any(|run| run.contains(&written)))
+    }
+}
+
+fn declared(test: &LoadedSpec) -> Vec<PathBuf> {
+    let written = |spec: &Spec| {
+        let directory = given(&spec.working_directory).or(given(&test.spec.working_directory));
+        let directory = test.binary_dir.join(directory.cloned().unwrap_or_default().path());
+        let streams = [&spec.stdout_file, &spec.stderr_file, &spec.wait_for_file];
+        let paths = spec.outputs.iter().chain(streams.into_iter().filter_map(given));
+        paths.map(|path| files::normalize(&directory.join(path.path()))).collect::<Vec<_>>()
+    };
+    test.spec.steps.iter().chain([&test.spec]).flat_map(written).collect()
+}

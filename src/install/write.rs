@@ -1,0 +1,146 @@
+//! Writes the installed tests to a stage, and clears their destination of the last ones.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::manifest::{InstallManifest, Item};
+use super::paths::{PathMap, Tree};
+use crate::files;
+use crate::preload::elf::Elf;
+use crate::spec::Layout;
+use crate::text::{Text, without_bom};
+
+const INVENTORY: &str = "proctor/@installed.json";
+
+/// What was installed.
+#[derive(Serialize, Deserialize)]
+pub struct Inventory {
+    project: Text,
+    /// From the root, each directory before its content.
+    paths: Vec<Text>,
+}
+
+impl Inventory {
+    pub fn of(project: &Text, manifest: &InstallManifest) -> Self {
+        Self { project: project.clone(), paths: manifest.items.keys().map(Text::new).collect() }
+    }
+}
+
+/// Returns warnings.
+pub fn stage(
+    manifest: &mut InstallManifest,
+    inventory: &Inventory,
+    stage: &Path,
+    strip: &Path,
+) -> Result<Vec<String>> {
+    manifest.items.insert(INVENTORY.into(), Item::Text(serde_json::to_vec_pretty(inventory)?));
+    let mut warnings = Vec::from_iter(manifest.warnings.iter().cloned());
+    for (installed, item) in &manifest.items {
+        let path = stage.join(installed);
+        write_item(item, &path).with_context(|| format!("cannot write {}", path.display()))?;
+        if let Item::Copy(original) = item {
+            warnings.extend(remove_tree_paths(manifest.paths, original, &path, stage, strip)?);
+            File::open(&path)?.set_modified(original.metadata()?.modified()?)?;
+        }
+    }
+    Ok(warnings)
+}
+
+/// With the permissions that `install()` gives, whatever the umask.
+fn write_item(item: &Item, path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    match item {
+        Item::Directory => return fs::create_dir_all(path),
+        Item::Link(neighbour) => return symlink(neighbour, path),
+        Item::Copy(original) => fs::copy(original, path).map(drop)?,
+        Item::Text(text) => fs::write(path, text)?,
+    }
+    let mode = if files::is_executable(path) { 0o755 } else { 0o644 };
+    fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+/// Strips debug information that holds a source or build path. Returns a warning if one remains.
+fn remove_tree_paths(
+    paths: &PathMap,
+    original: &Path,
+    copy: &Path,
+    stage: &Path,
+    strip: &Path,
+) -> Result<Option<String>> {
+    let (elf, shown) = (Elf::read(copy), original.display());
+    let counts = |tree: &Tree| tree.is_build || elf.is_some();
+    if let Some(elf) = &elf {
+        let stage = files::resolve(stage);
+        let is_left_behind = |directory: &&PathBuf| {
+            !directory.starts_with(&stage) && paths.tree_of(directory).is_some()
+        };
+        if let Some(directory) = elf.run_path().iter().find(is_left_behind) {
+            bail!(
+                "{shown} cannot be moved: it looks for libraries in {}; give its run path from $ORIGIN",
+                directory.display()
+            );
+        }
+    }
+    let mut held = paths.tree_named_in_file(copy, counts)?;
+    if held.is_some() && elf.is_some() {
+        // Without a `strip` that works, the warning below says what is left.
+        _ = Command::new(strip).arg("--strip-debug").arg(copy).output();
+        held = paths.tree_named_in_file(copy, counts)?;
+    }
+    Ok(held
+        .map(|tree| format!("{shown} holds the path {}, and is installed with it", tree.display())))
+}
+
+/// Removes what the last install put in `destination`, and its tests' results. Otherwise a
+/// reference that the project has dropped would stay, and CMake would keep a spec that is a second
+/// old.
+pub fn remove_previous(new: &Inventory, destination: &Path) -> Result<()> {
+    let (root, file) = (files::resolve(destination), destination.join(INVENTORY));
+    let old: Inventory = match fs::read(&file) {
+        Ok(json) => serde_json::from_slice(without_bom(&json)).with_context(|| {
+            format!("cannot read {}; remove the old tests by hand", file.display())
+        })?,
+        Err(_) => Inventory { project: new.project.clone(), paths: Vec::new() },
+    };
+    let advice = "remove it, or give the tests a DESTINATION of their own";
+    ensure!(
+        old.project == new.project,
+        "{} has the tests of {}; {advice}",
+        root.display(),
+        old.project
+    );
+    let ours: BTreeSet<&Text> = old.paths.iter().collect();
+    for path in
+        new.paths.iter().filter(|path| !ours.contains(path)).map(|path| root.join(path.path()))
+    {
+        ensure!(
+            !path.is_file(),
+            "the tests would replace {}, which is not theirs; {advice}",
+            path.display()
+        );
+    }
+
+    for path in old.paths.iter().rev().map(|path| root.join(path.path())).chain([file]) {
+        let path = files::resolve_entry(&path);
+        let home = Layout::of(&path).home;
+        let to_remove = if path.starts_with(&home) { &home } else { &path };
+        if !to_remove.starts_with(&root) || *to_remove == root {
+            continue;
+        }
+        if path.symlink_metadata().is_ok_and(|entry| entry.is_dir()) {
+            // What else is in it is not ours.
+            _ = fs::remove_dir(&path);
+        } else {
+            files::remove_tree(to_remove)
+                .with_context(|| format!("cannot remove the old {}", to_remove.display()))?;
+        }
+    }
+    Ok(())
+}

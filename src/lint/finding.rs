@@ -1,0 +1,93 @@
+//! A finding: where it is, whether a comment silences it, and how it is shown.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use serde::Serialize;
+
+use crate::listfile::{self, Document};
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub rule: &'static str,
+    pub file: PathBuf,
+    pub line: usize,
+    pub column: usize,
+    pub message: String,
+    pub fix: String,
+    /// The line that it is in.
+    pub snippet: String,
+    #[serde(skip)]
+    marked: Range<usize>,
+}
+
+pub(super) struct Fault {
+    pub rule: &'static str,
+    pub span: Range<usize>,
+    message: String,
+    fix: String,
+}
+
+pub(super) fn fault(
+    rule: &'static str,
+    span: &Range<usize>,
+    message: impl Into<String>,
+    fix: impl Into<String>,
+) -> Fault {
+    Fault { rule, span: span.clone(), message: message.into(), fix: fix.into() }
+}
+
+/// Finds the fault's line and column. None if a comment silences it.
+pub(super) fn place(
+    file: &Path,
+    document: &Document,
+    Fault { rule, span, message, fix }: Fault,
+) -> Option<Finding> {
+    let source = document.source;
+    // A comment counts from the line above the call to the call's last line.
+    let call = document
+        .commands
+        .get(document.commands.partition_point(|call| call.span.end <= span.start))
+        .map_or(&span, |call| &call.span);
+    let first = listfile::line_start(source, call.start);
+    let above = listfile::line_start(source, first.saturating_sub(1));
+    let silences = |comment: &Range<usize>| {
+        let text = String::from_utf8_lossy(&source[comment.clone()]);
+        let words: Vec<&str> = text
+            .split_once("proctor-lint:")
+            .map_or("", |(_, rest)| rest)
+            .split([' ', ',', '\t', '\r'])
+            .collect();
+        let stands_above = comment.start >= above
+            && comment.start < first
+            && source[above..comment.start].trim_ascii().is_empty();
+        let is_near =
+            stands_above || (first..listfile::line_end(source, call.end)).contains(&comment.start);
+        words.contains(&rule)
+            && (words.contains(&"allow-file") || words.contains(&"allow") && is_near)
+    };
+    if document.comments.iter().any(silences) {
+        return None;
+    }
+    let (start, end) =
+        (listfile::line_start(source, span.start), listfile::line_end(source, span.start));
+    let text = |to: usize| String::from_utf8_lossy(&source[start..to.min(end)]).into_owned();
+    let snippet = text(end).trim_end().to_owned();
+    let marked = text(span.start).len().min(snippet.len())..text(span.end).len().min(snippet.len());
+    let (line, column) = listfile::position(source, span.start);
+    Some(Finding { rule, file: file.to_owned(), line, column, message, fix, snippet, marked })
+}
+
+impl Finding {
+    pub fn render(&self) -> String {
+        let snippet =
+            Snippet::source(&self.snippet).line_start(self.line).path(self.file.to_string_lossy());
+        let group = Level::WARNING
+            .primary_title(&self.message)
+            .id(self.rule)
+            .element(snippet.annotation(AnnotationKind::Primary.span(self.marked.clone())))
+            .element(Level::HELP.message(&self.fix));
+        Renderer::styled().render(&[group]) + "\n\n"
+    }
+}

@@ -1,0 +1,239 @@
+//! The tests that a file adds and what it sets on them, with cmake-parser as the typed layer.
+
+use std::collections::HashMap;
+
+use cmake_parser::command::project::SetTestsProperties;
+use cmake_parser::{CMake, CMakeParse, Token};
+
+use super::keywords::is_keyword;
+use super::reader::{Argument, Command, Document};
+
+/// cmake-parser has this command, with private fields.
+#[derive(CMake)]
+struct AddTest<'t> {
+    name: Token<'t>,
+    command: Vec<Token<'t>>,
+    configurations: Option<Vec<Token<'t>>>,
+    working_directory: Option<Token<'t>>,
+    command_expand_lists: bool,
+}
+
+#[derive(CMake)]
+struct SetTestProperty<'t> {
+    test: Vec<Token<'t>>,
+    directory: Option<Token<'t>>,
+    append: bool,
+    append_string: bool,
+    property: Vec<Token<'t>>,
+}
+
+pub struct DeclaredTest<'d> {
+    pub name: &'d Argument<'d>,
+    /// None if this file only sets its properties, or it is not clear which test is meant.
+    pub call: Option<&'d Command<'d>>,
+    pub is_proctors: bool,
+    pub command: Vec<&'d Argument<'d>>,
+    /// Its properties or keywords, in order.
+    pub settings: Vec<TestSetting<'d>>,
+    /// Something about it has a form that is not understood.
+    pub is_unclear: bool,
+}
+
+#[derive(Clone)]
+pub struct TestSetting<'d> {
+    pub name: &'d Argument<'d>,
+    pub values: Vec<&'d Argument<'d>>,
+    pub appends: bool,
+    pub call: &'d Command<'d>,
+    /// All the tests that the call names.
+    pub tests: Vec<&'d Argument<'d>>,
+}
+
+impl<'d> DeclaredTest<'d> {
+    pub fn settings_of(&self, name: &'static str) -> impl Iterator<Item = &TestSetting<'d>> {
+        self.settings.iter().filter(move |setting| setting.name.inside == name.as_bytes())
+    }
+
+    pub fn values_of(&self, name: &'static str) -> impl Iterator<Item = &'d Argument<'d>> {
+        self.settings_of(name).flat_map(|setting| setting.values.iter().copied())
+    }
+
+    fn new(name: &'d Argument<'d>, call: Option<&'d Command<'d>>) -> Self {
+        Self {
+            name,
+            call,
+            is_proctors: false,
+            command: Vec::new(),
+            settings: Vec::new(),
+            is_unclear: false,
+        }
+    }
+}
+
+fn tokens<'d>(call: &'d Command) -> Vec<Token<'d>> {
+    call.arguments
+        .iter()
+        .map(|argument| Token::text_node(argument.inside, !argument.is_unquoted()))
+        .collect()
+}
+
+/// A token has no position, but it is a slice of the source, and so are the arguments.
+fn arguments<'d, 't>(
+    call: &'d Command<'d>,
+    tokens: impl IntoIterator<Item = &'t Token<'d>>,
+) -> Vec<&'d Argument<'d>>
+where
+    'd: 't,
+{
+    let place = |token: &Token| {
+        call.arguments
+            .binary_search_by_key(&token.as_bytes().as_ptr(), |argument| argument.inside.as_ptr())
+    };
+    tokens.into_iter().filter_map(|token| call.arguments.get(place(token).ok()?)).collect()
+}
+
+pub fn tests<'d>(document: &'d Document<'d>) -> Vec<DeclaredTest<'d>> {
+    let mut tests: Vec<DeclaredTest> = Vec::new();
+    // By the name as it is written. One with a variable means the same test only within a block.
+    let mut known: HashMap<(&[u8], &[usize]), usize> = HashMap::new();
+    let key = |name: &'d Argument, call: &'d Command| {
+        (name.inside, if name.value().is_some() { &[][..] } else { &call.blocks[..] })
+    };
+    for call in &document.commands {
+        let added = match call.name.as_str() {
+            "add_test" => plain_test(call),
+            "proctor_add_execute_test"
+            | "proctor_add_validate_test"
+            | "proctor_add_step"
+            | "proctor_add_service" => proctor_test(call),
+            _ => None,
+        };
+        if let Some(test) = added {
+            if !test.is_proctors || call.name == "proctor_add_execute_test" {
+                // Two branches that each add it share whatever is set after them.
+                let twin = known
+                    .insert(key(test.name, call), tests.len())
+                    .filter(|_| test.name.value().is_some());
+                let is_unclear = test.is_unclear || twin.is_some();
+                twin.into_iter().for_each(|twin| tests[twin].is_unclear = true);
+                tests.push(DeclaredTest { is_unclear, ..test });
+            } else {
+                tests.push(test);
+            }
+            continue;
+        }
+        let (names, settings) = settings(call);
+        for name in names {
+            let index = *known.entry(key(name, call)).or_insert_with(|| {
+                tests.push(DeclaredTest::new(name, None));
+                tests.len() - 1
+            });
+            tests[index].is_unclear |= settings.is_none();
+            tests[index].settings.extend(settings.iter().flatten().cloned());
+        }
+    }
+    tests
+}
+
+fn plain_test<'d>(call: &'d Command<'d>) -> Option<DeclaredTest<'d>> {
+    let (first, rest) = call.arguments.split_first()?;
+    if first.inside != b"NAME" {
+        return Some(DeclaredTest {
+            command: rest.iter().collect(),
+            is_unclear: rest.is_empty(),
+            ..DeclaredTest::new(first, Some(call))
+        });
+    }
+    let mut test =
+        DeclaredTest { is_unclear: true, ..DeclaredTest::new(rest.first()?, Some(call)) };
+    if let Ok(typed) = AddTest::complete(&tokens(call)) {
+        test.command = arguments(call, &typed.command);
+        // The typed layer passes over a word that it has no place for.
+        let placed = 3
+            + typed.command.len()
+            + 2 * usize::from(typed.working_directory.is_some())
+            + usize::from(typed.command_expand_lists);
+        test.is_unclear = placed != call.arguments.len()
+            || typed.configurations.is_some()
+            || typed.name.as_bytes() != test.name.inside;
+    }
+    Some(test)
+}
+
+fn proctor_test<'d>(call: &'d Command<'d>) -> Option<DeclaredTest<'d>> {
+    let (name, words) = call.arguments.split_first()?;
+    let mut test = DeclaredTest { is_proctors: true, ..DeclaredTest::new(name, Some(call)) };
+    for word in words {
+        if is_keyword(&word.word()) {
+            test.settings.push(TestSetting {
+                name: word,
+                values: Vec::new(),
+                appends: true,
+                call,
+                tests: Vec::new(),
+            });
+        } else if let Some(setting) = test.settings.last_mut() {
+            setting.values.push(word);
+        }
+    }
+    test.command = test.values_of("COMMAND").collect();
+    Some(test)
+}
+
+/// The tests that a call is about, and what it sets, if that is clear.
+fn settings<'d>(call: &'d Command<'d>) -> (Vec<&'d Argument<'d>>, Option<Vec<TestSetting<'d>>>) {
+    let words = &call.arguments;
+    let until = |from: usize, ends: &[&str]| {
+        words
+            .iter()
+            .skip(from)
+            .take_while(|word| !ends.contains(&&*word.word()))
+            .collect::<Vec<_>>()
+    };
+    let is_word =
+        |index: usize, word: &str| words.get(index).is_some_and(|found| found.word() == word);
+    match call.name.as_str() {
+        "set_tests_properties" => {
+            let tests = until(0, &["PROPERTIES", "DIRECTORY"]);
+            let typed = SetTestsProperties::complete(&tokens(call)).ok();
+            let typed =
+                typed.filter(|typed| tests.len() + 1 + 2 * typed.properties.len() == words.len());
+            let pairs = typed.map(|typed| {
+                arguments(call, typed.properties.iter().flat_map(|pair| [&pair.prop, &pair.value]))
+            });
+            let setting = |pair: &[&'d Argument<'d>]| TestSetting {
+                name: pair[0],
+                values: vec![pair[1]],
+                appends: false,
+                call,
+                tests: tests.clone(),
+            };
+            let settings = pairs.map(|pairs| pairs.chunks_exact(2).map(setting).collect());
+            (tests, settings)
+        }
+        "set_property" if is_word(0, "TEST") => {
+            let tests = until(1, &["PROPERTY", "APPEND", "APPEND_STRING", "DIRECTORY"]);
+            let typed = SetTestProperty::complete(&tokens(call)).ok().filter(|typed| {
+                let placed =
+                    2 + typed.test.len() + usize::from(typed.append) + typed.property.len();
+                placed == words.len() && !typed.append_string && typed.directory.is_none()
+            });
+            let setting = typed.and_then(|typed| {
+                let property = arguments(call, &typed.property);
+                let (name, values) = property.split_first()?;
+                Some(vec![TestSetting {
+                    name,
+                    values: values.to_vec(),
+                    appends: typed.append,
+                    call,
+                    tests: tests.clone(),
+                }])
+            });
+            (tests, setting)
+        }
+        // These read a property back, and would get another value after a migration.
+        "get_test_property" => (words.iter().take(1).collect(), None),
+        "get_property" if is_word(1, "TEST") => (words.iter().skip(2).take(1).collect(), None),
+        _ => (Vec::new(), None),
+    }
+}

@@ -1,0 +1,32 @@
+//! Requests to a debugger and to valgrind.
+
+use std::{fs, io};
+
+use rustix::process::{self, PTracer};
+
+/// Lets any process attach, calls `announce`, and returns once one has.
+pub fn await_tracer(announce: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    _ = process::set_ptracer(PTracer::Any);
+    announce()?;
+    while fs::read_to_string("/proc/self/status")?.contains("TracerPid:\t0\n") {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    Ok(())
+}
+
+/// Asks valgrind to change one of its dynamic options. On a real processor this does nothing.
+#[cfg(target_arch = "x86_64")]
+pub fn change_valgrind_option(option: &std::ffi::CStr) {
+    const CHANGE_OPTION: usize = 0x1203;
+    let request = [CHANGE_OPTION, option.as_ptr() as usize, 0, 0, 0, 0];
+    // SAFETY: the rotations add up to nothing; valgrind spots the sequence and reads the request.
+    unsafe {
+        std::arch::asm!(
+            "rol rdi, 3", "rol rdi, 13", "rol rdi, 61", "rol rdi, 51", "xchg rbx, rbx",
+            in("rax") request.as_ptr(), inout("rdx") 0_usize => _, out("rdi") _,
+        );
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+pub fn change_valgrind_option(_: &std::ffi::CStr) {}

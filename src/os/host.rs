@@ -1,0 +1,47 @@
+//! Identifies this host, this binary and the process that runs the tests.
+
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::{fs, io};
+
+use rustix::process;
+
+use super::procfs::{ProcStat, parent};
+
+/// The ctest that runs this test, which may have put `cmake -E env` in between; or else the parent.
+fn caller() -> (i32, Option<ProcStat>) {
+    let parent = (parent(), ProcStat::of(parent()));
+    let above = parent.1.as_ref().filter(|stat| stat.name.0 == "cmake").map(|stat| stat.parent);
+    above
+        .map(|pid| (pid, ProcStat::of(pid)))
+        .filter(|(_, stat)| stat.as_ref().is_some_and(|stat| stat.name.0 == "ctest"))
+        .unwrap_or(parent)
+}
+
+/// Tells the caller from any other process, even a later one with the same id.
+pub fn caller_identity() -> String {
+    let (pid, stat) = caller();
+    format!("{} {pid} {}", host_name(), stat.map_or(0, |stat| stat.started))
+}
+
+/// Becomes readable when the caller ends.
+pub fn watch_caller() -> io::Result<OwnedFd> {
+    let caller = process::Pid::from_raw(caller().0).ok_or(io::ErrorKind::NotFound)?;
+    Ok(process::pidfd_open(caller, process::PidfdFlags::empty())?)
+}
+
+/// Equal for two processes if their process ids mean the same. Host names cannot show that: a
+/// container has its own, and two hosts may both be localhost.
+pub fn pid_namespace() -> String {
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    format!("{}/{}", boot.trim(), fs::read_link("/proc/self/ns/pid").unwrap_or_default().display())
+}
+
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// This very binary.
+pub fn own_executable() -> io::Result<PathBuf> {
+    std::env::current_exe()
+}

@@ -1,0 +1,55 @@
+//! Pipes and polling.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::path::Path;
+use std::time::Instant;
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+use rustix::pipe::PipeFlags;
+
+/// A pipe whose reading end does not block.
+pub fn output_pipe() -> io::Result<(File, File)> {
+    let (reader, writer) = rustix::pipe::pipe_with(PipeFlags::CLOEXEC)?;
+    rustix::fs::fcntl_setfl(&reader, OFlags::NONBLOCK)?;
+    Ok((reader.into(), writer.into()))
+}
+
+pub fn pipe_capacity(pipe: &File) -> usize {
+    rustix::pipe::fcntl_getpipe_size(pipe).unwrap_or(1 << 20)
+}
+
+fn poll(files: &[BorrowedFd], event: PollFlags, until: Option<Instant>) -> io::Result<Vec<bool>> {
+    let mut polled: Vec<PollFd> = files.iter().map(|file| PollFd::new(file, event)).collect();
+    loop {
+        let left = until.map(|until| until.saturating_duration_since(Instant::now()));
+        let left = left.and_then(|left| Timespec::try_from(left).ok());
+        match rustix::event::poll(&mut polled, left.as_ref()) {
+            Err(Errno::INTR) => continue,
+            result => result?,
+        };
+        return Ok(polled.iter().map(|file| !file.revents().is_empty()).collect());
+    }
+}
+
+/// Waits until one of the files can be read, and says which.
+pub fn wait_readable(files: &[BorrowedFd], until: Option<Instant>) -> io::Result<Vec<bool>> {
+    poll(files, PollFlags::IN, until)
+}
+
+pub fn wait_writable(file: BorrowedFd, until: Option<Instant>) -> io::Result<bool> {
+    Ok(poll(&[file], PollFlags::OUT, until)?[0])
+}
+
+/// Makes reads from an inherited pipe wait for data.
+pub fn set_blocking(file: BorrowedFd) -> io::Result<()> {
+    Ok(rustix::fs::fcntl_setfl(file, OFlags::empty())?)
+}
+
+/// Opens a file that may be a FIFO, without waiting for its other end.
+pub fn open_nonblocking(path: &Path, access: OFlags) -> io::Result<File> {
+    Ok(rustix::fs::open(path, access | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?.into())
+}

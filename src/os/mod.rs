@@ -1,0 +1,19 @@
+//! The operating system: all `unsafe` code, and every call that only Linux has.
+
+#![allow(unsafe_code)]
+
+pub mod debugging;
+pub mod host;
+pub mod io;
+pub mod net;
+pub mod procfs;
+pub mod proxy;
+mod signal_names;
+pub mod signals;
+pub mod spawn;
+pub mod wait;
+
+pub use procfs::Process;
+pub use signal_names::Signal;
+pub use spawn::Launch;
+pub use wait::{Ending, Usage};

@@ -1,0 +1,38 @@
+//! A process that only forwards signals to its child, and ends as the child does.
+
+use std::io;
+
+use nix::sys::prctl;
+use nix::sys::signal::SigSet;
+use nix::sys::signal::Signal::SIGCHLD;
+
+use super::procfs::parent;
+use super::signal_names::Signal;
+use super::signals::{INTERRUPTS, ORPHANED, RELAYED, die_of, send, set_ignored};
+use super::spawn::fork;
+use super::wait::{Ending, Reaped, reap};
+
+/// Returns only in a new child. The parent becomes its signal proxy.
+pub fn fork_behind_proxy() -> io::Result<()> {
+    let launcher = parent();
+    let watched: SigSet =
+        INTERRUPTS.into_iter().chain(RELAYED).chain([SIGCHLD, ORPHANED]).collect();
+    watched.thread_set_mask()?;
+    set_ignored(SIGCHLD, false);
+    let Some(child) = fork()? else { return Ok(()) };
+    prctl::set_pdeathsig(ORPHANED)?;
+    loop {
+        match watched.wait() {
+            Ok(SIGCHLD) => match reap()? {
+                Reaped::Child { ending: Ending::Exited(code), .. } => {
+                    std::process::exit(code.into())
+                }
+                Reaped::Child { ending: Ending::Signalled(signal), .. } => die_of(signal),
+                _ => {}
+            },
+            Ok(ORPHANED) if parent() != launcher => send(child, Signal::TERM),
+            Ok(ORPHANED) | Err(_) => {}
+            Ok(signal) => send(child, Signal(signal as i32)),
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Signal masks, dispositions and delivery, and the signals that a supervisor reads.
+
+use std::ffi::c_int;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+
+use nix::sys::prctl;
+use nix::sys::signal::Signal::{
+    SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGURG, SIGUSR1, SIGUSR2, SIGXFSZ,
+};
+use nix::sys::signal::{self, SigHandler, SigSet};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use rustix::process::{self, DumpableBehavior};
+
+use super::procfs::parent;
+use super::signal_names::Signal;
+
+/// What the CMake package has CTest 3.27 and newer send when a test's time is up.
+const TIME_UP: signal::Signal = SIGUSR2;
+/// What the kernel is told to send when our parent dies. Nothing else sends it to a test.
+pub(super) const ORPHANED: signal::Signal = SIGURG;
+pub(super) const INTERRUPTS: [signal::Signal; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT];
+
+/// What launchers pass on to their ranks.
+pub(super) const RELAYED: [signal::Signal; 2] = [SIGUSR1, SIGUSR2];
+
+/// Ignores `signal` or restores its default action. Returns whether it was ignored before.
+pub(super) fn set_ignored(signal: signal::Signal, ignore: bool) -> bool {
+    let handler = if ignore { SigHandler::SigIgn } else { SigHandler::SigDfl };
+    // SAFETY: no handler is installed, and the old one is never called.
+    matches!(unsafe { signal::signal(signal, handler) }, Ok(SigHandler::SigIgn))
+}
+
+fn restore_default_actions() {
+    // A raw system call, as the C library refuses the two signals that it keeps for itself.
+    let default_action = [0_u64; 8];
+    for signal in 1..=64 as c_int {
+        // SAFETY: on every architecture, zeroes are the default action and this many are enough.
+        unsafe { libc::syscall(libc::SYS_rt_sigaction, signal, &default_action, 0_usize, 8_usize) };
+    }
+}
+
+/// Ignored signals and the mask survive `execve`, so a command would inherit ours and our caller's.
+pub(super) fn reset_signals() {
+    restore_default_actions();
+    _ = SigSet::empty().thread_set_mask();
+}
+
+/// What a signal means to a supervisor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SignalEvent {
+    Child,
+    TimeUp,
+    Interrupt(Signal),
+    Orphaned,
+    /// A signal from the launcher, to be passed on to the rank's program.
+    Relay(Signal),
+}
+
+/// The signals that a supervisor acts on, as something to read.
+pub struct SignalReader {
+    file: SignalFd,
+    parent: i32,
+    is_rank: bool,
+}
+
+/// Makes this process the subreaper of its descendants, and turns its signals into events.
+pub fn become_supervisor(own_group: bool, is_rank: bool) -> io::Result<SignalReader> {
+    let original_parent = parent();
+    let mut watched: SigSet = [SIGCHLD, TIME_UP, ORPHANED].into_iter().chain(INTERRUPTS).collect();
+    watched.extend(RELAYED.into_iter().filter(|_| is_rank));
+    watched.thread_set_mask()?;
+    // A blocked signal is queued even when ignored, so `nohup` has to be honoured by hand.
+    if set_ignored(SIGHUP, true) {
+        watched.remove(SIGHUP);
+    }
+    // With SIGCHLD ignored the kernel would discard exit statuses.
+    set_ignored(SIGCHLD, false);
+    // Past `ulimit -f`, a write should fail like any other.
+    set_ignored(SIGXFSZ, true);
+    let file = SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
+    process::set_child_subreaper(Some(process::getpid()))?;
+    prctl::set_pdeathsig(ORPHANED)?;
+    if parent() != original_parent {
+        send(std::process::id() as i32, Signal(ORPHANED as i32));
+    }
+    if own_group {
+        // This fails only for a session leader, which has its own group already.
+        _ = process::setpgid(None, None);
+    }
+    Ok(SignalReader { file, parent: original_parent, is_rank })
+}
+
+impl SignalReader {
+    pub fn is_rank(&self) -> bool {
+        self.is_rank
+    }
+
+    pub fn fd(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+
+    pub fn take(&mut self) -> io::Result<Option<SignalEvent>> {
+        while let Some(info) = self.file.read_signal()? {
+            let (number, is_from_parent) =
+                (info.ssi_signo as i32, info.ssi_pid as i32 == self.parent);
+            return Ok(Some(match signal::Signal::try_from(number)? {
+                SIGCHLD => SignalEvent::Child,
+                // Only the proxy's copy counts: a launcher may signal every process of a rank.
+                signal if self.is_rank && RELAYED.contains(&signal) => match is_from_parent {
+                    true => SignalEvent::Relay(Signal(number)),
+                    false => continue,
+                },
+                TIME_UP if is_from_parent => SignalEvent::TimeUp,
+                // The kernel also sends it when only the thread that started us ends.
+                ORPHANED if parent() != self.parent => SignalEvent::Orphaned,
+                TIME_UP | ORPHANED => continue,
+                _ => SignalEvent::Interrupt(Signal(number)),
+            }));
+        }
+        Ok(None)
+    }
+}
+
+/// By way of libc, as neither rustix nor nix has a safe way to name a real-time signal.
+pub fn send(pid: i32, signal: Signal) {
+    // SAFETY: kill takes only numbers. It fails for a process that has gone, which is as good.
+    unsafe { libc::kill(pid, signal.0) };
+}
+
+/// Ends this process with `signal`: CTest reports a crash only if it sees one.
+pub fn die_of(signal: Signal) -> ! {
+    // A core dump of ours would overwrite the program's.
+    _ = process::set_dumpable_behavior(DumpableBehavior::NotDumpable);
+    restore_default_actions();
+    send(std::process::id() as i32, signal);
+    _ = SigSet::empty().thread_set_mask();
+    std::process::exit(128 + signal.0)
+}
+
+pub fn outlive_parent() -> io::Result<()> {
+    Ok(prctl::set_pdeathsig(None)?)
+}

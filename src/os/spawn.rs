@@ -1,0 +1,187 @@
+//! Starts processes.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus};
+use std::ptr;
+
+use nix::sys::prctl;
+use nix::sys::signal::Signal::{SIGKILL, SIGPIPE};
+use nix::unistd::ForkResult;
+use rustix::pipe::PipeFlags;
+use rustix::process::{self, PTracer};
+use rustix::stdio;
+
+use super::signals::{reset_signals, set_ignored};
+use crate::text::Text;
+
+/// Exactly what is handed to `execve`.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub program: PathBuf,
+    pub arguments: Vec<Text>,
+    pub variables: BTreeMap<Text, Text>,
+    pub directory: PathBuf,
+}
+
+/// The arguments of `execve`, made ready beforehand: a new child must not allocate.
+struct ExecArguments {
+    program: CString,
+    _strings: Vec<CString>,
+    arguments: Vec<*const c_char>,
+    variables: Vec<*const c_char>,
+}
+
+impl ExecArguments {
+    fn new(launch: &Launch) -> io::Result<Self> {
+        let variables =
+            launch.variables.iter().map(|(name, value)| [name.bytes(), value.bytes()].join(&b'='));
+        let strings =
+            launch.arguments.iter().map(|argument| argument.bytes().to_vec()).chain(variables);
+        let strings = strings.map(CString::new).collect::<Result<Vec<_>, _>>()?;
+        let pointers =
+            |strings: &[CString]| strings.iter().map(|s| s.as_ptr()).chain([ptr::null()]).collect();
+        let (arguments, variables) = strings.split_at(launch.arguments.len());
+        Ok(Self {
+            program: CString::new(launch.program.as_os_str().as_bytes())?,
+            arguments: pointers(arguments),
+            variables: pointers(variables),
+            _strings: strings,
+        })
+    }
+
+    /// Not `execvp`: it hands whatever the kernel refuses to `sh`, and so an empty file passes.
+    fn exec(&self) -> io::Error {
+        // SAFETY: both arrays hold C strings and end with a null pointer.
+        unsafe {
+            libc::execve(self.program.as_ptr(), self.arguments.as_ptr(), self.variables.as_ptr())
+        };
+        io::Error::last_os_error()
+    }
+}
+
+/// All that a new child needs between `clone` and `execve`.
+struct ChildSetup {
+    image: ExecArguments,
+    directory: CString,
+    streams: [File; 3],
+    supervisor: process::Pid,
+    /// Closed by a successful `execve`. Otherwise it gets the error's number.
+    report: OwnedFd,
+}
+
+impl ChildSetup {
+    /// It shares its parent's memory, so it makes only system calls.
+    extern "C" fn start(this: *mut c_void) -> c_int {
+        // SAFETY: `spawn` passes a ChildSetup, and is suspended until this process execs or ends.
+        let this = unsafe { &*this.cast::<Self>() };
+        let Err(error) = this.become_command();
+        _ = rustix::io::write(&this.report, &error.raw_os_error().unwrap_or(0).to_ne_bytes());
+        127
+    }
+
+    fn become_command(&self) -> io::Result<Infallible> {
+        let [stdin, stdout, stderr] = &self.streams;
+        stdio::dup2_stdin(stdin)?;
+        stdio::dup2_stdout(stdout)?;
+        stdio::dup2_stderr(stderr)?;
+        process::chdir(self.directory.as_c_str())?;
+        process::setpgid(None, None)?;
+        reset_signals();
+        prctl::set_pdeathsig(SIGKILL)?;
+        // Under Yama only an ancestor may attach, and our debugger will be a sibling.
+        _ = process::set_ptracer(PTracer::ProcessID(self.supervisor));
+        Err(self.image.exec())
+    }
+}
+
+/// Starts a command in a process group of its own, so that its `kill 0` reaches nobody else.
+///
+/// `posix_spawn` has no room for the `prctl` calls, and `fork` copies page tables for nothing.
+pub fn spawn(launch: &Launch, streams: [File; 3]) -> io::Result<i32> {
+    let (outcome, report) = rustix::pipe::pipe_with(PipeFlags::CLOEXEC)?;
+    let mut setup = ChildSetup {
+        image: ExecArguments::new(launch)?,
+        directory: CString::new(launch.directory.as_os_str().as_bytes())?,
+        streams,
+        supervisor: process::getpid(),
+        report,
+    };
+    let mut stack = Vec::<u128>::with_capacity(4096);
+    let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
+    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+    // SAFETY: the stack and the argument outlive the child's use of them, which this call waits
+    // for.
+    let pid = nix::errno::Errno::result(unsafe {
+        libc::clone(ChildSetup::start, top.cast(), flags, (&raw mut setup).cast())
+    })?;
+    drop(setup);
+    let mut number = [0; 4];
+    if File::from(outcome).read_exact(&mut number).is_err() {
+        return Ok(pid);
+    }
+    _ = process::waitpid(process::Pid::from_raw(pid), process::WaitOptions::empty());
+    Err(io::Error::from_raw_os_error(c_int::from_ne_bytes(number)))
+}
+
+/// Replaces this process with the command.
+pub fn exec(launch: &Launch) -> io::Error {
+    match ExecArguments::new(launch) {
+        Ok(image) => {
+            // Rust's runtime ignores SIGPIPE, and the command would inherit that.
+            set_ignored(SIGPIPE, false);
+            image.exec()
+        }
+        Err(error) => error,
+    }
+}
+
+/// Starts a tool in a session of its own. Like a command, it must not inherit our signal mask:
+/// with SIGCHLD blocked, gdb waits for ever.
+pub fn spawn_tool(command: &mut Command) -> io::Result<Child> {
+    // SAFETY: the closure makes only system calls.
+    unsafe {
+        command.pre_exec(|| {
+            reset_signals();
+            process::setsid().map(drop).map_err(Into::into)
+        });
+    }
+    command.spawn()
+}
+
+/// Runs a program that has the terminal, and waits for it.
+pub fn run_in_foreground(command: &mut Command) -> io::Result<ExitStatus> {
+    // SAFETY: the closure makes only system calls.
+    unsafe {
+        command.pre_exec(|| {
+            reset_signals();
+            Ok(prctl::set_pdeathsig(SIGKILL)?)
+        });
+    }
+    command.status()
+}
+
+/// Leaves the caller's session and closes its output pipes: CTest waits until they are closed.
+pub fn detach() -> io::Result<()> {
+    process::setsid()?;
+    let nothing = File::options().read(true).write(true).open("/dev/null")?;
+    stdio::dup2_stdin(&nothing)?;
+    stdio::dup2_stdout(&nothing)?;
+    Ok(stdio::dup2_stderr(&nothing)?)
+}
+
+/// Returns the child's id, or in the child None.
+pub fn fork() -> io::Result<Option<i32>> {
+    // SAFETY: a supervisor has other threads only while it reads stacks, and joins those.
+    Ok(match unsafe { nix::unistd::fork() }? {
+        ForkResult::Parent { child } => Some(child.as_raw()),
+        ForkResult::Child => None,
+    })
+}

@@ -1,0 +1,98 @@
+//! Parses either dialect into one syntax tree.
+
+use std::str::FromStr;
+
+use regex_syntax::hir::{Class, ClassBytes, ClassBytesRange, Hir, HirKind, Repetition};
+
+use super::cmake;
+use super::error::{Error, MAX_LENGTH, MAX_NESTING};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Dialect {
+    #[default]
+    CMake,
+    Rust,
+}
+
+impl FromStr for Dialect {
+    type Err = &'static str;
+
+    fn from_str(word: &str) -> Result<Self, Self::Err> {
+        match word.to_ascii_lowercase().as_str() {
+            "cmake" => Ok(Self::CMake),
+            "rust" => Ok(Self::Rust),
+            _ => Err("cmake or rust"),
+        }
+    }
+}
+
+/// As [`Pattern::hint`], for a source that may not compile.
+pub fn hint(source: &[u8], dialect: Dialect) -> Option<String> {
+    let habit = cmake::perl_habit(source).filter(|_| dialect == Dialect::CMake)?;
+    Some(format!("in CMake's dialect {habit}; for Perl's syntax add REGEX_SYNTAX rust"))
+}
+
+pub(super) fn parse(source: &[u8], dialect: Dialect) -> Result<Hir, Error> {
+    match dialect {
+        _ if source.is_empty() => Err(Error::Empty),
+        _ if source.len() > MAX_LENGTH => Err(Error::TooLong),
+        Dialect::CMake => cmake::parse(source),
+        Dialect::Rust => parse_rust(source).map(span_stray_bytes),
+    }
+}
+
+pub(super) fn parse_rust(source: &[u8]) -> Result<Hir, Error> {
+    let source = str::from_utf8(source).map_err(|error| Error::Syntax {
+        offset: error.valid_up_to(),
+        problem: r"a byte that is not UTF-8 (write it as (?-u:\xFF))".into(),
+    })?;
+    let mut builder = regex_syntax::ParserBuilder::new();
+    builder.multi_line(true).utf8(false).nest_limit(MAX_NESTING);
+    builder.build().parse(source).map_err(|error| {
+        let (offset, problem) = match &error {
+            regex_syntax::Error::Parse(e) => (e.span().start.offset, e.kind().to_string()),
+            regex_syntax::Error::Translate(e) => (e.span().start.offset, e.kind().to_string()),
+            other => (0, other.to_string()),
+        };
+        Error::Syntax { offset, problem }
+    })
+}
+
+/// Lets `.*`, `[^x]+` and the like run over bytes that are not UTF-8. In the regex crate they stop
+/// there, and one Latin-1 file name would hide a line from `ERROR.*failed`.
+fn span_stray_bytes(tree: Hir) -> Hir {
+    let all = |trees: Vec<Hir>| trees.into_iter().map(span_stray_bytes).collect();
+    let takes_anything = |sub: &Hir| match sub.kind() {
+        HirKind::Class(Class::Unicode(class)) => class.iter().any(|range| range.end() == char::MAX),
+        _ => false,
+    };
+    if tree.kind().subs().is_empty() {
+        return tree;
+    }
+    match tree.into_kind() {
+        HirKind::Repetition(Repetition { min: min @ 0..=1, max: None, sub, .. })
+            if takes_anything(&sub) =>
+        {
+            let stray =
+                Hir::class(Class::Bytes(ClassBytes::new([ClassBytesRange::new(0x80, 0xff)])));
+            let either = Box::new(Hir::alternation(vec![(*sub).clone(), stray]));
+            let run = Hir::repetition(Repetition { min: 0, max: None, greedy: true, sub: either });
+            // A `+` still needs one whole character, so nothing changes on valid text.
+            if min == 0 { run } else { Hir::concat(vec![run.clone(), *sub, run]) }
+        }
+        HirKind::Repetition(repetition) => {
+            Hir::repetition(repetition.with(span_stray_bytes((*repetition.sub).clone())))
+        }
+        HirKind::Capture(capture) => span_stray_bytes(*capture.sub),
+        HirKind::Concat(trees) => Hir::concat(all(trees)),
+        HirKind::Alternation(trees) => Hir::alternation(all(trees)),
+        _ => unreachable!("the other kinds have no parts"),
+    }
+}
+
+pub(super) fn has_colour_escape(tree: &Hir) -> bool {
+    match tree.kind() {
+        HirKind::Literal(literal) => literal.0.windows(2).any(|pair| pair == b"\x1b["),
+        kind => kind.subs().iter().any(has_colour_escape),
+    }
+}

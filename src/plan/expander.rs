@@ -1,0 +1,47 @@
+//! Fills placeholders from the merged environment.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::placeholder::Placeholders;
+use crate::env::Environment;
+use crate::frameworks::CommandContext;
+use crate::text::Text;
+
+/// A plan under construction, from the moment that its environment is merged.
+pub(super) struct Expander<'a> {
+    pub placeholders: Placeholders<'a>,
+    pub environment: Environment,
+    pub directory: PathBuf,
+    pub warnings: Vec<String>,
+}
+
+impl Expander<'_> {
+    pub fn text(&mut self, text: &Text) -> Result<Text> {
+        let filled = self
+            .placeholders
+            .fill(text, &mut |name| self.environment.consult(name).value.clone())?;
+        Ok(filled.text)
+    }
+
+    pub fn all(&mut self, texts: &[Text]) -> Result<Vec<Text>> {
+        texts.iter().map(|text| self.text(text)).collect()
+    }
+
+    /// Relative paths start at the working directory.
+    pub fn paths<'t>(&mut self, texts: impl IntoIterator<Item = &'t Text>) -> Result<Vec<PathBuf>> {
+        let texts = texts.into_iter().filter(|text| !text.is_empty());
+        texts.map(|text| self.text(text).map(|path| self.directory.join(path.path()))).collect()
+    }
+}
+
+impl CommandContext for Expander<'_> {
+    fn expand(&mut self, texts: &[Text]) -> Result<Vec<Text>> {
+        self.all(texts)
+    }
+
+    fn environment(&mut self) -> &mut Environment {
+        &mut self.environment
+    }
+}

@@ -1,0 +1,63 @@
+//! Finds a program, and makes the arguments of `execve`.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use crate::env::Variables;
+use crate::files::{self, Missing};
+use crate::os::Launch;
+use crate::text::Text;
+
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// As CTest does: in `directories` first, and then, if it is a bare name, on `PATH`.
+pub fn find_program(name: &Text, directories: &[&Path], variables: &Variables) -> Result<PathBuf> {
+    let is_bare = !name.bytes().contains(&b'/');
+    let path = variables.get(&Text::new("PATH")).cloned().unwrap_or_else(|| DEFAULT_PATH.into());
+    let on_path =
+        path.entries(b":").filter(|_| is_bare).map(|entry| entry.path().join(name.path()));
+    let nearby = directories.iter().map(|directory| directory.join(name.path()));
+    let itself = Some(name.path().to_owned()).filter(|path| path.is_absolute());
+    let candidates: Vec<PathBuf> = itself.into_iter().chain(nearby).chain(on_path).collect();
+    if let Some(found) = candidates.iter().find(|candidate| files::is_executable(candidate)) {
+        return Ok(std::path::absolute(found)?);
+    }
+    match (candidates.iter().find(|candidate| candidate.is_file()), candidates.first()) {
+        (Some(file), _) => {
+            bail!("program {} is not executable; run chmod +x on it", file.display())
+        }
+        (None, Some(path)) if !is_bare && path.is_dir() => {
+            bail!("program {} is a directory", path.display())
+        }
+        (None, Some(path)) if !is_bare => bail!(Missing { what: "program", path: path.clone() }),
+        _ => bail!("program {} is not an executable target and is not on PATH", name.quoted()),
+    }
+}
+
+/// Turns a command line into the arguments of `execve`.
+pub fn launch(
+    mut arguments: Vec<Text>,
+    variables: Variables,
+    directory: PathBuf,
+) -> Result<Launch> {
+    let Some(name) = arguments.first() else { bail!("there is no program to run") };
+    let nearby: &[&Path] = if name.bytes().contains(&b'/') { &[&directory] } else { &[] };
+    let mut program = find_program(name, nearby, &variables)?;
+    if is_bare_script(&program) {
+        arguments.splice(0..1, ["sh".into(), Text::new(&program)]);
+        program = "/bin/sh".into();
+    }
+    Ok(Launch { program, arguments, variables, directory })
+}
+
+/// Text with no `#!`, which CTest runs with `sh`. An empty file or a foreign binary is not one.
+fn is_bare_script(program: &Path) -> bool {
+    let mut start = Vec::with_capacity(128);
+    let read = File::open(program).and_then(|file| file.take(128).read_to_end(&mut start));
+    let has_magic =
+        [&b"#!"[..], b"\x7fELF", b"\xef\xbb\xbf#!"].iter().any(|magic| start.starts_with(magic));
+    read.is_ok_and(|length| length > 0) && !has_magic && !start.contains(&0)
+}

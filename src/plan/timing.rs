@@ -1,0 +1,69 @@
+//! The spec's time limits.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::values::scalar;
+use crate::env::typed;
+use crate::spec::Spec;
+use crate::text::Text;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const DEFAULT_GRACE: Duration = Duration::from_secs(2);
+/// Beyond any real test, and small enough for arithmetic on instants.
+const LONGEST_SECONDS: f64 = 1e9;
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    pub timeout: Option<Duration>,
+    pub grace: Duration,
+    /// When CTest will declare a timeout itself.
+    pub ctest_timeout: Option<Duration>,
+    pub scale: f64,
+    /// `ALWAYS` steps have to fit into the time that CTest waits.
+    has_always_step: bool,
+}
+
+impl Timing {
+    /// How long reading stacks may take. A CTest whose limit is later than ours sends no signal
+    /// first but kills at that limit, which leaves only the shorter time.
+    pub fn stack_time(&self) -> Duration {
+        let killed_outright = self
+            .ctest_timeout
+            .zip(self.timeout)
+            .is_some_and(|(theirs, ours)| theirs > ours + self.grace);
+        Duration::from_secs(
+            if killed_outright || self.has_always_step || self.grace.as_secs() > 35 {
+                5
+            } else {
+                20
+            },
+        )
+    }
+
+    pub fn of(spec: &Spec) -> Result<Self> {
+        let positive = |text: &Text| {
+            typed::number(text)
+                .ok()
+                .filter(|&n| n > 0.0 && n <= 1e8)
+                .ok_or("a number above 0".into())
+        };
+        let scale = scalar("PROCTOR_TIMEOUT_SCALE", &spec.timeout_scale, positive)?.unwrap_or(1.0);
+        let timeout = scalar("TIMEOUT", &spec.timeout, seconds)?.unwrap_or(DEFAULT_TIMEOUT);
+        let scaled = Duration::from_secs_f64((timeout.as_secs_f64() * scale).min(LONGEST_SECONDS));
+        Ok(Self {
+            scale,
+            has_always_step: spec.always || spec.steps.iter().any(|step| step.always),
+            timeout: (!timeout.is_zero()).then_some(scaled),
+            grace: scalar("GRACE_PERIOD", &spec.grace_period, seconds)?.unwrap_or(DEFAULT_GRACE),
+            ctest_timeout: scalar("ctest_timeout", &spec.ctest_timeout, seconds)?
+                .filter(|limit| !limit.is_zero()),
+        })
+    }
+}
+
+fn seconds(text: &Text) -> Result<Duration, String> {
+    let seconds = typed::number(text).ok().filter(|&seconds| seconds >= 0.0);
+    let seconds = seconds.ok_or("a number of seconds, such as 30 or 0.5")?;
+    Ok(Duration::from_secs_f64(seconds.min(LONGEST_SECONDS).abs()))
+}

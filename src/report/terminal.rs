@@ -1,0 +1,70 @@
+//! The list and the summary, with colour escapes.
+
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Style};
+
+use super::entry::Entry;
+use crate::record::Record;
+use crate::text::excerpt;
+
+const MOST_RANKED: usize = 5;
+
+fn paint(entry: &Entry) -> String {
+    let verdict = entry.verdict();
+    let style = match verdict.as_str() {
+        _ if entry.is_red() => AnsiColor::Red.on_default().bold(),
+        "passed" => AnsiColor::Green.on_default(),
+        _ => Style::new(),
+    };
+    format!("{style}{verdict:<11}{style:#}")
+}
+pub fn list(entries: &[Entry]) -> String {
+    let line = |entry: &Entry| {
+        let pair = entry
+            .validates
+            .as_ref()
+            .map(|producer| format!("  (validates {})", excerpt(producer.as_bytes())));
+        format!("{} {}{}\n", paint(entry), excerpt(entry.name.as_bytes()), pair.unwrap_or_default())
+    };
+    entries.iter().map(line).collect()
+}
+
+pub fn summary(entries: &[Entry]) -> String {
+    let mut text = String::new();
+    let mut ran: Vec<(&Entry, &Record)> =
+        entries.iter().filter_map(|entry| Some((entry, entry.record.as_ref()?))).collect();
+    for (entry, record) in ran.iter().filter(|(entry, _)| entry.is_red()) {
+        _ = writeln!(text, "{} {}", paint(entry), excerpt(entry.name.as_bytes()));
+        record.reasons.iter().for_each(|reason| _ = writeln!(text, "    {reason}"));
+        record.log.iter().for_each(|log| _ = writeln!(text, "    log: {}", log.path.quoted()));
+    }
+    let mut rank = |title: &str, unit: &str, measure: fn(&Record) -> f64| {
+        ran.sort_by(|a, b| measure(b.1).total_cmp(&measure(a.1)));
+        let top = ran.iter().take(MOST_RANKED).filter(|(_, record)| measure(record) > 0.0);
+        let lines: String = top
+            .map(|(entry, record)| {
+                format!(
+                    "  {:>9.2} {unit:<2}  {}\n",
+                    measure(record),
+                    excerpt(entry.name.as_bytes())
+                )
+            })
+            .collect();
+        if !lines.is_empty() {
+            _ = write!(text, "\n{title}\n{lines}");
+        }
+    };
+    rank("slowest", "s", |record| record.seconds);
+    rank("largest", "MB", |record| record.usage.peak_memory_bytes as f64 / 1e6);
+
+    let mut counts = std::collections::BTreeMap::new();
+    entries.iter().for_each(|entry| *counts.entry(entry.verdict()).or_insert(0) += 1);
+    let counts: Vec<String> =
+        counts.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect();
+    format!(
+        "{}\n{}\n",
+        text.trim_start_matches('\n'),
+        if counts.is_empty() { "there is no Proctor test here".into() } else { counts.join(", ") }
+    )
+}

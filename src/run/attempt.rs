@@ -1,0 +1,171 @@
+//! One attempt at a planned test: its steps and its command, and the verdict on them all.
+
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::command::{CommandRunner, explain_timeout};
+use super::output::{Console, summary};
+use super::request::RunRequest;
+use super::steps::{DuringSteps, Steps};
+use super::{ranks, workspace};
+use crate::frameworks::{self, SharedResults};
+use crate::os::Ending;
+use crate::plan::{Plan, PlanContext};
+use crate::record::{Grade, Record, Stamp, When};
+use crate::spec::{LoadedSpec, Rules};
+use crate::supervise::Supervisor;
+use crate::text::Text;
+use crate::verdict::{self, Observations, Status, Verdict};
+
+pub struct Attempt<'a> {
+    pub request: &'a RunRequest<'a>,
+    pub test: &'a LoadedSpec,
+    pub context: &'a PlanContext<'a>,
+    pub steps: &'a Steps<'a>,
+    pub supervisor: &'a mut Supervisor,
+    pub console: &'a mut Console,
+    pub deadline: Option<Instant>,
+    /// Filled in as the attempt goes, apart from the verdict.
+    pub record: &'a mut Record,
+}
+
+pub fn record_plan(record: &mut Record, plan: &Plan) {
+    (record.command, record.environment) = plan.shown();
+    record.working_directory = Some(Text::new(&plan.directory));
+    record.preload = plan.invocation.preload.clone();
+}
+
+impl Attempt<'_> {
+    /// A provisional `plan` is replaced once the `BEFORE` steps have run.
+    pub fn run(&mut self, plan: &mut Plan) -> Result<Verdict> {
+        let (test, context) = (self.test, self.context);
+        self.run_steps(When::Before, true);
+        let command = self.steps_passed().then(|| {
+            if context.provisional {
+                *plan = Plan::new(test, PlanContext { provisional: false, ..context.clone() })?;
+                record_plan(self.record, plan);
+            }
+            self.run_command(plan)
+        });
+        let (command, shared_results) = match command.transpose() {
+            Ok(Some((seen, shared_results))) => (Ok(Some(seen)), shared_results),
+            other => (other.map(|_| None), None),
+        };
+        let has_passed =
+            |seen: &Observations| verdict::judge(&plan.expectations, seen).grade == Grade::Passed;
+        let all_passed = self.steps_passed()
+            && command.as_ref().is_ok_and(|seen| seen.as_ref().is_some_and(has_passed));
+        self.run_steps(When::After, all_passed);
+
+        let command = match command {
+            Ok(seen) => seen.map(|seen| {
+                self.judge(
+                    plan,
+                    seen,
+                    all_passed && self.steps_passed() || self.record.steps.is_empty(),
+                )
+            }),
+            Err(error) => Some(Verdict::error(vec![format!("{error:#}")])),
+        };
+        let mut parts: Vec<Verdict> =
+            self.record.steps.iter().map(verdict::steps::of_step).collect();
+        // An ALWAYS step may run past the limit, and CTest has then called the test a Timeout.
+        if test.spec.steps.iter().any(|step| step.always)
+            && all_passed
+            && self.deadline.is_some_and(|deadline| deadline <= Instant::now())
+        {
+            let ending_problems =
+                vec!["the time ran out in an ALWAYS step, which was allowed to finish".into()];
+            parts.push(verdict::judge(
+                &plan.expectations,
+                &Observations { ending_problems, ..Observations::of(Ending::TimedOut) },
+            ));
+        }
+        let verdict = verdict::steps::combine(command, parts);
+        if let Some(results) = shared_results.filter(|_| verdict.grade == Grade::Passed) {
+            results.store(test)?;
+        }
+        Ok(verdict)
+    }
+
+    pub fn run_steps(&mut self, when: When, all_passed: bool) {
+        let mut runner = CommandRunner::new(self.supervisor, self.console, self.deadline);
+        self.steps.run_all(when, all_passed, &mut runner, &mut self.record.steps);
+    }
+
+    pub fn steps_passed(&self) -> bool {
+        self.record.steps.iter().all(|step| step.verdict == Grade::Passed)
+    }
+
+    fn run_command(&mut self, plan: &mut Plan) -> Result<(Observations, Option<SharedResults>)> {
+        let test = self.test;
+        frameworks::prepare(test)?;
+        let inputs = workspace::stamp_inputs(test, plan);
+        let (during, readiness) =
+            DuringSteps::start(self.steps, self.supervisor, self.deadline)?.unzip();
+        let mut runner = CommandRunner::new(self.supervisor, self.console, self.deadline);
+        runner.readiness = readiness;
+        let finished = match plan.job {
+            Some(_) => ranks::lead(&mut runner, test, plan, self.request),
+            None => runner
+                .run(plan, &test.layout.log(), &mut |ending| explain_timeout(plan, ending))
+                .map(|alone| (alone, Vec::new())),
+        };
+        drop(runner);
+        if let Some(during) = during {
+            let ended_as_expected = finished
+                .as_ref()
+                .is_ok_and(|(result, _)| plan.expectations.exit.accepts(result.seen.ending));
+            self.record.steps.extend(during.finish(ended_as_expected, self.supervisor)?);
+        }
+        let (result, ranks) = finished?;
+
+        let (mut seen, record) = (result.seen, &mut *self.record);
+        record.ending = Some(seen.ending);
+        record.usage = result.usage;
+        record.ranks = ranks;
+        record.inputs = inputs.into_iter().filter(Stamp::is_current).collect();
+        record.log = Stamp::of(&test.layout.log());
+        record.log_omitted_bytes = result.log_omitted;
+        record.leftovers = seen.leftovers.clone();
+        self.console.say(&summary::leftovers(&seen.leftovers, plan.expectations.leftovers));
+        let shared_results = frameworks::observe(test, &mut seen).unwrap_or_else(|error| {
+            seen.faults.push(format!("{error:#}"));
+            None
+        });
+        Ok((seen, shared_results))
+    }
+
+    /// Outputs are not due if a step that might have written them did not run.
+    fn judge(&mut self, plan: &Plan, mut seen: Observations, outputs_are_due: bool) -> Verdict {
+        let collected = workspace::collect_outputs(self.test, plan, &mut self.record.ranks);
+        self.record.outputs = collected.outputs;
+        if outputs_are_due {
+            seen.unmet.extend(collected.missing);
+        }
+        let verdict = verdict::judge(&plan.expectations, &seen);
+        if verdict.grade == Grade::Interrupted
+            && !self.steps_passed()
+            && !self.supervisor.is_told_to_stop(Instant::now())
+        {
+            // A `DURING` step ended the command. Drop the reason that says so, and keep the others.
+            return match verdict.reasons[1..].to_vec() {
+                reasons if reasons.is_empty() => Verdict::passed(),
+                reasons => Verdict { grade: Grade::Failed, status: Status::Code(1), reasons },
+            };
+        }
+        if plan.policy.verdict == Rules::Proctor {
+            return verdict;
+        }
+        let (verdict, waived) = verdict::ctest::overrule(&plan.expectations, &seen, verdict);
+        let warnings = plan
+            .warnings
+            .iter()
+            .chain(&waived)
+            .map(|warning| plan.secrets.hide_in_message(warning));
+        self.record.warnings = warnings.collect();
+        self.console.say(&summary::warnings(&self.record.warnings));
+        verdict
+    }
+}

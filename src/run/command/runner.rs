@@ -1,0 +1,177 @@
+//! Runs one planned command to its end, and gathers what a verdict needs.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Result, anyhow, ensure};
+use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
+
+use super::readiness::ReadinessSender;
+use super::sanitizer_logs;
+use super::stdin::open_stdin;
+use crate::os::{Ending, Launch, Process, Usage};
+use crate::plan::Plan;
+use crate::record;
+use crate::run::output::{Capture, Console};
+use crate::supervise::{self, Sink, Stream, Supervisor, WatchOptions, tree};
+use crate::verdict::{Leftovers, Observations};
+
+/// A launcher needs a moment after TERM to end its ranks and remove their shared memory.
+const LAUNCHER_GRACE: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CommandResult {
+    pub seen: Observations,
+    /// When the command ended, in seconds since 1970.
+    pub ended: f64,
+    /// How the process itself ended, even if it was cut short.
+    pub process_exit: Option<Ending>,
+    pub usage: Usage,
+    pub log_omitted: u64,
+}
+
+impl CommandResult {
+    /// For a command that never started, or whose supervisor was killed.
+    pub fn unobserved(seen: Observations) -> Self {
+        let ended = record::seconds(SystemTime::now());
+        Self { seen, ended, process_exit: None, usage: Usage::default(), log_omitted: 0 }
+    }
+}
+
+pub struct CommandRunner<'a> {
+    pub supervisor: &'a mut Supervisor,
+    pub console: &'a mut Console,
+    pub deadline: Option<Instant>,
+    pub obeys_callers_timeout: bool,
+    /// Tells another process when the next command has started and is ready.
+    pub readiness: Option<ReadinessSender<'a>>,
+}
+
+/// What this process does just before it ends a command early. Returns what to say about it.
+pub type BeforeKill<'a> = &'a mut dyn FnMut(Ending) -> String;
+
+/// The usual [`BeforeKill`]: at a timeout, the process tree and its stacks.
+pub fn explain_timeout(plan: &Plan, ending: Ending) -> String {
+    match ending {
+        Ending::TimedOut => {
+            supervise::explain_hang(plan.settings.backtrace, plan.timing.stack_time())
+        }
+        _ => String::new(),
+    }
+}
+
+impl<'a> CommandRunner<'a> {
+    pub fn new(
+        supervisor: &'a mut Supervisor,
+        console: &'a mut Console,
+        deadline: Option<Instant>,
+    ) -> Self {
+        Self { supervisor, console, deadline, obeys_callers_timeout: true, readiness: None }
+    }
+
+    pub fn run(
+        &mut self,
+        plan: &Plan,
+        log: &Path,
+        before_kill: BeforeKill,
+    ) -> Result<CommandResult> {
+        let (launch, readiness) = (&plan.invocation.launch, self.readiness.take());
+        ensure!(
+            launch.directory.is_dir(),
+            "the working directory {} does not exist",
+            launch.directory.display()
+        );
+        // Each rank opens its own input, and a launcher gets one that never ends: MPICH's dies of
+        // SIGPIPE if it passes the end on to ranks that have already gone.
+        let (stdin, _held_open) = match plan.job {
+            Some(_) => {
+                io::pipe().map(|(reader, writer)| (OwnedFd::from(reader).into(), Some(writer)))?
+            }
+            None => (open_stdin(&plan.streams.stdin)?, None),
+        };
+        let capture = Capture::open(plan, log, self.console)?;
+        // By the file system's clock, which may lag the wall clock or belong to another host.
+        let since = log.metadata()?.modified()?;
+        let options = WatchOptions {
+            deadline: self.deadline,
+            grace: if plan.job.is_some() {
+                plan.timing.grace.max(LAUNCHER_GRACE)
+            } else {
+                plan.timing.grace
+            },
+            keep_leftovers: plan.expectations.leftovers == Leftovers::Keep,
+            split_streams: capture.needs_split_streams(),
+            obeys_callers_timeout: self.obeys_callers_timeout,
+        };
+        let mut sink = CommandSink { capture, before_kill, readiness };
+        let outcome = self.supervisor.run(launch, stdin, options, &mut sink);
+        let outcome = outcome.map_err(|error| launch_failure(launch, &error))?;
+        let captured = sink.capture.finish(outcome.open_pipes);
+        if options.keep_leftovers {
+            tree::exempt_children();
+        }
+
+        let hide = |processes: Vec<Process>| -> Vec<Process> {
+            let hidden = |process: Process| Process {
+                command: plan.secrets.hide_in_command(&process.command),
+                ..process
+            };
+            processes.into_iter().map(hidden).collect()
+        };
+        let mut seen = Observations {
+            faults: captured.faults,
+            matches: captured.matches,
+            ctest_matches: captured.ctest_matches,
+            leftovers: hide(outcome.leftovers),
+            survivors: hide(outcome.survivors),
+            ..Observations::of(outcome.ending)
+        };
+        sanitizer_logs::search(plan, since, &mut seen.matches);
+        seen.matches
+            .iter_mut()
+            .flatten()
+            .for_each(|line| *line = plan.secrets.hide_in_message(line));
+        Ok(CommandResult {
+            seen,
+            ended: record::seconds(outcome.ended),
+            process_exit: outcome.process_exit,
+            usage: outcome.usage,
+            log_omitted: captured.log_omitted,
+        })
+    }
+}
+
+struct CommandSink<'a, 'i> {
+    capture: Capture<'a>,
+    before_kill: BeforeKill<'i>,
+    readiness: Option<ReadinessSender<'a>>,
+}
+
+impl Sink for CommandSink<'_, '_> {
+    fn started(&mut self, pid: i32) {
+        self.readiness.iter_mut().for_each(|readiness| readiness.started(pid));
+    }
+
+    fn output(&mut self, stream: Stream, bytes: &[u8]) {
+        self.capture.output(stream, bytes);
+        self.readiness.iter_mut().for_each(|readiness| readiness.output(bytes));
+    }
+
+    fn cutting_short(&mut self, ending: Ending) {
+        self.capture.note(&(self.before_kill)(ending));
+    }
+}
+
+fn launch_failure(launch: &Launch, error: &io::Error) -> anyhow::Error {
+    let hint = match Errno::from_io_error(error) {
+        Some(Errno::NOEXEC) => {
+            "; it is empty, damaged or for another architecture, or has a BOM before its #!"
+        }
+        Some(Errno::NOENT) => "; its interpreter is missing, or its #! line ends with CRLF",
+        _ => "",
+    };
+    anyhow!("cannot run {}: {error}{hint}", launch.program.display())
+}

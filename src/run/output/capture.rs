@@ -1,0 +1,126 @@
+//! Where the command's output goes: the patterns, the log, the stream files and CTest.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::console::Console;
+use super::drain::spawn_drain;
+use super::echo::Echo;
+use super::log::Log;
+use crate::files;
+use crate::pattern::Scanner;
+use crate::plan::Plan;
+use crate::spec::Rules;
+use crate::supervise::Stream;
+
+pub struct Capture<'a> {
+    plan: &'a Plan,
+    /// One for each pipe. Each is matched by itself, so that neither cuts the other's lines.
+    channels: Vec<Channel<'a>>,
+    log: Log,
+    /// For a test that is judged by CTest's rules.
+    as_ctest: Option<Scanner<'a>>,
+    echo: Echo<'a>,
+    faults: Vec<String>,
+}
+
+struct Channel<'a> {
+    scanner: Scanner<'a>,
+    file: Option<(&'a Path, File)>,
+}
+
+pub struct Captured {
+    pub matches: Vec<Option<String>>,
+    pub ctest_matches: Vec<Option<String>>,
+    pub faults: Vec<String>,
+    pub log_omitted: u64,
+}
+
+impl<'a> Capture<'a> {
+    pub fn open(plan: &'a Plan, log: &Path, console: &'a mut Console) -> Result<Self> {
+        let (stdout, stderr) = (plan.streams.stdout.as_deref(), plan.streams.stderr.as_deref());
+        let together = stdout.map(files::resolve) == stderr.map(files::resolve);
+        let channel = |path: Option<&'a Path>| {
+            let create = |path: &'a Path| {
+                let file = path
+                    .parent()
+                    .map_or(Ok(()), fs::create_dir_all)
+                    .and_then(|()| File::create(path));
+                anyhow::Ok((
+                    path,
+                    file.with_context(|| format!("cannot write {}", path.display()))?,
+                ))
+            };
+            // A launcher mixes its ranks' output. Each rank matches its own.
+            let scanner =
+                if plan.job.is_some() { Scanner::new([]) } else { plan.expectations.scanner() };
+            anyhow::Ok(Channel { scanner, file: path.map(create).transpose()? })
+        };
+        let channels = [stdout, stderr].into_iter().take(if together { 1 } else { 2 }).map(channel);
+        Ok(Self {
+            plan,
+            channels: channels.collect::<Result<_>>()?,
+            log: Log::create(log, plan.settings.log_limit)?,
+            echo: Echo::new(console, plan.settings.echo, log),
+            as_ctest: (plan.policy.verdict == Rules::CTest)
+                .then(|| plan.expectations.scanner().keeping_colours()),
+            faults: Vec::new(),
+        })
+    }
+
+    pub fn needs_split_streams(&self) -> bool {
+        self.channels.len() > 1
+    }
+
+    pub fn finish(mut self, open_pipes: Vec<(Stream, File)>) -> Captured {
+        self.echo.finish();
+        let log = self.log.path().to_owned();
+        let log_omitted = self.log.finish().unwrap_or_else(|error| {
+            self.faults.push(format!("{error:#}"));
+            0
+        });
+        for (stream, pipe) in open_pipes {
+            let file = self.channels[stream as usize].file.as_ref().map_or(&*log, |(path, _)| path);
+            if let Err(error) = spawn_drain(pipe, file, self.plan.settings.log_limit) {
+                self.faults.push(format!("cannot keep reading from the kept processes: {error}"));
+            }
+        }
+        let each = self.channels.into_iter().map(|channel| channel.scanner.finish());
+        let either = |a: Vec<Option<String>>, b: Vec<_>| {
+            a.into_iter().zip(b).map(|(a, b)| a.or(b)).collect()
+        };
+        Captured {
+            matches: each.reduce(either).unwrap_or_default(),
+            ctest_matches: self.as_ctest.map(Scanner::finish).unwrap_or_default(),
+            faults: self.faults,
+            log_omitted,
+        }
+    }
+}
+
+impl Capture<'_> {
+    pub fn output(&mut self, stream: Stream, bytes: &[u8]) {
+        let channel = &mut self.channels[stream as usize];
+        channel.scanner.feed(bytes);
+        self.as_ctest.iter_mut().for_each(|scanner| scanner.feed(bytes));
+        self.log.write(bytes);
+        let Some((path, file)) = &mut channel.file else { return self.echo.write(bytes) };
+        if let Err(error) = file.write_all(bytes) {
+            self.faults.push(format!("cannot write {}: {error}", path.display()));
+            channel.file = None;
+        }
+    }
+
+    /// Proctor's own words, which are not matched.
+    pub fn note(&mut self, text: &str) {
+        if text.is_empty() {
+            return;
+        }
+        let text = format!("proctor: {}", self.plan.secrets.hide_in_message(text));
+        self.log.write(format!("\n{text}").as_bytes());
+        self.echo.announce(&text);
+    }
+}

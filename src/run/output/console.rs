@@ -1,0 +1,78 @@
+//! Proctor's stdout, which may be slow or closed. Neither may change a verdict or delay a timeout.
+
+use std::collections::VecDeque;
+use std::io;
+use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
+
+use rustix::io::Errno;
+
+use crate::os;
+
+/// A pipe that polls as writable takes this much without blocking.
+const SAFE_WRITE: usize = rustix::pipe::PIPE_BUF;
+const WRITE_TIMEOUT: Duration = Duration::from_millis(200);
+/// With more than this many bytes waiting, writing blocks until the reader takes some.
+const BACKLOG: usize = 1 << 20;
+
+#[derive(Default)]
+pub struct Console {
+    waiting: VecDeque<u8>,
+    /// Past this, output that the reader will not take is dropped.
+    deadline: Option<Instant>,
+    stalled: bool,
+    closed: bool,
+    mid_line: bool,
+}
+
+impl Console {
+    pub fn until(deadline: Option<Instant>) -> Self {
+        Self { deadline, ..Self::default() }
+    }
+
+    pub fn mute(&mut self) {
+        self.closed = true;
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) {
+        let Some(&last) = bytes.last() else { return };
+        self.mid_line = last != b'\n';
+        self.waiting.extend(bytes);
+        let timeout = if self.stalled { Duration::ZERO } else { WRITE_TIMEOUT };
+        self.flush(0, Some(Instant::now() + timeout));
+        self.flush(BACKLOG, self.deadline);
+        self.waiting.drain(..self.waiting.len().saturating_sub(BACKLOG));
+    }
+
+    /// Proctor's own words, on lines of their own.
+    pub fn say(&mut self, text: &str) {
+        if self.mid_line && !text.is_empty() {
+            self.write(b"\n");
+        }
+        self.write(text.as_bytes());
+    }
+
+    /// Waits for the reader to take the rest. Nothing is running by now.
+    pub fn finish(&mut self) {
+        self.flush(0, None);
+    }
+
+    fn flush(&mut self, down_to: usize, until: Option<Instant>) {
+        let stdout = io::stdout();
+        while self.waiting.len() > down_to && !self.closed {
+            self.stalled = !os::io::wait_writable(stdout.as_fd(), until).unwrap_or(true);
+            if self.stalled {
+                return;
+            }
+            let (front, _) = self.waiting.as_slices();
+            match rustix::io::write(&stdout, &front[..front.len().min(SAFE_WRITE)]) {
+                Ok(length) => drop(self.waiting.drain(..length)),
+                Err(Errno::AGAIN | Errno::INTR) => {}
+                Err(_) => self.closed = true,
+            }
+        }
+        if self.closed {
+            self.waiting.clear();
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! What CTest gets of the output: the head live, the tail at the end, and every measurement tag.
+//!
+//! CTest keeps all output in memory and works through it on its one event loop, so one talkative
+//! test can make its neighbours time out.
+
+use std::path::{Path, PathBuf};
+
+use super::console::Console;
+use super::log::Tail;
+use super::tags::{Piece, TagSplitter};
+use crate::plan::EchoMode;
+
+const HEAD: usize = 128 << 10;
+const TAIL: usize = 128 << 10;
+
+pub struct Echo<'a> {
+    /// None when everything is echoed.
+    tags: Option<TagSplitter>,
+    window: Window<'a>,
+}
+
+struct Window<'a> {
+    console: &'a mut Console,
+    head_room: usize,
+    tail: Tail,
+    log: PathBuf,
+}
+
+impl<'a> Echo<'a> {
+    pub fn new(console: &'a mut Console, mode: EchoMode, log: &Path) -> Self {
+        let window =
+            Window { console, head_room: HEAD, tail: Tail::new(TAIL), log: log.to_owned() };
+        Self { tags: (mode == EchoMode::Bounded).then(TagSplitter::default), window }
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) {
+        match &mut self.tags {
+            Some(tags) => tags.feed(bytes, &mut |piece| self.window.take(piece)),
+            None => self.window.console.write(bytes),
+        }
+    }
+
+    /// Proctor's own words, after all output so far.
+    pub fn announce(&mut self, text: &str) {
+        self.finish();
+        self.window.console.say(text);
+    }
+
+    pub fn finish(&mut self) {
+        if let Some(tags) = &mut self.tags {
+            tags.finish(&mut |piece| self.window.take(piece));
+        }
+        let Window { console, tail, log, .. } = &mut self.window;
+        let (omitted, tail) = tail.take();
+        if omitted > 0 {
+            console
+                .say(&format!("proctor: {omitted} bytes left out here; see {}\n", log.display()));
+        }
+        console.write(&tail);
+    }
+}
+
+impl Window<'_> {
+    fn take(&mut self, piece: Piece) {
+        match piece {
+            Piece::Text(text) => {
+                let (head, rest) = text.split_at(text.len().min(self.head_room));
+                self.head_room -= head.len();
+                self.console.write(head);
+                self.tail.push(rest);
+            }
+            Piece::Tag(tag) if self.head_room > 0 => {
+                self.head_room = self.head_room.saturating_sub(tag.len());
+                self.console.write(tag);
+            }
+            // CTest reads one tag a line.
+            Piece::Tag(tag) => self.console.write(&[b"\n", tag, b"\n"].concat()),
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! Where a command's output goes, and what Proctor prints about it.
+
+mod capture;
+mod console;
+mod drain;
+mod echo;
+mod log;
+pub mod summary;
+mod tags;
+
+pub use capture::Capture;
+pub use console::Console;
+pub use drain::drain;
+pub use log::Log;

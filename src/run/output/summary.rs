@@ -1,0 +1,114 @@
+//! What Proctor itself prints about a test. All of it comes from the record, where secrets are
+//! already masked.
+
+use std::fmt::Write;
+
+use crate::env::{self, Origin};
+use crate::os::{Ending, Process};
+use crate::record::{Grade, RankRecord, Record};
+use crate::text::{Text, excerpt, shell_words};
+use crate::verdict::{self, Leftovers};
+
+/// The variables where the shell overruled the test.
+pub fn overrides(record: &Record) -> String {
+    let overruled = record.environment.iter().filter_map(|(name, variable)| {
+        let mut variable = variable.clone();
+        // A modification may have been applied on top of the shell's value.
+        if variable.origin != Some(Origin::User) {
+            let user = variable.overrides.pop_if(|setting| setting.origin == Origin::User)?;
+            variable.value = Some(user.value);
+        }
+        let replaced = !variable.overrides.is_empty() && !env::is_search_path(&Text::new(name));
+        replaced.then(|| format!("proctor: {}\n", env::assignment(name, &variable)))
+    });
+    overruled.collect()
+}
+
+pub fn leftovers(processes: &[Process], policy: Leftovers) -> String {
+    let fate = match policy {
+        Leftovers::Kill => "outlived the command and was ended",
+        Leftovers::Keep => "outlived the command and is kept",
+        Leftovers::Fail => return String::new(),
+    };
+    verdict::abridged(&verdict::describe_processes(processes, fate))
+        .iter()
+        .map(|line| format!("proctor: {line}\n"))
+        .collect()
+}
+
+pub fn warnings(warnings: &[String]) -> String {
+    match warnings {
+        [] => String::new(),
+        _ => format!(
+            "proctor: warning: PROCTOR_STRICT would fail this test: {}\n",
+            warnings.join("; ")
+        ),
+    }
+}
+
+/// Nothing for a pass. For a failure: why, and all it takes to run the command again.
+/// `debug_arguments` are the words by which `proctor debug` finds the test.
+pub fn closing(record: &Record, debug_arguments: &[Text]) -> String {
+    let name = excerpt(record.name.bytes());
+    let mut block = match record.verdict {
+        Grade::Passed => return String::new(),
+        Grade::Skipped => {
+            return format!("proctor: {name} SKIPPED: {}\n", record.reasons.join("; "));
+        }
+        Grade::Error if record.spec_digest.is_none() => {
+            return format!("proctor: {}\n", record.reasons.join("; "));
+        }
+        Grade::Error if record.ending.is_none() => {
+            format!("proctor: {name} FAILED before it started\n")
+        }
+        Grade::Timeout => format!("proctor: {name} TIMED OUT after {:.2} s\n", record.seconds),
+        Grade::Interrupted => {
+            format!("proctor: {name} INTERRUPTED after {:.2} s\n", record.seconds)
+        }
+        Grade::Failed | Grade::Exception | Grade::Error => {
+            format!("proctor: {name} FAILED after {:.2} s\n", record.seconds)
+        }
+    };
+    for reason in &record.reasons {
+        _ = writeln!(block, "  {reason}");
+    }
+    let mut field = |label: &str, value: String| _ = writeln!(block, "  {label:<9} {value}");
+    if let Some(ending) = record.ending.map(|ending| ending.to_string())
+        && matches!(record.verdict, Grade::Failed | Grade::Error)
+        && !record.reasons.iter().any(|reason| reason.contains(&ending))
+    {
+        field("status:", ending);
+    }
+    if let Some(directory) = &record.working_directory {
+        field("command:", shell_words(&record.command));
+        field("in:", directory.quoted());
+    }
+    if !record.preload.is_empty() {
+        field("preload:", shell_words(record.preload.iter().map(|library| &library.path)));
+    }
+    for (origin, line) in env::by_layer(&record.environment)
+        .into_iter()
+        .filter(|(origin, _)| *origin != Origin::Proctor)
+    {
+        field(&format!("[{origin}]"), line);
+    }
+    if let Some(log) = &record.log {
+        field("log:", log.path.quoted());
+        if !record.ranks.is_empty() {
+            field("by rank:", Text::new(log.path.path().with_file_name("ranks")).quoted());
+        }
+    }
+    if record.ending.is_some() && record.verdict != Grade::Interrupted {
+        let went_wrong = |rank: &&RankRecord| {
+            !matches!(rank.ending, None | Some(Ending::Exited(0) | Ending::Interrupted(_)))
+        };
+        let rank = record
+            .ranks
+            .iter()
+            .find(went_wrong)
+            .map(|rank| format!(" --rank {}", rank.rank))
+            .unwrap_or_default();
+        field("debug:", format!("proctor debug {}{rank}", shell_words(debug_arguments)));
+    }
+    block
+}

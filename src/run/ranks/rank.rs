@@ -1,0 +1,169 @@
+//! `proctor rank`: the launcher starts this for each rank, and it supervises the rank's program.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::exchange::{RankConfig, RankFiles, await_files, read_json};
+use super::shared_memory::SharedMemory;
+use crate::env::{self, Variables};
+use crate::files;
+use crate::launcher::{mpi, valgrind};
+use crate::os::{Ending, Signal, host};
+use crate::plan::{self, DebugMode, Plan, PlanContext, ProcessRole};
+use crate::record::seconds;
+use crate::run::command::{CommandResult, CommandRunner, explain_timeout};
+use crate::run::output::Console;
+use crate::spec::{self, Layout, LoadedSpec};
+use crate::supervise::Supervisor;
+use crate::text::Text;
+use crate::verdict::{CANNOT_RUN, Observations, Status, TIMED_OUT};
+
+const SIGNAL_DELAY: Duration = Duration::from_millis(100);
+
+/// Returns what to tell the launcher, which ends the other ranks on anything but success.
+pub fn run_rank(
+    spec_path: &Path,
+    config: Option<&str>,
+    run: &str,
+    tool: &[Text],
+) -> Result<Status> {
+    let mut supervisor = Supervisor::for_rank()?;
+    let layout = Layout::of(spec_path);
+    let rank_files = RankFiles::of(&layout);
+    let host = host::host_name();
+    let rank_config = read_json::<RankConfig>(&rank_files.config());
+    let Some(rank_config) = rank_config.filter(|rank_config| rank_config.run == run) else {
+        bail!(
+            "{host} does not see this run's files in {}; ranks need a build tree that their hosts share",
+            rank_files.0.display()
+        );
+    };
+    let inherited = env::inherited();
+    let number = claim(&rank_files, &rank_config, &inherited, &host)
+        .inspect_err(|error| drop(fs::write(rank_files.launch_error(), format!("{error:#}"))))?;
+
+    let deadline = rank_config.deadline.map(|at| {
+        Instant::now() + Duration::from_secs_f64((at - seconds(SystemTime::now())).max(0.0))
+    });
+    let mut console = Console::until(deadline);
+    let mut runner = CommandRunner::new(&mut supervisor, &mut console, deadline);
+    let rank =
+        Rank { number, rank_files: &rank_files, rank_config: &rank_config, inherited: &inherited };
+    let (result, status) = rank.run(&mut runner, &layout, config, tool).unwrap_or_else(|error| {
+        let seen = Observations {
+            faults: vec![format!("{error:#}")],
+            ..Observations::of(Ending::Exited(CANNOT_RUN))
+        };
+        (CommandResult::unobserved(seen), Status::Code(CANNOT_RUN))
+    });
+    let report = rank_files.report(number);
+    files::write_atomically(&report, &serde_json::to_vec(&result)?)
+        .with_context(|| format!("cannot write {}", report.display()))?;
+    console.finish();
+    Ok(status)
+}
+
+fn claim(
+    rank_files: &RankFiles,
+    rank_config: &RankConfig,
+    inherited: &Variables,
+    host: &str,
+) -> Result<u32> {
+    let only = (rank_config.ranks == 1).then_some(0);
+    let number = mpi::rank(inherited).or(only).context("the launcher set no rank variable that Proctor knows; is MPIEXEC_EXECUTABLE an MPI launcher?")?;
+    ensure!(
+        number < rank_config.ranks,
+        "the launcher started more than {} ranks; check MPIEXEC_PREFLAGS",
+        rank_config.ranks
+    );
+    match File::create_new(rank_files.claim(number)) {
+        Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
+            bail!("the launcher started two processes as rank {number}")
+        }
+        file => file?.write_all(host.as_bytes())?,
+    }
+    Ok(number)
+}
+
+struct Rank<'a> {
+    number: u32,
+    rank_files: &'a RankFiles,
+    rank_config: &'a RankConfig,
+    inherited: &'a Variables,
+}
+
+impl Rank<'_> {
+    fn run(
+        &self,
+        runner: &mut CommandRunner,
+        layout: &Layout,
+        config: Option<&str>,
+        tool: &[Text],
+    ) -> Result<(CommandResult, Status)> {
+        let Self { number, rank_files, rank_config, inherited } = *self;
+        if let Some(mismatch) = rank_config
+            .library
+            .filter(|_| rank_config.ranks > 1)
+            .and_then(|library| library.mismatch(inherited))
+        {
+            bail!(mismatch);
+        }
+        let loaded = spec::load(layout, config)?;
+        let test = LoadedSpec { ports: rank_config.ports.clone(), ..loaded };
+        let debuggee = layout.debuggee();
+        let context = PlanContext {
+            shell: rank_config.shell.iter().cloned().collect(),
+            producers: &plan::producers(&test)?,
+            tool: &[
+                &valgrind::logging_to(&rank_config.tool, &rank_files.valgrind_log(number)),
+                tool,
+            ]
+            .concat(),
+            role: ProcessRole::Rank { number, inherited },
+            provisional: false,
+            debug_mode: if rank_config.debugged_rank == Some(number) {
+                DebugMode::AwaitAttach(&debuggee)
+            } else {
+                DebugMode::None
+            },
+        };
+        let plan = Plan::new(&test, context)?;
+        let directory = &plan.invocation.launch.directory;
+        if directory.starts_with(layout.output_dir()) {
+            fs::create_dir_all(directory)?;
+        }
+
+        let mut shared_memory = SharedMemory::since_now();
+        let mut result = runner.run(&plan, &rank_files.log(number), &mut |ending| {
+            shared_memory.note();
+            if ending == Ending::TimedOut {
+                let stacks = plan.secrets.hide_in_message(&explain_timeout(&plan, ending));
+                _ = files::write_atomically(&rank_files.stacks(number), stacks.as_bytes());
+                await_files(plan.timing.stack_time(), || rank_files.stacks_done().exists());
+            }
+            String::new()
+        })?;
+        shared_memory.remove_unused();
+        // The launcher's signal, or its closed socket, may kill the program before the signal
+        // reaches us.
+        if let Ending::Signalled(signal @ (Signal::TERM | Signal::KILL | Signal::PIPE)) =
+            result.seen.ending
+            && runner.supervisor.is_told_to_stop(Instant::now() + SIGNAL_DELAY)
+        {
+            result.seen.ending = Ending::Interrupted(signal);
+        }
+
+        let (exit, ending) = (&plan.expectations.exit, result.seen.ending);
+        let status = match ending {
+            _ if exit.accepts(ending) && !exit.demands_failure() => Status::Code(0),
+            Ending::Exited(code) => Status::Code(code),
+            Ending::Signalled(signal) | Ending::Interrupted(signal) => Status::Signal(signal),
+            Ending::TimedOut => Status::Code(TIMED_OUT),
+        };
+        Ok((result, status))
+    }
+}

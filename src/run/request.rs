@@ -1,0 +1,25 @@
+//! What a run is asked to do.
+
+use std::path::Path;
+
+use crate::spec::RunMode;
+use crate::text::Text;
+
+pub struct RunRequest<'a> {
+    pub spec: &'a Path,
+    pub config: Option<&'a str>,
+    pub mode: RunMode,
+    /// A tool that was put on Proctor and belongs on the program.
+    pub tool: &'a [Text],
+
+    /// With a debugger there is no timeout.
+    pub debugging: Option<Debugging<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Debugging<'a> {
+    /// Start the program under this debugger.
+    Program(&'a [Text]),
+    /// Have this rank wait for one.
+    Rank(u32),
+}

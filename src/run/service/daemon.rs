@@ -1,0 +1,51 @@
+//! The service daemon: runs the service, and reports what was wrong with it once it has ended.
+
+use anyhow::Result;
+
+use super::state::ServiceState;
+use crate::os::{Ending, Signal};
+use crate::plan::Plan;
+use crate::run::command::{CommandRunner, ReadinessSender};
+use crate::run::output::Console;
+use crate::spec::LoadedSpec;
+use crate::supervise::Supervisor;
+use crate::{files, verdict};
+
+/// The daemon's main function. `stops` become readable when the stop test asks, or ctest ends.
+pub(super) fn supervise_service(
+    test: &LoadedSpec,
+    plan: &Plan,
+    readiness: ReadinessSender,
+    stops: [std::os::fd::OwnedFd; 2],
+) -> Result<()> {
+    let mut supervisor = Supervisor::detached()?;
+    let mut console = Console::default();
+    console.mute();
+    stops.into_iter().for_each(|stop| supervisor.stop_on(stop, None));
+    let mut runner = CommandRunner::new(&mut supervisor, &mut console, None);
+    runner.readiness = Some(readiness);
+    let reasons = match runner.run(plan, &test.layout.log(), &mut |_| String::new()) {
+        Ok(result) => {
+            let mut seen = result.seen;
+            seen.ending_problems.extend(match (seen.ending, result.process_exit) {
+                (Ending::Interrupted(_), Some(Ending::Signalled(signal)))
+                    if ![Signal::TERM, Signal::KILL].contains(&signal) =>
+                {
+                    Some(format!("the service died of {signal} as it was being stopped"))
+                }
+                (Ending::Interrupted(_), _) => None,
+                (ending, _) => Some(format!("the service {ending} before it was stopped")),
+            });
+            seen.ending = Ending::Exited(0);
+            verdict::judge(&plan.expectations, &seen).reasons
+        }
+        Err(error) => vec![format!("{error:#}")],
+    };
+    files::write_atomically(
+        &ServiceState::of(&test.layout).report(),
+        &serde_json::to_vec(&reasons)?,
+    )?;
+    // Stay until the stop test, so that no other test gets the ports of a service that died early.
+    supervisor.await_stop()?;
+    Ok(())
+}

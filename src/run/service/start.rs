@@ -1,0 +1,82 @@
+//! A service's start test: forks the daemon, and waits until the service is ready.
+
+use std::fs::File;
+
+use anyhow::{Context, Result, bail};
+use rustix::fs::{CWD, FileType, Mode};
+
+use super::daemon::supervise_service;
+use super::state::{ServiceState, log_tail};
+use crate::files;
+use crate::os::{Ending, host, net};
+use crate::plan::{Condition, Plan};
+use crate::record::Grade;
+use crate::run::command::{CommandRunner, Unmet, readiness};
+use crate::run::workspace::Locks;
+use crate::spec::LoadedSpec;
+use crate::supervise::{self, tree};
+use crate::verdict::{self, Status, Verdict};
+
+/// The daemon inherits `service_lock`, and releases its copy of the start test's `own` locks.
+pub fn start(
+    runner: &mut CommandRunner,
+    test: &LoadedSpec,
+    plan: &Plan,
+    own: &mut Locks,
+    service_lock: Locks,
+) -> Result<Verdict> {
+    let state = ServiceState::of(&test.layout);
+    if let Some(Condition::Port(port)) = plan
+        .conditions
+        .last()
+        .filter(|last| matches!(last, Condition::Port(port) if net::is_listening(*port)))
+    {
+        bail!("something is listening on port {port} already; end it, or use <PORT:name>");
+    }
+    [state.owner(), state.report(), state.fifo()]
+        .iter()
+        .try_for_each(|old| files::remove_file(old))?;
+    rustix::fs::mknodat(CWD, state.fifo(), FileType::Fifo, Mode::RUSR | Mode::WUSR, 0)?;
+    let fifo = File::options().read(true).write(true).open(state.fifo())?;
+    let ctest = host::watch_caller()
+        .context("cannot watch the process that runs the tests; services need Linux 5.3")?;
+    let (readiness, mut receiver) = readiness::connect(&[plan], readiness::old_files([plan]))?;
+
+    let Some(daemon) = tree::fork_helper()? else {
+        *own = Locks::default();
+        tree::exit_helper(supervise_service(test, plan, readiness, [fifo.into(), ctest]).is_ok());
+    };
+    drop((readiness, fifo, service_lock));
+    let Err(Unmet { awaited, cause }) =
+        receiver.wait(0, &plan.conditions, runner.supervisor, runner.deadline)?
+    else {
+        files::write_atomically(&state.owner(), host::caller_identity().as_bytes())?;
+        return Ok(Verdict::passed());
+    };
+
+    if cause == Some(Ending::TimedOut) {
+        tree::end_exemption(daemon);
+        let stacks = supervise::explain_hang(plan.settings.backtrace, plan.timing.stack_time());
+        runner.console.say(&format!("proctor: {}", plan.secrets.hide_in_message(&stacks)));
+    }
+    let faults = state.stop_daemon(runner.supervisor, plan.timing)?;
+    let (grade, status, what) = match cause {
+        Some(Ending::TimedOut) => {
+            (Grade::Timeout, Status::Code(verdict::TIMED_OUT), "time ran out")
+        }
+        Some(Ending::Interrupted(signal)) => {
+            (Grade::Interrupted, Status::Signal(signal), "the run was interrupted")
+        }
+        _ => (Grade::Failed, Status::Code(1), "the service ended"),
+    };
+    Ok(Verdict {
+        grade,
+        status,
+        reasons: [
+            vec![format!("{what} while waiting for {awaited}")],
+            faults,
+            log_tail(&test.layout),
+        ]
+        .concat(),
+    })
+}

@@ -1,0 +1,84 @@
+//! The files through which a service's tests talk to its daemon.
+//!
+//! The request to stop travels through a FIFO that only a living daemon reads. No process id is
+//! ever stored, so none can be mistaken for another's.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use rustix::fs::OFlags;
+
+use crate::files;
+use crate::os::{self, host};
+use crate::plan::Timing;
+use crate::run::workspace::Locks;
+use crate::spec::Layout;
+use crate::supervise::Supervisor;
+
+/// Beyond the grace period, for KILL to work and the daemon to report.
+const STOPPING_TIME: Duration = Duration::from_secs(10);
+
+/// The daemon's files.
+pub struct ServiceState(Layout);
+
+impl ServiceState {
+    pub fn of(service: &Layout) -> Self {
+        Self(Layout { home: service.home.join("service"), spec: service.spec.clone() })
+    }
+
+    pub(super) fn fifo(&self) -> PathBuf {
+        self.0.home.join("stop")
+    }
+
+    /// Names the ctest process that the service was started for.
+    pub(super) fn owner(&self) -> PathBuf {
+        self.0.home.join("owner")
+    }
+
+    /// What was wrong with the service, once it has ended: a JSON list of reasons.
+    pub(super) fn report(&self) -> PathBuf {
+        self.0.home.join("report.json")
+    }
+
+    fn open_stop_fifo(&self) -> io::Result<File> {
+        os::io::open_nonblocking(&self.fifo(), OFlags::WRONLY)
+    }
+
+    pub fn belongs_to_caller(&self) -> bool {
+        fs::read_to_string(self.owner()).is_ok_and(|owner| owner == host::caller_identity())
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.open_stop_fifo().is_ok() && !self.report().exists()
+    }
+
+    /// Takes the service lock, waiting until an earlier daemon has ended. The new one inherits the
+    /// lock.
+    pub fn lock(&self, supervisor: &mut Supervisor, deadline: Option<Instant>) -> Result<Locks> {
+        let mut locks = Locks::default();
+        fs::create_dir_all(&self.0.home)?;
+        locks.own(&self.0, supervisor, deadline)?;
+        Ok(locks)
+    }
+
+    /// Has the daemon end the service. Returns what was wrong with it.
+    pub(super) fn stop_daemon(
+        &self,
+        supervisor: &mut Supervisor,
+        timing: Timing,
+    ) -> Result<Vec<String>> {
+        _ = self.open_stop_fifo().and_then(|mut fifo| fifo.write_all(b"!"));
+        self.lock(supervisor, Some(Instant::now() + timing.grace + STOPPING_TIME))?;
+        let report = fs::read(self.report()).context(
+            "the process that supervised the service was killed, and the service with it",
+        )?;
+        Ok(serde_json::from_slice(&report)?)
+    }
+}
+
+pub(super) fn log_tail(service: &Layout) -> Vec<String> {
+    files::last_lines(&service.log()).iter().map(|line| format!("| {line}")).collect()
+}

@@ -1,0 +1,56 @@
+//! One step: its time limit and its record.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use crate::plan::Plan;
+use crate::record::{Grade, StepRecord, When};
+use crate::spec::{LoadedSpec, given};
+
+/// For an `ALWAYS` step with no `TIMEOUT`. The CMake package allows for it in CTest's limit.
+const ALWAYS_SECONDS: f64 = 10.0;
+
+pub(super) struct Step {
+    pub test: LoadedSpec,
+    pub when: When,
+    /// Made before anything runs, when the step's program need not exist yet.
+    pub provisional: Plan,
+    pub log: PathBuf,
+}
+
+impl Step {
+    pub fn deadline(&self, tests: Option<Instant>) -> Option<Instant> {
+        let (spec, timing) = (&self.test.spec, self.provisional.timing);
+        let own = given(&spec.timeout).and(timing.timeout).map(|timeout| Instant::now() + timeout);
+        match (spec.always, own) {
+            (true, Some(own)) => Some(own),
+            (true, None) => tests.map(|tests| {
+                tests.max(Instant::now() + Duration::from_secs_f64(ALWAYS_SECONDS * timing.scale))
+            }),
+            (false, _) => own.into_iter().chain(tests).min(),
+        }
+    }
+
+    /// A step that exceeds its own `TIMEOUT` has failed. It is a Timeout only if the test's limit
+    /// is up too, and CTest's signal for that may come a moment early.
+    pub fn on_timeout(&self, tests: Option<Instant>) -> Grade {
+        let has_own = given(&self.test.spec.timeout).is_some();
+        let tests_is_up =
+            tests.is_some_and(|tests| tests <= Instant::now() + Duration::from_millis(500));
+        if tests_is_up || !has_own { Grade::Timeout } else { Grade::Failed }
+    }
+
+    pub fn record(&self, verdict: Grade, reasons: Vec<String>) -> StepRecord {
+        let (command, log, last_lines) = Default::default();
+        StepRecord {
+            name: self.test.name.clone(),
+            when: self.when,
+            verdict,
+            reasons,
+            seconds: 0.0,
+            command,
+            log,
+            last_lines,
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Prepares the files for a run: copies are staged, and old outputs removed.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::producers::ProducerResults;
+use crate::files;
+use crate::plan::Plan;
+use crate::spec::LoadedSpec;
+
+pub fn create_test_directory(test: &LoadedSpec) -> Result<()> {
+    let home = &test.layout.home;
+    // A spec typed by hand may lie anywhere; its directory is then Proctor's own creation.
+    let tree = if home.starts_with(&test.build_dir) {
+        test.build_dir.clone()
+    } else {
+        test.layout.beside_spec(None)
+    };
+    ensure!(
+        files::resolve(home).starts_with(files::resolve(&tree)),
+        "{} leads out of the build tree through a link, and Proctor deletes nothing there; remove the link",
+        home.display()
+    );
+    fs::create_dir_all(home).with_context(|| format!("cannot create {}", home.display()))
+}
+
+/// CMake staged these too, but an edit since then must count without a build in between.
+pub fn stage_copies(test: &LoadedSpec) -> Result<()> {
+    for copy in &test.spec.copy {
+        let (from, to) =
+            (test.source_dir.join(copy.from.path()), test.binary_dir.join(copy.to.path()));
+        ensure!(
+            files::resolve_entry(&to).starts_with(files::resolve(&test.build_dir)),
+            "the copy {} is or leads outside the build tree",
+            to.display()
+        );
+        stage(&from, &to)
+            .with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))?;
+    }
+    Ok(())
+}
+
+fn stage(from: &Path, to: &Path) -> io::Result<()> {
+    let source = fs::metadata(from)?;
+    let alike = fs::metadata(to)
+        .is_ok_and(|copy| (copy.len(), copy.permissions()) == (source.len(), source.permissions()));
+    if alike && files::first_difference(File::open(from)?, File::open(to)?)?.is_none() {
+        return Ok(());
+    }
+    to.parent().map_or(Ok(()), fs::create_dir_all)?;
+    files::replace_with(to, |draft| fs::copy(from, draft).map(drop))
+}
+
+/// Empties the test's own output directory and removes its declared outputs.
+pub fn clear(test: &LoadedSpec, plan: &Plan, producer_results: &ProducerResults) -> Result<()> {
+    let own = test.layout.output_dir();
+    if test.spec.validates.is_none() && !is_fresh(&own) {
+        files::remove_tree(&own)
+            .and_then(|()| fs::create_dir(&own))
+            .with_context(|| format!("cannot empty {}", own.display()))?;
+    }
+    remove_outputs(test, plan, producer_results)
+}
+
+/// Whether it is empty and has default permissions, and so can be reused. Making a directory costs
+/// more than all else that a run writes.
+fn is_fresh(directory: &Path) -> bool {
+    let mode = |path: &Path| path.symlink_metadata().ok().map(|entry| entry.mode());
+    mode(directory) == directory.parent().and_then(mode)
+        && fs::read_dir(directory).is_ok_and(|mut entries| entries.next().is_none())
+}
+
+pub fn remove_outputs(
+    test: &LoadedSpec,
+    plan: &Plan,
+    producer_results: &ProducerResults,
+) -> Result<()> {
+    let mut listing = None;
+    let to_remove: Vec<PathBuf> =
+        plan.outputs.iter().flat_map(|output| output.place.entries_in(&mut listing)).collect();
+    let streams: Vec<&PathBuf> = plan.streams.stdout.iter().chain(&plan.streams.stderr).collect();
+    if to_remove.is_empty() && streams.is_empty() {
+        return Ok(());
+    }
+    let log = test.layout.log();
+    let copies = test.spec.copy.iter().map(|copy| test.binary_dir.join(copy.to.path()));
+    let preloads = plan.invocation.preload.iter().map(|library| library.path.path());
+    let produced = producer_results.outputs().filter(|_| test.spec.validates.is_some());
+    let needed = [&*plan.invocation.program, &plan.streams.stdin, &test.layout.spec, &log]
+        .into_iter()
+        .chain(preloads)
+        .chain(produced);
+    let needed: BTreeSet<PathBuf> =
+        needed.map(Path::to_owned).chain(copies).map(|p| files::resolve_entry(&p)).collect();
+    for stream in streams.into_iter().filter(|stream| stream.is_file() || **stream == log) {
+        let shown = stream.display();
+        ensure!(
+            !needed.contains(&files::resolve(stream)),
+            "{shown} is an input of this test, and writing output would empty it"
+        );
+    }
+    for path in to_remove {
+        let (real, shown) = (files::resolve_entry(&path), path.display());
+        ensure!(
+            !needed.iter().any(|input| input.starts_with(&real)),
+            "the output {shown} is or holds an input of this test, and would be deleted before the run"
+        );
+        let is_private =
+            plan.output_dir.as_ref().is_some_and(|directory| path.starts_with(directory));
+        let is_directory = path.symlink_metadata().is_ok_and(|entry| entry.is_dir());
+        ensure!(
+            is_private || !is_directory,
+            "the output {shown} is a directory; name files in it, or put it in <OUTPUT_DIR>"
+        );
+        files::remove_tree(&path).with_context(|| format!("cannot remove the old {shown}"))?;
+    }
+    Ok(())
+}

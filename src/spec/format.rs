@@ -1,0 +1,236 @@
+//! The fields of a spec file.
+
+use anyhow::{Result, bail, ensure};
+use schemars::{JsonSchema, Schema};
+use serde::Deserialize;
+
+use super::generated;
+use super::policy::{Policy, Rules};
+use crate::text::Text;
+
+/// The newest format that this binary reads.
+pub const VERSION: u64 = 1;
+
+/// One test for `proctor run`. Most keys are the lower-case form of a CMake keyword.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Spec {
+    /// The version of this format. Default: 1.
+    #[schemars(range(min = 1, max = 1))]
+    pub version: Option<u64>,
+    /// For editors. Ignored.
+    #[serde(rename = "$schema")]
+    pub schema: Option<String>,
+    /// The test's name. Default: the spec file's stem.
+    pub name: Option<Text>,
+    /// Makes this a validate test, and names the execute test that it prefers as its producer.
+    pub validates: Option<Text>,
+    /// The build tree, outside which nothing is deleted. Default: the spec's directory.
+    pub build_dir: Option<Text>,
+    /// What a relative working directory or program starts from. Default: the spec's directory.
+    pub binary_dir: Option<Text>,
+    /// What relative test paths start from. Default: the spec's directory.
+    pub source_dir: Option<Text>,
+    /// The file of generated values, less its `.txt` or `-<config>.txt`.
+    pub values: Option<Text>,
+    /// The directory that an installed test was installed to.
+    pub root: Option<Text>,
+
+    pub command: Vec<Text>,
+    pub launcher: Vec<Text>,
+    /// The target's `TEST_LAUNCHER`.
+    pub test_launcher: Vec<Text>,
+    /// The target's `CROSSCOMPILING_EMULATOR`.
+    pub emulator: Vec<Text>,
+    pub working_directory: Option<Text>,
+    pub stdin_file: Option<Text>,
+    pub stdout_file: Option<Text>,
+    pub stderr_file: Option<Text>,
+    pub copy: Vec<Copy>,
+
+    pub ranks: Option<Text>,
+    pub every_rank: bool,
+    /// `MPIEXEC_EXECUTABLE`. Default: `mpiexec`.
+    pub mpiexec: Option<Text>,
+    /// Default: `-n`.
+    pub mpiexec_numproc_flag: Vec<Text>,
+    pub mpiexec_preflags: Vec<Text>,
+    pub mpiexec_postflags: Vec<Text>,
+
+    /// The base layer, lowest first.
+    pub presets: Vec<Layer>,
+    #[serde(flatten)]
+    pub layer: Layer,
+    /// The declared variables that apply.
+    pub variables: Vec<Declaration>,
+    /// `PROCTOR_SANITIZER_PRELOAD`.
+    pub sanitizer_preload: Vec<Text>,
+
+    pub exit_code: Vec<Text>,
+    pub exit_signal: Option<Text>,
+    pub will_fail: Option<Text>,
+    pub pass_regular_expression: Vec<Text>,
+    pub require_regular_expression: Vec<Text>,
+    pub fail_regular_expression: Vec<Text>,
+    pub skip_regular_expression: Vec<Text>,
+    pub regex_syntax: Option<Text>,
+    pub skip_return_code: Option<Text>,
+    pub skip_unless_exists: Vec<Text>,
+    pub outputs: Vec<Text>,
+    pub allow_sanitizer_reports: bool,
+    pub leftovers: Option<Text>,
+
+    pub timeout: Option<Text>,
+    pub grace_period: Option<Text>,
+    /// `PROCTOR_TIMEOUT_SCALE`.
+    pub timeout_scale: Option<Text>,
+    /// When CTest's own limit runs out, in seconds.
+    pub ctest_timeout: Option<Text>,
+
+    pub fixtures_setup: Vec<Text>,
+    /// If this is absent, all of `producers` count.
+    pub fixtures_required: Option<Vec<Text>>,
+    /// The required fixtures that a plain `add_test` sets up too.
+    pub plain_fixtures: Vec<Text>,
+    /// Tells this test's consumers that CTest does not run it.
+    pub disabled: Option<Text>,
+    /// The specs of the tests that may set up a required fixture.
+    pub producers: Vec<Text>,
+
+    pub test_paths: Vec<Text>,
+    pub args: Vec<Text>,
+    pub python_path: Vec<Text>,
+    /// The interpreter for `test_paths`. Default: `python3`.
+    pub python: Option<Text>,
+    pub discover_cases: bool,
+    pub discovery_args: Vec<Text>,
+    pub isolate_cases: bool,
+    pub case_tests: CaseTests,
+
+    pub compare: Vec<Text>,
+    pub relative_tolerance: Option<Text>,
+    pub absolute_tolerance: Option<Text>,
+    pub ignore_regular_expression: Vec<Text>,
+
+    /// Each is a spec of its own, with a name and one of the next three.
+    pub steps: Vec<Spec>,
+    pub before: bool,
+    pub during: bool,
+    pub after: bool,
+    pub always: bool,
+    pub signal: Option<Text>,
+    /// Makes this the start test of a service.
+    pub service: bool,
+    pub wait_for_output: Option<Text>,
+    pub wait_for_file: Option<Text>,
+    pub wait_for_port: Option<Text>,
+
+    /// Judge by CTest's rules, and warn where Proctor's would fail the test.
+    pub(super) ctest_verdict: bool,
+    /// Take `<OUTPUT_DIR>` and its kin as plain text.
+    pub(super) no_placeholders: bool,
+    /// Give the process that discovered cases share one `timeout` for each of them.
+    pub timeout_per_case: bool,
+}
+
+/// The environment and preload keywords of a preset or a test.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Layer {
+    pub environment: Vec<Text>,
+    pub environment_modification: Vec<Text>,
+    pub owned_environment: Vec<Text>,
+    pub default_if_exists: Vec<Text>,
+    /// The variables whose values were written with `<MATRIX:key>`, which the shell cannot override.
+    pub pinned: Vec<Text>,
+    pub hermetic: bool,
+    pub preload: Vec<Text>,
+    pub preload_variable: Option<Text>,
+    pub no_sanitizer_preload: bool,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Copy {
+    pub from: Text,
+    pub to: Text,
+}
+
+/// A call of `proctor_declare_variable`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Declaration {
+    pub name: Text,
+    pub r#type: Option<Text>,
+    #[serde(default)]
+    pub choices: Vec<Text>,
+    pub default: Option<Text>,
+    #[serde(default)]
+    pub required: bool,
+}
+
+/// How discovered cases appear in CTest.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct CaseTests {
+    /// What their names start with.
+    pub prefix: Text,
+    /// Names and values, in turn.
+    pub properties: Vec<Text>,
+    pub strip_param_brackets: bool,
+    pub include_file_path: bool,
+}
+
+/// What a test runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Command,
+    /// A test framework, on `test_paths`.
+    Framework,
+    Compare,
+}
+
+impl Spec {
+    pub fn policy(&self) -> Policy {
+        let rules = |is_ctests| if is_ctests { Rules::CTest } else { Rules::Proctor };
+        Policy { verdict: rules(self.ctest_verdict), text: rules(self.no_placeholders) }
+    }
+
+    pub fn form(&self) -> Result<Form> {
+        let has_cases = !self.test_paths.is_empty() || self.python.is_some();
+        let form = match (!self.command.is_empty(), has_cases, !self.compare.is_empty()) {
+            (_, false, false) => Form::Command,
+            (false, true, false) => Form::Framework,
+            (false, false, true) => Form::Compare,
+            _ => bail!("COMMAND, TEST_PATHS and COMPARE contradict each other; give one"),
+        };
+        let has_framework_options =
+            !self.args.is_empty() || !self.python_path.is_empty() || self.discover_cases;
+        ensure!(
+            !has_framework_options || form == Form::Framework,
+            "ARGS, PYTHON_PATH and DISCOVER_CASES need TEST_PATHS"
+        );
+        Ok(form)
+    }
+
+    /// The presets, then the test's own layer.
+    pub fn layers(&self) -> impl DoubleEndedIterator<Item = &Layer> + Clone {
+        self.presets.iter().chain([&self.layer])
+    }
+}
+
+/// A value that is there and not empty: an empty one means none.
+pub fn given(value: &Option<Text>) -> Option<&Text> {
+    value.as_ref().filter(|value| !value.is_empty())
+}
+
+/// The JSON Schema of a spec file.
+pub fn schema() -> Schema {
+    let mut schema = schemars::schema_for!(Spec);
+    if let Some(forms) =
+        schema.pointer_mut("/$defs/Text/anyOf").and_then(|forms| forms.as_array_mut())
+    {
+        forms.extend(generated::schemas());
+    }
+    schema
+}

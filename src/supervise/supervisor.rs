@@ -1,0 +1,117 @@
+//! This process as a supervisor: the signals and files that tell it to stop.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::Instant;
+
+use crate::os::signals::{self, SignalEvent, SignalReader};
+use crate::os::{self, Ending, Signal, proxy, spawn};
+
+/// This process's role as a supervisor. There is one, made before any thread.
+pub struct Supervisor {
+    pub(super) signals: SignalReader,
+    /// Whoever started us has declared the time up, or is gone.
+    told_to_stop: bool,
+    /// Files that end the command once they are readable, each with a writing end to hold open.
+    pub(super) stops: Vec<(OwnedFd, Option<OwnedFd>)>,
+}
+
+impl Supervisor {
+    /// With `own_group`, a KILL sent to the caller's process group spares Proctor, which then
+    /// learns of the caller's death and clears up.
+    pub fn new(own_group: bool) -> io::Result<Self> {
+        Ok(Self {
+            signals: signals::become_supervisor(own_group, false)?,
+            told_to_stop: false,
+            stops: Vec::new(),
+        })
+    }
+
+    /// Launchers end a rank with KILL. So this process forks and stays as a signal proxy, which the
+    /// KILL hits. The child returns, outlives the proxy, and can still clear up and report.
+    pub fn for_rank() -> io::Result<Self> {
+        proxy::fork_behind_proxy()?;
+        Ok(Self {
+            signals: signals::become_supervisor(true, true)?,
+            told_to_stop: false,
+            stops: Vec::new(),
+        })
+    }
+
+    /// For a forked process that is to outlive its parent.
+    pub fn detached() -> io::Result<Self> {
+        spawn::detach()?;
+        let supervisor = Self::new(false)?;
+        signals::outlive_parent().map(|()| supervisor)
+    }
+
+    pub fn stop_on(&mut self, source: OwnedFd, held: Option<OwnedFd>) {
+        self.stops.push((source, held));
+    }
+
+    pub fn forget_stops(&mut self) {
+        self.stops.clear();
+    }
+
+    /// Returns when a source given to [`Self::stop_on`] is readable, or a signal says to stop.
+    pub fn await_stop(&mut self) -> io::Result<()> {
+        let stops = std::mem::take(&mut self.stops);
+        if self.told_to_stop {
+            return Ok(());
+        }
+        self.await_any(&stops.iter().map(|(stop, _)| stop.as_fd()).collect::<Vec<_>>(), None)
+            .map(drop)
+    }
+
+    /// Waits until `file` is readable or `until` has come, unless something says to stop.
+    pub fn await_readable(
+        &mut self,
+        file: BorrowedFd,
+        until: Option<Instant>,
+    ) -> io::Result<Option<Ending>> {
+        self.await_any(&[file], until)
+    }
+
+    fn await_any(
+        &mut self,
+        files: &[BorrowedFd],
+        until: Option<Instant>,
+    ) -> io::Result<Option<Ending>> {
+        loop {
+            let ready = os::io::wait_readable(&[files, &[self.signals.fd()]].concat(), until)?;
+            while let Some(event) = self.signals.take()? {
+                if let Some(ending) = self.interpret(event) {
+                    return Ok(Some(ending));
+                }
+            }
+            if ready[..files.len()].contains(&true)
+                || until.is_some_and(|until| until <= Instant::now())
+            {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// Sleeps until `until`, unless something says to stop.
+    pub fn pause(&mut self, until: Instant) -> io::Result<Option<Ending>> {
+        self.await_any(&[], Some(until))
+    }
+
+    /// Whether the caller has said to stop, or does so by `until`.
+    pub fn is_told_to_stop(&mut self, until: Instant) -> bool {
+        if !self.told_to_stop {
+            drop(self.pause(until));
+        }
+        self.told_to_stop
+    }
+
+    pub(super) fn interpret(&mut self, event: SignalEvent) -> Option<Ending> {
+        self.told_to_stop |= !matches!(event, SignalEvent::Child | SignalEvent::Relay(_));
+        match event {
+            SignalEvent::Child | SignalEvent::Relay(_) => None,
+            SignalEvent::TimeUp => Some(Ending::TimedOut),
+            SignalEvent::Interrupt(signal) => Some(Ending::Interrupted(signal)),
+            SignalEvent::Orphaned => Some(Ending::Interrupted(Signal::HUP)),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! The tree of processes below this one, and which of them belong to the current command.
+
+use std::io;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::os::wait::{self, Reaped};
+use crate::os::{Process, Signal, procfs, signals, spawn};
+
+pub fn signal_descendants(signals: &[Signal]) {
+    for descendant in descendants() {
+        for &signal in signals {
+            signals::send(descendant.pid, signal);
+        }
+    }
+}
+
+pub struct Descendant {
+    pub pid: i32,
+    pub depth: usize,
+}
+
+/// Every descendant that is not exempt, each parent before its children.
+pub fn descendants() -> Vec<Descendant> {
+    let me = std::process::id() as i32;
+    let children_of = procfs::child_lister();
+    let (mut found, exempt) = (Vec::new(), exempt().clone());
+    let mut pending = vec![Descendant { pid: me, depth: 0 }];
+    while let Some(process) = pending.pop() {
+        let depth = if process.pid == me { 0 } else { process.depth + 1 };
+        pending.extend(
+            children_of(process.pid)
+                .into_iter()
+                .rev()
+                .filter(|pid| !exempt.contains(pid))
+                .map(|pid| Descendant { pid, depth }),
+        );
+        found.extend((process.pid != me).then_some(process));
+    }
+    found
+}
+
+/// Children that, with their descendants, are not the current command's: helper processes, and
+/// the leftovers that an earlier command was allowed to keep.
+static EXEMPT: Mutex<Vec<i32>> = Mutex::new(Vec::new());
+
+pub(super) fn exempt() -> MutexGuard<'static, Vec<i32>> {
+    EXEMPT.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn exempt_children() {
+    let children: Vec<i32> =
+        descendants().iter().filter(|process| process.depth == 0).map(|child| child.pid).collect();
+    exempt().extend(children);
+}
+
+pub fn end_exemption(pid: i32) {
+    exempt().retain(|&exempt| exempt != pid);
+}
+
+/// Forks a helper process, which works beside the command. Returns its id, or in the helper None.
+pub fn fork_helper() -> io::Result<Option<i32>> {
+    let pid = spawn::fork()?;
+    match pid {
+        Some(pid) => exempt().push(pid),
+        None => exempt().clear(),
+    }
+    Ok(pid)
+}
+
+/// A helper process never returns into the code that forked it.
+pub fn exit_helper(success: bool) -> ! {
+    std::process::exit((!success).into())
+}
+
+/// Collects one child that has ended. Exempt children do not count as left.
+pub(super) fn reap() -> io::Result<Reaped> {
+    let (reaped, has_exempt) = (wait::reap()?, !exempt().is_empty());
+    match reaped {
+        Reaped::NoneYet if has_exempt && descendants().is_empty() => return Ok(Reaped::NoneLeft),
+        Reaped::Child { pid, .. } => end_exemption(pid),
+        _ => {}
+    }
+    Ok(reaped)
+}
+
+pub(super) fn living_descendants() -> Vec<Process> {
+    descendants().into_iter().filter_map(|descendant| procfs::describe(descendant.pid)).collect()
+}

@@ -1,0 +1,116 @@
+//! What a test must do to pass.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use crate::os::{Ending, Signal};
+use crate::pattern::{Pattern, Scanner};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Codes(Vec<u8>),
+    /// Leaves out the codes by which a shell reports a failed launch or a crash.
+    Nonzero,
+    Any,
+    Signal(Signal),
+}
+
+impl Exit {
+    pub fn accepts(&self, ending: Ending) -> bool {
+        match (self, ending) {
+            (Self::Codes(codes), Ending::Exited(code)) => codes.contains(&code),
+            (Self::Nonzero, Ending::Exited(code)) => !matches!(code, 0 | 126 | 127 | 129..=192),
+            (Self::Any, Ending::Exited(_)) => true,
+            (Self::Signal(expected), Ending::Signalled(signal)) => *expected == signal,
+            _ => false,
+        }
+    }
+
+    pub fn demands_failure(&self) -> bool {
+        !self.accepts(Ending::Exited(0))
+    }
+
+    pub(super) fn mismatch(&self, ending: Ending) -> String {
+        let meaning = match ending {
+            Ending::Exited(126) => " (a shell's code for a file that it cannot run)".into(),
+            Ending::Exited(127) => " (the code for a program or library that was not found)".into(),
+            Ending::Exited(code @ 129..=192) => {
+                format!(" (a shell's code for {})", Signal(i32::from(code) - 128))
+            }
+            _ => String::new(),
+        };
+        format!("{ending}{meaning}, expected {self}")
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let run = |codes: &[u8]| match codes {
+            [first, _, .., last] => format!("{first} to {last}"),
+            _ => codes.iter().map(u8::to_string).collect::<Vec<_>>().join(" or "),
+        };
+        match self {
+            Self::Codes(codes) => f.write_str(
+                &codes
+                    .chunk_by(|a, b| a.checked_add(1) == Some(*b))
+                    .map(run)
+                    .collect::<Vec<_>>()
+                    .join(" or "),
+            ),
+            Self::Nonzero => f.write_str("a nonzero code of its own"),
+            Self::Any => f.write_str("an exit"),
+            Self::Signal(signal) => write!(f, "death by {signal}"),
+        }
+    }
+}
+
+/// What a match of a pattern means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PatternRole {
+    Pass,
+    Require,
+    Fail,
+    Skip,
+    SanitizerReport,
+    IgnoredPreload,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Leftovers {
+    #[default]
+    Kill,
+    Fail,
+    Keep,
+}
+
+impl FromStr for Leftovers {
+    type Err = &'static str;
+
+    fn from_str(word: &str) -> Result<Self, Self::Err> {
+        match word.to_ascii_lowercase().as_str() {
+            "kill" => Ok(Self::Kill),
+            "fail" => Ok(Self::Fail),
+            "keep" => Ok(Self::Keep),
+            _ => Err("kill, fail or keep"),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Expectations {
+    pub exit: Exit,
+    pub patterns: Vec<(PatternRole, Pattern)>,
+    pub skip_code: Option<u8>,
+    pub leftovers: Leftovers,
+    pub timeout: Option<Duration>,
+    /// Even if none of them was valid.
+    pub has_pass_patterns: bool,
+}
+
+impl Expectations {
+    /// Its findings are in the order of `patterns`.
+    pub fn scanner(&self) -> Scanner<'_> {
+        Scanner::new(self.patterns.iter().map(|(_, pattern)| pattern))
+    }
+}
