@@ -157,9 +157,15 @@ fn a_build_tree_shows_what_no_single_file_does() {
 fn long_work_draws_a_bar_only_at_a_terminal() {
     let scratch = Scratch::new();
     (0..500).for_each(|number| drop(scratch.write(&format!("{number}.cmake"), "")));
-    let on_terminal = "import pty, sys; sys.exit(pty.spawn(sys.argv[1:]))";
-    run(command("python3").args(["-c", on_terminal, PROCTOR, "lint"]).arg(scratch.path("")))
-        .ok()
-        .says("\r[####################                    ]");
+    // `pty.spawn` returns a wait status, and exiting with that would turn 1 (256) into 0.
+    let script =
+        "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
+    let on_terminal =
+        || run(command("python3").args(["-c", script, PROCTOR, "lint"]).arg(scratch.path("")));
+    let half_way = "\r[####################                    ]";
+    on_terminal().ok().says(half_way);
     run(command(PROCTOR).arg("lint").arg(scratch.path(""))).ok().lacks("\r");
+
+    scratch.write("0.cmake", "set_tests_properties(a PROPERTIES TIMEOT 5)");
+    on_terminal().exits(1).says(half_way).says("misspelt-name");
 }
