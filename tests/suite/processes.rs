@@ -60,14 +60,14 @@ fn no_descendant_outlives_ctest() {
     for (signal, whole_group) in
         [("INT", false), ("TERM", false), ("KILL", false), ("INT", true), ("KILL", true)]
     {
-        let mut ctest =
+        let ctest =
             project.ctest_command(&[]).stdout(Stdio::null()).process_group(0).spawn().unwrap();
         eventually("the brood has started", || project.path("build/pids").exists());
         kill(signal, format!("{}{}", if whole_group { "-" } else { "" }, ctest.id()));
         eventually("the run is recorded", || project.path("build/proctor/t/result.json").exists());
         assert_eq!(project.record("t")["verdict"], "interrupted", "{signal}");
         assert_eq!(living(&project, "pids"), [""; 0], "{signal}");
-        ctest.wait().unwrap();
+        finish("ctest", ctest);
         std::fs::remove_file(project.path("build/pids")).unwrap();
     }
 }
@@ -76,13 +76,14 @@ fn no_descendant_outlives_ctest() {
 fn a_second_interrupt_kills_at_once() {
     let scratch = Scratch::new();
     let script = "trap 'touch warned' TERM; touch ready; while :; do sleep 1 & wait; done";
+    // The command outlasts TERM, and the grace period far outlasts the wait in `finish`.
     let spec = json!({ "command": ["sh", "-c", script], "grace_period": 3000 });
-    let mut proctor = scratch.proctor(&spec).stdout(Stdio::null()).spawn().unwrap();
+    let proctor = scratch.proctor(&spec).stdout(Stdio::null()).spawn().unwrap();
     for event in ["ready", "warned"] {
         eventually(event, || scratch.path(event).exists());
         kill("TERM", proctor.id());
     }
-    assert_eq!(proctor.wait().unwrap().signal(), Some(15));
+    assert_eq!(finish("proctor, interrupted twice", proctor).status.signal(), Some(15));
 }
 
 #[test]
@@ -143,11 +144,13 @@ fn a_hang_shows_each_threads_stack_and_is_a_timeout() {
 #[test]
 fn a_debugger_that_hangs_is_given_up_on() {
     let scratch = Scratch::new();
+    // The debugger's hang far outlasts the wait in `finish`.
     scratch.script("bin/eu-stack", "#!/bin/sh\nexec sleep 300\n");
     let mut proctor = scratch
         .proctor(&json!({ "command": ["sleep", "300"], "timeout": 0.5, "ctest_timeout": 8.5 }));
     let path = format!("{}:/usr/bin:/bin", scratch.path("bin").display());
-    run(proctor.env("PATH", path))
+    let proctor = proctor.env("PATH", path).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    Ran::from(finish("proctor, whose debugger hangs", proctor.unwrap()))
         .exits(124)
         .says("(sleep) is sleeping")
         .says("the time for reading stacks ran out");

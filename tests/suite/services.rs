@@ -102,13 +102,13 @@ fn a_service_ends_with_ctest_and_what_it_leaves_harms_nobody() {
     }
     let project = with_redis(r#"proctor_add_execute_test(t COMMAND sh -c "touch running && sleep 300" FIXTURES_REQUIRED db)"#).built();
     for signal in ["INT", "KILL"] {
-        let mut ctest = project.ctest_command(&[]).stdout(Stdio::null()).spawn().unwrap();
+        let ctest = project.ctest_command(&[]).stdout(Stdio::null()).spawn().unwrap();
         eventually("the test runs", || project.path("build/running").exists());
         // Another run's stop test is not this service's.
         project.ctest(&["-R", "db.stop"]).shows("db.stop", "Skipped");
         assert!(!is_gone(&project));
         kill(signal, ctest.id());
-        ctest.wait().unwrap();
+        finish("ctest", ctest);
         eventually("the service is gone", || {
             is_gone(&project) && project.path("build/proctor/db.start/service/report.json").exists()
         });

@@ -58,12 +58,12 @@ fn the_shell_script_reproduces_the_run_and_holds_no_secret() {
     project.compile("announce.c", "build/liba.so", &["-shared", "-fPIC"]);
     let project = project.built();
     project.ctest(&[]).all_pass(1);
-    let script = project.tool_command(&["explain", "t", "--shell"]).output().unwrap().stdout;
+    let script = output(&mut project.tool_command(&["explain", "t", "--shell"])).stdout;
     assert!(!String::from_utf8_lossy(&script).contains("from-the-test"));
     let mut rerun = command("dash");
     rerun.arg(project.write("rerun.sh", script)).env("STRAY", "1");
     run(&mut rerun).says("DB_PASSWORD: is a secret");
-    let output = rerun.env("DB_PASSWORD", "from-the-test").output().unwrap();
+    let output = output(rerun.env("DB_PASSWORD", "from-the-test"));
     assert_eq!(
         (output.status.code(), output.stdout),
         (Some(3), std::fs::read(project.path("build/proctor/t/output.log")).unwrap())
@@ -233,7 +233,7 @@ fn the_conventions_hold() {
         .spawn()
         .unwrap();
     drop(closed.stdout.take());
-    let output = closed.wait_with_output().unwrap();
+    let output = finish("proctor, whose stdout is closed", closed);
     assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
 
     let project = Project::new("set_tests_properties(t PROPERTIES TIMEOT 1)");

@@ -56,7 +56,8 @@ fn a_closed_or_stalled_stdout_changes_no_verdict() {
     let spec = json!({ "command": ["seq", "1000000"], "fail_regular_expression": ["999999"] });
     let mut proctor = scratch.proctor(&spec).stdout(Stdio::piped()).spawn().unwrap();
     drop(proctor.stdout.take());
-    assert_eq!((proctor.wait().unwrap().code(), verdict(&scratch)), (Some(1), json!("failed")));
+    let status = finish("proctor, whose stdout is closed", proctor).status;
+    assert_eq!((status.code(), verdict(&scratch)), (Some(1), json!("failed")));
     run(command("sh")
         .args(["-c", "\"$0\" run \"$1\" >&- 2>&-", PROCTOR])
         .arg(scratch.path("test.json")))
@@ -72,7 +73,7 @@ fn a_closed_or_stalled_stdout_changes_no_verdict() {
         ]);
         let unread = proctor.stdout(Stdio::piped()).spawn().unwrap();
         eventually("the timeout is recorded", || scratch.path("test.proctor/result.json").exists());
-        assert_eq!(unread.wait_with_output().unwrap().status.code(), Some(124));
+        assert_eq!(finish("proctor, whose stdout stalled", unread).status.code(), Some(124));
     }
 }
 

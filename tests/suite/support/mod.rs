@@ -6,17 +6,23 @@ mod project;
 
 use std::ffi::OsStr;
 use std::fs;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
-use std::sync::LazyLock;
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
+use std::sync::{LazyLock, mpsc};
 use std::time::{Duration, Instant};
 
 pub use project::Project;
 pub use serde_json::{Value, json};
 
 pub const PROCTOR: &str = env!("CARGO_BIN_EXE_proctor");
+
+/// How long a whole command may take. It is less than the `sleep 300` that stands for a hang in
+/// these tests, so that a hang which Proctor fails to end is a failure and not a slow pass.
+const COMMAND_LIMIT: Duration = Duration::from_secs(240);
+/// How long to wait for an event that is due at once.
+const EVENT_LIMIT: Duration = Duration::from_secs(60);
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -54,9 +60,11 @@ pub fn cmake_is_at_least(major: u32, minor: u32) -> bool {
 
 /// Whether the programs are installed. If not, the test is named as skipped, or fails under CI.
 pub fn have(programs: &[&str]) -> bool {
-    let found =
-        |program: &str| run(command("sh").args(["-c", "command -v $0", program])).status.success();
-    programs.iter().all(|program| possible(found(program), program))
+    programs.iter().all(|program| possible(is_installed(program), program))
+}
+
+pub fn is_installed(program: &str) -> bool {
+    run(command("sh").args(["-c", "command -v $0", program])).status.success()
 }
 
 pub fn possible(possible: bool, need: &str) -> bool {
@@ -77,11 +85,99 @@ pub struct Ran {
     pub text: String,
 }
 
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        assert!(!text.contains("panicked at"), "{text}");
+        Self { status: output.status, text }
+    }
+}
+
+/// Runs a command with no input. The test fails if that takes longer than `COMMAND_LIMIT`.
+#[track_caller]
 pub fn run(command: &mut Command) -> Ran {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert!(!text.contains("panicked at"), "{text}");
-    Ran { status: output.status, text }
+    output(command).into()
+}
+
+/// Like [`run`], but keeps the bytes of stdout and stderr apart.
+#[track_caller]
+pub fn output(command: &mut Command) -> Output {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let child = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    finish_within(COMMAND_LIMIT, &format!("{command:?}"), child)
+}
+
+/// Waits for a child that is due to end at once. The test fails after `EVENT_LIMIT`.
+#[track_caller]
+pub fn finish(what: &str, child: Child) -> Output {
+    finish_within(EVENT_LIMIT, what, child)
+}
+
+/// Waits until the child has exited and its pipes are closed. Past the limit, kills that one
+/// process and panics with what it has printed.
+#[track_caller]
+fn finish_within(limit: Duration, what: &str, mut child: Child) -> Output {
+    let deadline = Instant::now() + limit;
+    let left = || deadline.checked_duration_since(Instant::now());
+    let (sender, chunks) = mpsc::channel();
+    forward(child.stdout.take(), 0, sender.clone());
+    forward(child.stderr.take(), 1, sender);
+    let mut streams = [Vec::new(), Vec::new()];
+    while let Some((stream, chunk)) = left().and_then(|left| chunks.recv_timeout(left).ok()) {
+        streams[stream].extend(chunk);
+    }
+    while left().is_some() {
+        if let Some(status) = child.try_wait().unwrap() {
+            let [stdout, stderr] = streams;
+            return Output { status, stdout, stderr };
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    let state = match child.try_wait().unwrap() {
+        Some(status) => format!("it ended ({status}), but a descendant holds its output open"),
+        None => {
+            child.kill().and_then(|()| child.wait()).unwrap();
+            "it was still running, and has been killed".into()
+        }
+    };
+    let printed = streams.concat();
+    let tail = String::from_utf8_lossy(&printed[printed.len().saturating_sub(16 << 10)..]);
+    panic!("gave up on {what} after {limit:?}: {state}. Its last output:\n{tail}");
+}
+
+/// Sends what a pipe yields. Nobody joins the thread: a descendant may never close the pipe.
+fn forward(
+    pipe: Option<impl Read + Send + 'static>,
+    stream: usize,
+    sender: mpsc::Sender<(usize, Vec<u8>)>,
+) {
+    let Some(mut pipe) = pipe else { return };
+    std::thread::spawn(move || {
+        let mut buffer = vec![0; 64 << 10];
+        while let Ok(length @ 1..) = pipe.read(&mut buffer)
+            && sender.send((stream, buffer[..length].to_vec())).is_ok()
+        {}
+    });
+}
+
+#[test]
+fn a_wait_that_runs_out_fails_and_leaves_no_child() {
+    let failure = |child: Child| {
+        let wait = || finish_within(Duration::from_millis(100), "the child", child);
+        let panic = std::panic::catch_unwind(std::panic::AssertUnwindSafe(wait)).unwrap_err();
+        *panic.downcast::<String>().unwrap()
+    };
+    let hangs = command("sleep").arg("300").stdout(Stdio::piped()).spawn().unwrap();
+    let pid = hangs.id().to_string();
+    assert!(failure(hangs).contains("has been killed") && !is_alive(&pid));
+
+    // `cat` holds stdout open until this test closes its input.
+    let mut shell = command("sh");
+    shell.args(["-c", "exec 3<&0; cat <&3 &"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut leaks = shell.spawn().unwrap();
+    let _input = leaks.stdin.take();
+    eventually("the shell has exited", || leaks.try_wait().unwrap().is_some());
+    assert!(failure(leaks).contains("a descendant holds its output open"));
 }
 
 impl Ran {
@@ -207,7 +303,7 @@ impl Scratch {
 /// Waits for something that another process brings about.
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
+    let deadline = Instant::now() + EVENT_LIMIT;
     while !holds() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(10));
