@@ -28,34 +28,41 @@ fn restore(scratch: &Scratch, part: &str, to: &str) {
     }
 }
 
+/// Without MPICH, the test `ranks` is listed but not run, and that part is named as skipped.
 #[track_caller]
-fn has_the_released_verdicts(ran: Ran) {
+fn has_the_released_verdicts(ctest: impl Fn(&[&str]) -> Ran) {
+    ctest(&["--show-only"]).ok().says(": ranks\n").says("Total Tests: 15\n");
     let passing = "client echo.n-1 echo.n-1.pytest echo.n-1.validate.test_number echo.n-2 \
-        echo.n-2.pytest echo.n-2.validate.test_number ranks server.start server.stop sort sort.validate";
-    assert_eq!(ran.results().len(), 15, "{}", ran.text);
+        echo.n-2.pytest echo.n-2.validate.test_number server.start server.stop sort sort.validate";
+    let ran = ctest(&["-E", "^ranks$"]);
+    assert_eq!(ran.results().len(), 14, "{}", ran.text);
     let ran = passing.split(' ').fold(ran, |ran, test| ran.shows(test, "Passed"));
     ran.shows("fails", "Failed").shows("skips", "Skipped").shows("disabled", "Disabled");
+
+    let launcher = Mpi::Mpich.launcher();
+    if possible(is_installed(launcher), &format!("{launcher}, only to run the test `ranks`")) {
+        ctest(&["-R", "^ranks$"]).all_pass(1);
+    }
 }
 
 #[test]
 fn a_released_project_has_the_same_tests_and_verdicts() {
-    if Mpi::Mpich.is_there() {
-        let project = Project::new("");
-        restore(&project, "project", "source");
-        run(project.cmake().args(Mpi::Mpich.options())).ok().lacks("Warning");
-        has_the_released_verdicts(project.mpi_ctest(&[]));
-    }
+    let project = Project::new("");
+    restore(&project, "project", "source");
+    // Configuring needs only the launcher's name.
+    run(project.cmake().args(Mpi::Mpich.options())).ok().lacks("Warning");
+    has_the_released_verdicts(|arguments| project.mpi_ctest(arguments));
 }
 
 #[test]
 fn released_installed_tests_run() {
-    if Mpi::Mpich.is_there() {
-        let scratch = Scratch::new();
-        restore(&scratch, "installed", "");
+    let scratch = Scratch::new();
+    restore(&scratch, "installed", "");
+    has_the_released_verdicts(|arguments| {
         let mut ctest = command("sh");
-        ctest.args(["-c", "PATH=${0%/*}:$PATH exec ctest --output-on-failure", PROCTOR]);
-        has_the_released_verdicts(run(confine(ctest.current_dir(scratch.path("")))));
-    }
+        ctest.args(["-c", r#"PATH=${0%/*}:$PATH exec ctest --output-on-failure "$@""#, PROCTOR]);
+        run(confine(ctest.args(arguments).current_dir(scratch.path(""))))
+    });
 }
 
 #[test]
