@@ -26,6 +26,45 @@ python_tools() {
     echo "$home $*" >"$home/installed"
 }
 
+# conda_tools NAME PACKAGE...
+# Makes $tools/NAME an environment that holds the packages from conda-forge, with their programs
+# in $tools/NAME/bin. Needs no root. Fails where micromamba is not installed.
+conda_tools() {
+    local home=$tools/$1
+    shift
+    [[ -f $home/installed && $(<"$home/installed") == "$home $*" ]] && return
+    if ! command -v micromamba >/dev/null; then
+        echo "cannot install $*: micromamba is not installed" >&2
+        return 1
+    fi
+    echo "installing $* into $home"
+    rm -rf "$home"
+    # A root prefix of our own keeps the downloads out of the user's home.
+    micromamba create --quiet --yes --root-prefix "$tools/micromamba" --prefix "$home" \
+        --override-channels --channel conda-forge "$@" || return
+    echo "$home $*" >"$home/installed"
+}
+
+# rust_tools NAME VERSION
+# Puts that version's cargo and rustc in $tools/NAME/bin, from rustup or else from conda-forge.
+# The user's own toolchains stay as they are. Fails where neither source has the version.
+rust_tools() {
+    local home=$tools/$1 package=rust=$2 cargo
+    [[ -f $home/installed && $(<"$home/installed") == "$home $package" ]] && return
+    if command -v rustup >/dev/null; then
+        echo "installing Rust $2 into $home"
+        rm -rf "$home"
+        mkdir -p "$home"
+        if RUSTUP_HOME=$home rustup --quiet toolchain install "$2" --profile minimal --no-self-update &&
+            cargo=$(RUSTUP_HOME=$home rustup which --toolchain "$2" cargo); then
+            ln -s "${cargo%/*}" "$home/bin" && echo "$home $package" >"$home/installed"
+            return
+        fi
+        echo "rustup cannot install Rust $2; trying conda-forge" >&2
+    fi
+    conda_tools "$1" "$package"
+}
+
 # system_packages PACKAGE...
 # Installs the Debian packages that are missing. Fails where that takes rights we lack.
 system_packages() {
