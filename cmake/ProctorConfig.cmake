@@ -5,8 +5,9 @@
 #   proctor_add_step            proctor_add_service
 #   proctor_install_tests
 #
-# Functions may be called from any directory, so what they share is kept in global properties.
-# Every private name starts with `_proctor`.
+# The functions write their arguments to a journal, and `proctor configure` decides what they mean.
+# They may be called from any directory, so what they share is kept in global properties. Every
+# private name starts with `_proctor`.
 
 if(CMAKE_VERSION VERSION_LESS 3.21)
   set(Proctor_FOUND FALSE)
@@ -16,11 +17,9 @@ endif()
 
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.21...4.0)
-include("${CMAKE_CURRENT_LIST_DIR}/private/Executable.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/private/Find.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/ProctorEnvironment.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/ProctorInstall.cmake")
-include("${CMAKE_CURRENT_LIST_DIR}/ProctorServices.cmake")
-include("${CMAKE_CURRENT_LIST_DIR}/ProctorSteps.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/ProctorTests.cmake")
 if("Rocprofiler" IN_LIST Proctor_FIND_COMPONENTS)
   include("${CMAKE_CURRENT_LIST_DIR}/ProctorRocprofiler.cmake")
@@ -29,3 +28,4 @@ cmake_policy(POP)
 
 _proctor_find_executable("${CMAKE_CURRENT_LIST_DIR}")
 _proctor_check_components()
+_proctor_set_api_version()

@@ -5,12 +5,12 @@ include("${CMAKE_CURRENT_LIST_DIR}/private/Matrix.cmake")
 #
 # Registers the test <name>, which runs a command under Proctor and sets up the fixture <name>.
 function(proctor_add_execute_test)
-  _proctor_take_arguments(proctor_add_execute_test ${ARGC})
-  _proctor_parse(execute)
-  if(_proctor_call MATCHES "MATRIX")
-    _proctor_add_variants(execute)
+  _proctor_journal_call(execute ${ARGC})
+  _proctor_parse_call(execute)
+  if(DEFINED _proctor_arg_MATRIX)
+    _proctor_add_variants("${ARGV0}" "" execution ,)
   else()
-    _proctor_add_test(execute)
+    _proctor_add_test("${ARGV0}" "${ARGV0}" , execution)
   endif()
 endfunction()
 
@@ -20,7 +20,68 @@ endfunction()
 #
 # Registers the test <name>.validate, which checks what the execute test <name> wrote.
 function(proctor_add_validate_test)
-  _proctor_take_arguments(proctor_add_validate_test ${ARGC})
-  _proctor_parse(validate)
-  _proctor_add_variants(validate)
+  _proctor_journal_call(validate ${ARGC})
+  _proctor_parse_call(validate)
+  set(ending .validate)
+  if(_proctor_arg_DISCOVER_CASES)
+    set(ending .pytest)
+  endif()
+  get_property(_proctor_inherited GLOBAL PROPERTY "_proctor_variants_${ARGV0}")
+  if(_proctor_inherited)
+    _proctor_prefer_own_variants(_proctor_inherited "${ARGV0}")
+    _proctor_add_variants("${ARGV0}" ${ending} validation "${_proctor_inherited}")
+  elseif(DEFINED _proctor_arg_MATRIX)
+    _proctor_add_variants("${ARGV0}" ${ending} validation ,)
+  else()
+    _proctor_add_test("${ARGV0}${ending}" "${ARGV0}" , validation)
+  endif()
+endfunction()
+
+# proctor_add_step(<test> <step> BEFORE|AFTER [ALWAYS] COMMAND <program> [<argument>...] [...])
+# proctor_add_step(<test> <step> DURING [WAIT_FOR_OUTPUT|WAIT_FOR_FILE|WAIT_FOR_PORT <value>]...
+#                  COMMAND <program> [<argument>...] [...] | SIGNAL <name>)
+#
+# Adds a step to a test of this directory, or to each of its variants.
+function(proctor_add_step)
+  _proctor_journal_call(step ${ARGC})
+endfunction()
+
+# proctor_add_service(<name> COMMAND <program> [<argument>...]
+#                     WAIT_FOR_OUTPUT <regex> | WAIT_FOR_FILE <path> | WAIT_FOR_PORT <port> [...])
+#
+# Registers the tests <name>.start and <name>.stop around the fixture <name>.
+function(proctor_add_service)
+  _proctor_journal_call(service ${ARGC})
+  _proctor_parse_call(service)
+  _proctor_add_test("${ARGV0}.start" "${ARGV0}" , service)
+  set_property(TEST "${ARGV0}.start" APPEND PROPERTY FIXTURES_SETUP "${ARGV0}")
+  _proctor_add_stop_test("${ARGV0}")
+endfunction()
+
+function(_proctor_add_stop_test name)
+  _proctor_test_key(key "${name}.start")
+  if(TEST "${name}.stop")
+    _proctor_journal(taken "${name}.stop")
+    return()
+  endif()
+  _proctor_add_run("${name}.stop" "${CMAKE_CURRENT_BINARY_DIR}/proctor/${key}" --stop)
+  get_property(_proctor_labels TEST "${name}.start" PROPERTY LABELS)
+  string(MD5 id "${CMAKE_CURRENT_BINARY_DIR};${name}.start")
+  set_tests_properties(
+    "${name}.stop"
+    PROPERTIES
+      FIXTURES_CLEANUP "${name}"
+      LABELS "${_proctor_labels}"
+      SKIP_RETURN_CODE 77
+      DISABLED "$<GENEX_EVAL:$<TARGET_PROPERTY:_proctor_state,disabled_${id}>>"
+  )
+  # The services that it needs stay up until it has stopped.
+  get_property(_proctor_required TEST "${name}.start" PROPERTY FIXTURES_REQUIRED)
+  get_property(_proctor_services GLOBAL PROPERTY _proctor_services)
+  foreach(fixture IN LISTS _proctor_required)
+    if(fixture IN_LIST _proctor_services)
+      set_property(TEST "${name}.stop" APPEND PROPERTY FIXTURES_REQUIRED "${fixture}")
+    endif()
+  endforeach()
+  set_property(GLOBAL APPEND PROPERTY _proctor_services "${name}")
 endfunction()

@@ -8,6 +8,7 @@
 pub mod cli;
 
 pub mod compare;
+pub mod configure;
 pub mod explain;
 pub mod lint;
 pub mod migrate;
@@ -26,6 +27,8 @@ pub mod verdict;
 pub mod listfile;
 pub mod record;
 pub mod spec;
+
+pub mod keywords;
 
 pub mod env;
 pub mod launcher;

@@ -15,6 +15,16 @@ use serde_json::{Value, json};
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Text(pub OsString);
 
+/// Joins texts, strings and paths into one [`Text`].
+macro_rules! text {
+    ($($piece:expr),* $(,)?) => {{
+        let mut whole = std::ffi::OsString::new();
+        $(whole.push(&$piece);)*
+        $crate::text::Text(whole)
+    }};
+}
+pub(crate) use text;
+
 impl Text {
     pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Self {
         Self(OsString::from_vec(bytes.into()))
@@ -38,6 +48,10 @@ impl Text {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn holds(&self, piece: &str) -> bool {
+        memchr::memmem::find(self.bytes(), piece.as_bytes()).is_some()
     }
 
     /// The two sides of the first `=`, if there is a name before it.

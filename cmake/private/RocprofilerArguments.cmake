@@ -1,7 +1,9 @@
 # Reads a rocprofiler call as leniently as its callers need: lists are split wherever they stand,
 # a keyword may have no value, and what cannot be understood draws only a warning.
+#
+# This is done in CMake because callers read any of the resulting properties straight after the call.
 include_guard(GLOBAL)
-include("${CMAKE_CURRENT_LIST_DIR}/Arguments.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/Journal.cmake")
 
 # gersemi: off
 # The keywords that are CTest properties of the same name.
@@ -11,11 +13,31 @@ set_property(GLOBAL PROPERTY _proctor_rocprofiler_properties
   PASS_REGULAR_EXPRESSION FAIL_REGULAR_EXPRESSION SKIP_REGULAR_EXPRESSION)
 # gersemi: on
 
+# A macro, to see the calling function's ARGV<n>. It uses string(CONCAT) because set() would obey
+# an argument that reads PARENT_SCOPE or CACHE.
+macro(_proctor_rocprofiler_take_arguments command count)
+  _proctor_journal_call(rocprofiler ${count})
+  set(_proctor_command ${command})
+  set(_proctor_count ${count})
+  foreach(index RANGE ${count})
+    string(CONCAT _proctor_word_${index} "${ARGV${index}}")
+  endforeach()
+endmacro()
+
+# The leading space keeps CMake from wrapping the line.
+function(_proctor_fail problem)
+  message(FATAL_ERROR " ${_proctor_command}(${_proctor_name}): ${problem}")
+endfunction()
+
+function(_proctor_warn problem)
+  message(WARNING " ${_proctor_command}(${_proctor_name}): ${problem}")
+endfunction()
+
 # Sets `_proctor_arg_<KEYWORD>` for the common keywords and for these.
 function(_proctor_rocprofiler_parse flags singles lists)
   list(APPEND flags WILL_FAIL UNSTABLE DISABLED_CODECOV)
   list(APPEND singles WORKING_DIRECTORY TIMEOUT DISABLED DISABLED_MEMCHECKS)
-  _proctor_get(properties _proctor_rocprofiler_properties)
+  get_property(properties GLOBAL PROPERTY _proctor_rocprofiler_properties)
   set(
     keywords
     ${flags}
@@ -55,8 +77,12 @@ endfunction()
 macro(_proctor_rocprofiler_take)
   set(is_full FALSE)
   if(keyword STREQUAL "" OR (keyword IN_LIST singles AND NOT _proctor_arg_${keyword} STREQUAL ""))
-    _proctor_is_unclosed(unclosed "${_proctor_arg_${keyword}}")
-    if(NOT unclosed)
+    # An unquoted `$<condition:a;b>` arrives in two.
+    set(rest "${_proctor_arg_${keyword}}")
+    while(rest MATCHES "[$]<[^<>]*>")
+      string(REGEX REPLACE "[$]<[^<>]*>" "" rest "${rest}")
+    endwhile()
+    if(NOT rest MATCHES "[$]<")
       set(is_full TRUE)
     endif()
   endif()

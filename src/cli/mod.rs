@@ -2,6 +2,7 @@
 
 mod common;
 mod compare;
+mod configure;
 mod debug;
 mod discover;
 mod drain;
@@ -18,7 +19,6 @@ mod rank;
 mod remove;
 mod report;
 mod run;
-mod unpack;
 
 use std::process::ExitCode;
 
@@ -71,7 +71,7 @@ enum Command {
     /// Write the CMake package, where find_package(Proctor) will find it
     InstallCmake(install_cmake::Arguments),
     #[command(hide = true)]
-    Unpack(unpack::Arguments),
+    Configure(configure::Arguments),
     #[command(hide = true)]
     InstallTests(install_tests::Arguments),
     #[command(hide = true)]
@@ -104,7 +104,7 @@ pub fn main() -> ExitCode {
         Command::Completions { shell } => (manual::completions(&Cli::command(), shell), TOOL_ERROR),
         Command::Man => (manual::man(&Cli::command()), TOOL_ERROR),
         Command::InstallCmake(arguments) => (install_cmake::main(&arguments), 1),
-        Command::Unpack(arguments) => (unpack::main(&arguments), 1),
+        Command::Configure(arguments) => (configure::main(&arguments), 1),
         Command::InstallTests(arguments) => (install_tests::main(&arguments), 1),
         // Not 125, which a test that expects a nonzero status would take for the program's.
         Command::Exec(arguments) => (exec::main(arguments), 127),

@@ -8,8 +8,38 @@ use super::merged::Environment;
 use super::variable::{Origin, Variable};
 use crate::text::Text;
 
-const OPERATIONS: &str = "reset, set, unset, string_append, string_prepend, path_list_append, \
-                          path_list_prepend, cmake_list_append, cmake_list_prepend";
+#[derive(Clone, Copy)]
+pub enum Operation {
+    Reset,
+    Set,
+    Unset,
+    /// Each with the separator.
+    Append(&'static str),
+    Prepend(&'static str),
+}
+
+impl Operation {
+    pub const EXPECTED: &str = "NAME=operation:value, with reset, set, unset, or string, path_list \
+                                or cmake_list and _append or _prepend";
+
+    /// Splits `operation:value`.
+    pub fn parse(change: &Text) -> Option<(Self, Text)> {
+        let colon = memchr::memchr(b':', change.bytes())?;
+        let operation = match &change.bytes()[..colon] {
+            b"reset" => Self::Reset,
+            b"set" => Self::Set,
+            b"unset" => Self::Unset,
+            b"string_append" => Self::Append(""),
+            b"string_prepend" => Self::Prepend(""),
+            b"path_list_append" => Self::Append(":"),
+            b"path_list_prepend" => Self::Prepend(":"),
+            b"cmake_list_append" => Self::Append(";"),
+            b"cmake_list_prepend" => Self::Prepend(";"),
+            _ => return None,
+        };
+        Some((operation, Text::from_bytes(&change.bytes()[colon + 1..])))
+    }
+}
 
 /// Applies modifications in order, and remembers what `reset` returns to.
 #[derive(Default)]
@@ -25,31 +55,25 @@ impl Modifier {
         name: &Text,
         change: &Text,
     ) -> Result<()> {
-        let Some(colon) = memchr::memchr(b':', change.bytes()) else {
-            bail!("the modification of {name} has no operation; write {name}=OPERATION:value");
+        let Some((operation, given)) = Operation::parse(change) else {
+            let word = change.entries(b":").next().unwrap_or_default();
+            bail!("unknown operation \"{word}\" on {name}; expected {}", Operation::EXPECTED);
         };
-        let operation = String::from_utf8_lossy(&change.bytes()[..colon]);
-        let given = Text::from_bytes(&change.bytes()[colon + 1..]);
         let variable = environment.consult(name);
         let unmodified = self.unmodified.entry(name.clone()).or_insert_with(|| variable.clone());
         let current = variable.value.clone().unwrap_or_default();
         let joined = |pieces: [Text; 2], separator: &str| {
             Some(Text::join(pieces.into_iter().filter(|piece| !piece.is_empty()), separator))
         };
-        let value = match &*operation {
-            "reset" => {
+        let value = match operation {
+            Operation::Reset => {
                 *variable = unmodified.clone();
                 return Ok(());
             }
-            "set" => Some(given),
-            "unset" => None,
-            "string_append" => joined([current, given], ""),
-            "string_prepend" => joined([given, current], ""),
-            "path_list_append" => joined([current, given], ":"),
-            "path_list_prepend" => joined([given, current], ":"),
-            "cmake_list_append" => joined([current, given], ";"),
-            "cmake_list_prepend" => joined([given, current], ";"),
-            other => bail!("unknown operation \"{other}\" on {name}; known: {OPERATIONS}"),
+            Operation::Set => Some(given),
+            Operation::Unset => None,
+            Operation::Append(separator) => joined([current, given], separator),
+            Operation::Prepend(separator) => joined([given, current], separator),
         };
         *variable = unmodified.clone();
         variable.replace(value, Origin::Modified);

@@ -7,12 +7,13 @@ use serde::Serialize;
 
 use super::preview::Preview;
 use crate::env::{self, Variable};
+use crate::keywords::values::Leftovers;
 use crate::plan::{Plan, Producers};
 use crate::preload::PreloadedLibrary;
 use crate::record::When;
 use crate::spec::{LoadedSpec, Rules, given};
 use crate::text::{Text, shell_words};
-use crate::verdict::{Leftovers, PatternRole};
+use crate::verdict::PatternRole;
 
 /// With its secrets masked.
 #[derive(Serialize)]

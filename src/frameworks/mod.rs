@@ -17,6 +17,7 @@ pub use case_list::CaseList;
 pub use cases::{Case, CaseOutcome, CaseReport, CaseResult};
 pub use framework::{CaseName, CommandContext, Framework, Selection, SupportFile, Task};
 pub use known::{ALL, named_in, of};
+pub use registration::discovery_script;
 pub use session::{observe, prepare, task};
 pub use shared::{SharedResults, scale_timeout};
 pub use stored::take_result;

@@ -7,17 +7,22 @@ use super::case_list::CaseList;
 use super::cases::Case;
 use super::framework::{CaseName, Framework};
 use super::known;
-use crate::listfile;
+use crate::listfile::{Script, quote};
 use crate::spec::{CaseTests, LoadedSpec, RunMode};
 use crate::text::Text;
 
-fn call<'a>(script: &mut Vec<u8>, command: &str, arguments: impl Iterator<Item = &'a Text>) {
-    script.extend(command.bytes().chain([b'(']));
-    for argument in arguments {
-        script.extend(listfile::quote(std::slice::from_ref(argument), ""));
-        script.push(b' ');
-    }
-    script.extend(b")\n");
+/// The script by which CTest asks for the cases' tests. `discover` are the words, as CMake code, that
+/// run `proctor discover`.
+pub fn discovery_script(discover: &[u8], prefix: &Text) -> Vec<u8> {
+    let fill = |piece: &str| {
+        let prefix = quote(std::slice::from_ref(prefix), "");
+        Text::new(piece).replace(b"@prefix@", &prefix).bytes().to_vec()
+    };
+    include_str!("discover.cmake.in")
+        .split("@discover@")
+        .map(fill)
+        .collect::<Vec<_>>()
+        .join(discover)
 }
 
 /// A name starts with its file where that is asked for or tells two cases apart.
@@ -54,20 +59,16 @@ pub fn script(list: &CaseList, test: &LoadedSpec, proctor: &Path) -> Vec<u8> {
     let mut run = vec![Text::new(proctor), "run".into(), Text::new(&test.layout.spec)];
     run.extend(test.config.iter().map(|config| Text::new(format!("--config={config}"))));
 
-    let mut script = Vec::new();
+    let mut script = Script::default();
     for (name, key) in &tests {
-        call(
-            &mut script,
-            "add_test",
-            [name].into_iter().chain(&run).chain([&Text::new(format!("--case={key}"))]),
-        );
+        let option = Text::new(format!("--case={key}"));
+        script.call("add_test", [name].into_iter().chain(&run).chain([&option]));
     }
     let keyword = Text::new("PROPERTIES");
     let given = properties.chunks_exact(2).filter(|pair| !pair[1].is_empty()).flatten();
-    call(
-        &mut script,
+    script.call(
         "set_tests_properties",
         tests.iter().map(|(name, _)| name).chain([&keyword]).chain(given),
     );
-    script
+    script.0
 }

@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::spec::{self, Layout, LoadedSpec};
+use crate::spec::{self, Layout, LoadedSpec, ProducerIndex, given};
 use crate::text::Text;
 use crate::{ctest, plan};
 use fixtures::{foreign_fixture, missing_dependency_warnings, refuse_foreign_fixtures};
@@ -29,16 +29,20 @@ use write::Inventory;
 
 pub use request::InstallRequest;
 
-/// The name under which CMake saves each values file as it is before it generates.
-const UNEXPANDED: &str = "unexpanded";
+/// The configuration under which each values file is saved as it is before CMake generates.
+pub const UNEXPANDED: &str = "unexpanded";
 
 /// Reports the mistakes that show before anything is generated or built.
-pub fn check(request: &InstallRequest) -> Result<()> {
+pub fn check(request: &InstallRequest) -> Vec<anyhow::Error> {
+    check_each(request).unwrap_or_else(|error| vec![error])
+}
+
+fn check_each(request: &InstallRequest) -> Result<Vec<anyhow::Error>> {
     let load = |path: &Text| spec::load(&Layout::of(path.path()), Some(UNEXPANDED));
     let tests = request.specs.iter().map(load).collect::<Result<Vec<_>>>()?;
     let paths = PathMap::new(request, &tests)?;
     let mut manifest = InstallManifest::new(&paths, &tests, &request.files)?;
-    tests.iter().try_for_each(|test| relocated(test, &mut manifest).map(drop))
+    Ok(tests.iter().filter_map(|test| relocated(test, &mut manifest).err()).collect())
 }
 
 /// Makes the copy in `stage`, and removes the last install from `destination`. Returns warnings.
@@ -63,9 +67,18 @@ pub fn stage(
     }
 
     let mut tests = BTreeMap::new();
-    let mut enabled = Vec::new();
+    let (mut enabled, mut index) = (Vec::new(), None);
     for (test, call) in ours.iter().filter_map(|test| Some((test, test.call.as_ref()?))) {
-        let loaded = spec::load(&Layout::of(&call.spec), call.config.as_deref())?;
+        let mut loaded = spec::load(&Layout::of(&call.spec), call.config.as_deref())?;
+        // Its fixtures are known by now, so it can list its producers itself.
+        if let Some(path) = given(&loaded.spec.producer_index) {
+            let index = match &mut index {
+                Some(index) => index,
+                unread => unread.insert(ProducerIndex::read(path.path())?),
+            };
+            let required = loaded.spec.fixtures_required.as_deref().unwrap_or_default();
+            index.complete(&mut loaded.spec.producers, required);
+        }
         if !call.stop && !test.is_disabled() && !plan::is_disabled(&loaded.spec)? {
             enabled.push(loaded.clone());
         }

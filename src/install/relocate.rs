@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::manifest::{InstallManifest, PathUse};
 use super::paths::{DELIMITERS, PathMap};
+use crate::keywords::{self, Kind, Paths};
 use crate::listfile::is_binary_dir;
 use crate::os::host;
 use crate::spec::{self, LoadedSpec, Spec, given};
@@ -34,6 +35,9 @@ impl<'a, 'p> Relocation<'a, 'p> {
                 format!("{} lies outside the build tree", test.binary_dir.display())
             })?;
         let mut spec: Map<String, Value> = serde_json::from_str(&test.json)?;
+        if spec.remove("producer_index").is_some() {
+            spec.insert("producers".into(), json!(test.spec.producers));
+        }
         self.members(&mut spec, Some(&test.binary_dir))?;
         spec.insert("root".into(), home.iter().map(|_| "..").collect::<Vec<_>>().join("/").into());
         Ok(spec.into())
@@ -51,25 +55,31 @@ impl<'a, 'p> Relocation<'a, 'p> {
             None => working.map(Path::to_owned),
         };
         for (key, value) in object {
-            let values = match value {
-                Value::Array(items) => &mut items[..],
-                value => std::slice::from_mut(value),
-            };
-            for (index, value) in values.iter_mut().enumerate() {
-                match value {
-                    Value::Object(inner) if !inner.contains_key("bytes") => {
-                        self.members(inner, working.as_deref())?;
-                    }
-                    Value::String(_) | Value::Object(_) => {
-                        let text = Text::deserialize(&*value)?;
-                        let pieces = self.value(key, index, text, working.as_deref());
-                        *value = spec::rooted(
-                            &pieces.with_context(|| format!("in {}", key.to_uppercase()))?,
-                        );
-                    }
-                    _ => {}
-                }
+            let relocated = self.member(key, 0, value, working.as_deref());
+            relocated.with_context(|| format!("in {}", key.to_uppercase()))?;
+        }
+        Ok(())
+    }
+
+    /// `index` is the value's place in its array.
+    fn member(
+        &mut self,
+        key: &str,
+        index: usize,
+        value: &mut Value,
+        working: Option<&Path>,
+    ) -> Result<()> {
+        match value {
+            Value::Array(items) => {
+                let mut items = items.iter_mut().enumerate();
+                items.try_for_each(|(index, item)| self.member(key, index, item, working))?;
             }
+            Value::Object(inner) if !inner.contains_key("bytes") => self.members(inner, working)?,
+            Value::String(_) | Value::Object(_) => {
+                *value =
+                    spec::rooted(&self.value(key, index, Text::deserialize(&*value)?, working)?);
+            }
+            _ => {}
         }
         Ok(())
     }
@@ -86,20 +96,18 @@ impl<'a, 'p> Relocation<'a, 'p> {
             [] | [b'<' | b'$', ..] => text.clone(),
             _ => Text::new(directory.join(text.path())),
         };
-        let (text, usage) = match (key, index) {
-            ("name" | "validates" | "prefix" | "fixtures_setup" | "fixtures_required", _) => {
-                return Ok(vec![text]);
-            }
-            _ if key.ends_with("_expression") || key == "wait_for_output" => {
+        let (text, usage) = match (paths_in(key), index) {
+            (Paths::None, _) => return Ok(vec![text]),
+            _ if keywords::of_key(key).is_some_and(|keyword| keyword.kind == Kind::Pattern) => {
                 if let Some(tree) = paths.tree_named_in(text.bytes(), |_| true) {
                     bail!("a pattern holds {}; match only the end of the path", tree.display());
                 }
                 return Ok(vec![text]);
             }
-            ("mpiexec" | "launcher" | "test_launcher", 0) if is_external(paths, &text) => {
+            (Paths::Launcher, 0) if is_external(paths, &text) => {
                 return Ok(vec![Text::new(text.path().file_name().unwrap_or_default())]);
             }
-            ("python", _) => {
+            _ if key == "python" => {
                 if let Some(framework) = frameworks::of(&test.spec)
                     && test.spec.test_paths.is_empty()
                 {
@@ -108,9 +116,11 @@ impl<'a, 'p> Relocation<'a, 'p> {
                 }
                 return Ok(vec!["python3".into()]);
             }
-            ("test_paths", _) | ("compare", 1) => (from(&test.source_dir), PathUse::Input),
-            ("python_path", _) => (from(&test.source_dir), PathUse::Modules),
-            ("working_directory", _) => {
+            (Paths::ReadFromSource, _) | (Paths::WrittenThenSource, 1..) => {
+                (from(&test.source_dir), PathUse::Input)
+            }
+            (Paths::Modules, _) => (from(&test.source_dir), PathUse::Modules),
+            (Paths::WorkingDirectory, _) => {
                 let directory = from(&test.binary_dir);
                 let usage = if is_binary_dir(directory.path()) {
                     PathUse::Location
@@ -119,10 +129,8 @@ impl<'a, 'p> Relocation<'a, 'p> {
                 };
                 (directory, usage)
             }
-            ("build_dir" | "binary_dir" | "source_dir" | "producers" | "properties", _)
-            | ("outputs" | "stdout_file" | "stderr_file" | "wait_for_file", _)
-            | ("compare", 0) => (text, PathUse::Location),
-            _ => (text, PathUse::Input),
+            (Paths::Written | Paths::WrittenThenSource, _) => (text, PathUse::Location),
+            (Paths::Read | Paths::Launcher, _) => (text, PathUse::Input),
         };
         if let Some(name) = name_on_path(paths, &text) {
             return Ok(vec![name]);
@@ -286,4 +294,14 @@ pub fn disabled(test: &LoadedSpec) -> Value {
 
 pub(super) fn cannot_move(test: &Text) -> String {
     format!("the test {test} cannot be moved")
+}
+
+/// As the table says, and for the keys that are no keywords.
+fn paths_in(key: &str) -> Paths {
+    match key {
+        "name" | "validates" | "prefix" => Paths::None,
+        "mpiexec" | "test_launcher" => Paths::Launcher,
+        "build_dir" | "binary_dir" | "source_dir" | "producers" => Paths::Written,
+        _ => keywords::of_key(key).map_or(Paths::Read, |keyword| keyword.paths),
+    }
 }

@@ -4,12 +4,12 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::text::Text;
 
-/// One call of `proctor_install_tests`, as the CMake package wrote it down.
-#[derive(Deserialize)]
+/// One call of `proctor_install_tests`, as configure wrote it down.
+#[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct InstallRequest {
     pub source_dir: Text,

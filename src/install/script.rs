@@ -9,6 +9,7 @@ use super::manifest::{InstallManifest, PathUse};
 use super::relocate::{cannot_move, pieces};
 use crate::ctest::{RegisteredTest, TEST_FILE};
 use crate::env::typed;
+use crate::frameworks;
 use crate::listfile::quote;
 use crate::text::Text;
 
@@ -79,10 +80,8 @@ fn register(
         );
     }
     if let Some(prefix) = discovers(&call.spec).filter(|_| !test.is_disabled()) {
-        let discovery = Text::new(include_str!("../../cmake/private/discover.cmake.in"))
-            .replace(b"@discover@", &[b"proctor discover ", &spec[..]].concat())
-            .replace(b"@prefix@", &quote(&[prefix], ""));
-        script.extend(discovery.bytes());
+        let discover = [b"proctor discover ", &spec[..]].concat();
+        script.extend(frameworks::discovery_script(&discover, &prefix));
     }
     Ok(script)
 }

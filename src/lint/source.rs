@@ -6,16 +6,13 @@ use anyhow::Result;
 
 use super::finding::{Fault, Finding, fault, place};
 use crate::env::typed;
+use crate::keywords::{Keyword, Kind, PROPERTIES, Shape, Version};
 use crate::listfile::{self, Argument, DeclaredTest};
 use crate::pattern::{self, Dialect, Pattern};
 use crate::text::Text;
 
-const PATTERNS: [&str; 4] = [
-    "PASS_REGULAR_EXPRESSION",
-    "FAIL_REGULAR_EXPRESSION",
-    "SKIP_REGULAR_EXPRESSION",
-    "REQUIRE_REGULAR_EXPRESSION",
-];
+const PASS: &str = "PASS_REGULAR_EXPRESSION";
+const FAIL: &str = "FAIL_REGULAR_EXPRESSION";
 const LAUNCHERS: [&str; 9] = [
     "mpiexec",
     "mpirun",
@@ -47,7 +44,8 @@ fn patterns(test: &DeclaredTest) -> Vec<Fault> {
         .values_of("REGEX_SYNTAX")
         .next()
         .map_or(Some(Dialect::CMake), |word| word.word().parse().ok());
-    let values = PATTERNS.into_iter().flat_map(|name| test.values_of(name));
+    let lists = Keyword::all().filter(|it| it.kind == Kind::Pattern && it.shape == Shape::List);
+    let values = lists.flat_map(|keyword| test.values_of(keyword.name));
     values.filter_map(|value| check_pattern(test, value, dialect?)).collect()
 }
 
@@ -100,9 +98,9 @@ fn exit_status(test: &DeclaredTest) -> Vec<Fault> {
         .filter(|setting| setting.values.first().map_or(test.is_proctors, is_on));
     let any_status = !test.is_proctors
         || test.values_of("EXIT_CODE").any(|code| code.word().eq_ignore_ascii_case("any"));
-    let pass = test.settings_of(PATTERNS[0]).next().filter(|_| has_pattern(test, PATTERNS[0]));
+    let pass = test.settings_of(PASS).next().filter(|_| has_pattern(test, PASS));
     match (will_fail, pass) {
-        (Some(setting), _) if PATTERNS[..2].iter().any(|name| has_pattern(test, name)) => {
+        (Some(setting), _) if [PASS, FAIL].iter().any(|name| has_pattern(test, name)) => {
             let what = if test.is_proctors {
                 "WILL_FAIL inverts only the exit status, not the patterns"
             } else {
@@ -182,10 +180,11 @@ fn spelling(test: &DeclaredTest) -> Vec<Fault> {
             )
         })
     };
+    let properties = || PROPERTIES.iter().map(|property| property.name);
     let mut faults = Vec::new();
     for setting in &test.settings {
         if !setting.tests.is_empty() {
-            faults.extend(near(setting.name, &mut listfile::properties(), |_| 2));
+            faults.extend(near(setting.name, &mut properties(), |_| 2));
             continue;
         }
         // Among values, only a word in capitals that is very near can be told from a real one.
@@ -197,7 +196,7 @@ fn spelling(test: &DeclaredTest) -> Vec<Fault> {
         for word in setting.values.iter().filter(is_capitals) {
             faults.extend(near(
                 word,
-                &mut listfile::keywords().chain(listfile::properties()),
+                &mut Keyword::names(Version::NEWEST).chain(properties()),
                 |meant| if meant.contains('_') { 2 } else { 1 },
             ));
         }

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use cmake_parser::command::project::SetTestsProperties;
 use cmake_parser::{CMake, CMakeParse, Token};
 
-use super::keywords::is_keyword;
 use super::reader::{Argument, Command, Document};
+use crate::keywords;
+use crate::keywords::Function::{self, Execute, Service, Step, Validate};
 
 /// cmake-parser has this command, with private fields.
 #[derive(CMake)]
@@ -100,12 +101,9 @@ pub fn tests<'d>(document: &'d Document<'d>) -> Vec<DeclaredTest<'d>> {
         (name.inside, if name.value().is_some() { &[][..] } else { &call.blocks[..] })
     };
     for call in &document.commands {
-        let added = match call.name.as_str() {
-            "add_test" => plain_test(call),
-            "proctor_add_execute_test"
-            | "proctor_add_validate_test"
-            | "proctor_add_step"
-            | "proctor_add_service" => proctor_test(call),
+        let added = match Function::of_command(&call.name) {
+            Some(function @ (Execute | Validate | Step | Service)) => proctor_test(call, function),
+            _ if call.name == "add_test" => plain_test(call),
             _ => None,
         };
         if let Some(test) = added {
@@ -160,11 +158,11 @@ fn plain_test<'d>(call: &'d Command<'d>) -> Option<DeclaredTest<'d>> {
     Some(test)
 }
 
-fn proctor_test<'d>(call: &'d Command<'d>) -> Option<DeclaredTest<'d>> {
+fn proctor_test<'d>(call: &'d Command<'d>, function: Function) -> Option<DeclaredTest<'d>> {
     let (name, words) = call.arguments.split_first()?;
     let mut test = DeclaredTest { is_proctors: true, ..DeclaredTest::new(name, Some(call)) };
     for word in words {
-        if is_keyword(&word.word()) {
+        if keywords::find(word.inside).is_some_and(|keyword| keyword.since(function).is_some()) {
             test.settings.push(TestSetting {
                 name: word,
                 values: Vec::new(),

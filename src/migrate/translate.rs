@@ -2,22 +2,13 @@
 
 use super::variables::{self, Risk};
 use crate::env::typed;
-use crate::listfile::{self, Argument, Command, DeclaredTest, Document};
+use crate::keywords::{self, Effect, PLACEHOLDERS};
+use crate::listfile::{Argument, Command, DeclaredTest, Document};
 use crate::pattern::{Dialect, Pattern};
 use crate::text::Text;
 
 const PASS: &str = "PASS_REGULAR_EXPRESSION";
 const FAIL: &str = "FAIL_REGULAR_EXPRESSION";
-/// With those for scheduling, the properties that are keywords of the same name and meaning.
-const KEYWORDS: [&str; 7] = [
-    PASS,
-    FAIL,
-    "SKIP_REGULAR_EXPRESSION",
-    "SKIP_RETURN_CODE",
-    "TIMEOUT",
-    "WORKING_DIRECTORY",
-    "ENVIRONMENT_MODIFICATION",
-];
 /// Commands that cannot change a variable.
 const INERT: [&str; 5] =
     ["add_test", "set_tests_properties", "set_property", "message", "proctor_add_execute_test"];
@@ -81,20 +72,14 @@ pub fn keywords<'d>(
             {
                 return Err("it has two working directories".into());
             }
-            "ENVIRONMENT" => lines.push(line("OWNED_ENVIRONMENT")),
-            name if KEYWORDS.contains(&name) || listfile::SCHEDULING.contains(&name) => {
-                lines.push(line(name))
-            }
-            name if name.starts_with("TIMEOUT_")
-                || listfile::is_keyword(name)
-                || values.len() > 1 =>
-            {
-                return Err(format!("its {name} has no equivalent"));
-            }
-            name if !listfile::properties().any(|known| known == name) => {
-                return Err(format!("{name} is not a property that CTest knows"));
-            }
-            name => others.push(line(name)),
+            name => match keywords::property(name).map(|it| (it.effect, it.equivalent())) {
+                Some((_, Some(keyword))) => lines.push(line(keyword)),
+                Some((Effect::Plain, _)) if values.len() == 1 => others.push(line(name)),
+                None if keywords::find(name).is_none() => {
+                    return Err(format!("{name} is not a property that CTest knows"));
+                }
+                _ => return Err(format!("its {name} has no equivalent")),
+            },
         }
     }
     lenient.extend(has(PASS).then_some(ANY_EXIT));
@@ -271,22 +256,17 @@ pub fn literally(word: &Argument) -> Vec<u8> {
     if variables::is_like_a_keyword(&text) {
         return format!("$<1:{text}>").into();
     }
-    let names = [
-        "LT>",
-        "OUTPUT_DIR>",
-        "OUTPUT_DIR:",
-        "LOG>",
-        "LOG:",
-        "RANK>",
-        "PID>",
-        "PORT:",
-        "ENV:",
-        "MATRIX:",
-    ];
-    let escape = |text: Text, name: &&str| {
-        text.replace(format!("<{name}").as_bytes(), format!("<LT>{name}").as_bytes())
+    // By how they start, since a variable or an expression may complete one.
+    let starts = PLACEHOLDERS.iter().flat_map(|placeholder| {
+        let ends = [(placeholder.stands_alone, '>'), (placeholder.takes_argument, ':')];
+        ends.into_iter()
+            .filter(|&(is_valid, _)| is_valid)
+            .map(|(_, end)| format!("{}{end}", placeholder.name))
+    });
+    let escape = |text: Text, start: String| {
+        text.replace(format!("<{start}").as_bytes(), format!("<LT>{start}").as_bytes())
     };
-    names.iter().fold(Text::from_bytes(word.raw), escape).bytes().to_vec()
+    starts.fold(Text::from_bytes(word.raw), escape).bytes().to_vec()
 }
 
 /// What a test gains once one of [`Translation::lenient`] is removed from it.

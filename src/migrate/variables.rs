@@ -1,6 +1,7 @@
 //! Whether a variable could turn into one of Proctor's keywords, as far as one file shows.
 
-use crate::listfile::{self, Argument, Document};
+use crate::keywords::{self, Keyword, Version};
+use crate::listfile::{Argument, Document};
 
 const MOST_HOPS: usize = 4;
 
@@ -45,7 +46,7 @@ fn follow(document: &Document, word: &Argument, hops: usize) -> Risk {
         let text = value.word();
         let is_special = |piece: &str| {
             ["NAME", "CONFIGURATIONS"].contains(&piece)
-                || listfile::properties().any(|known| known == piece)
+                || keywords::property(piece).is_some()
                 || is_like_a_keyword(piece)
         };
         match hops {
@@ -64,10 +65,11 @@ fn follow(document: &Document, word: &Argument, hops: usize) -> Risk {
 
 /// A keyword, or a word that Proctor would take for a misspelt one.
 pub fn is_like_a_keyword(word: &str) -> bool {
-    let is_capitals = word.starts_with(|c: char| c.is_ascii_uppercase())
-        && word.bytes().all(|b| b.is_ascii_uppercase() || b.is_ascii_digit() || b == b'_');
     let is_near = |keyword: &str| {
         keyword == word || word.len() > 4 && strsim::levenshtein(keyword, word) <= 2
     };
-    is_capitals && (listfile::keywords().any(is_near) || word.contains("_REGEX") || word == "ENV")
+    keywords::is_capitals(word.as_bytes())
+        && (Keyword::names(Version::NEWEST).any(is_near)
+            || word.contains("_REGEX")
+            || word == "ENV")
 }

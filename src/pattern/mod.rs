@@ -14,6 +14,7 @@ mod normalize;
 mod scanner;
 mod syntax;
 
+pub use cmake::perl_habit;
 pub use compiled::Pattern;
 pub use eager::EagerMatcher;
 pub use error::{Error, MAX_PATTERNS};

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::expander::Expander;
-use super::placeholder;
+use super::patterns;
 use super::values::scalar;
 use crate::env::typed;
+use crate::keywords::values::{self, Leftovers};
 use crate::pattern::LineFilter;
 use crate::record::When;
 use crate::spec::{Spec, given};
@@ -36,22 +37,13 @@ impl fmt::Display for Condition {
 /// All of them must come true.
 pub(super) fn all(spec: &Spec, expander: &mut Expander) -> Result<Vec<Condition>> {
     let mut conditions = Vec::new();
-    if let Some(source) = given(&spec.wait_for_output).map(placeholder::fill_pattern).transpose()? {
-        let dialect = scalar("REGEX_SYNTAX", &spec.regex_syntax, typed::word)?.unwrap_or_default();
-        let pattern = LineFilter::new(std::slice::from_ref(&source), dialect)
-            .context("invalid WAIT_FOR_OUTPUT")?;
+    if let Some(source) = given(&spec.wait_for_output) {
+        let (source, pattern) = patterns::awaited(spec, source)?;
         conditions.push(Condition::Output(source, pattern));
     }
     conditions.extend(expander.paths(given(&spec.wait_for_file))?.into_iter().map(Condition::File));
     let port = given(&spec.wait_for_port).map(|port| expander.text(port)).transpose()?;
-    let number = |text: &Text| {
-        text.lossy()
-            .parse()
-            .ok()
-            .filter(|&port| port > 0)
-            .ok_or("a port, such as <PORT:name>".into())
-    };
-    conditions.extend(scalar("WAIT_FOR_PORT", &port, number)?.map(Condition::Port));
+    conditions.extend(scalar("WAIT_FOR_PORT", &port, values::port)?.map(Condition::Port));
     Ok(conditions)
 }
 
@@ -63,17 +55,15 @@ pub fn when(step: &Spec) -> Result<When> {
         (false, false, true) => When::After,
         _ => bail!("a step needs exactly one of BEFORE, DURING and AFTER"),
     };
-    let only_during =
-        [&step.signal, &step.wait_for_output, &step.wait_for_file, &step.wait_for_port];
-    ensure!(
-        when == When::During || only_during.iter().all(|value| given(value).is_none()),
-        "SIGNAL and WAIT_FOR need DURING"
-    );
-    let keeps = given(&step.leftovers).is_some_and(|word| word.0.eq_ignore_ascii_case("keep"));
-    ensure!(
-        when != When::During || !keeps,
-        "a DURING step cannot keep processes; start them in a BEFORE step"
-    );
+    let only_during = [
+        ("SIGNAL", &step.signal),
+        ("WAIT_FOR_OUTPUT", &step.wait_for_output),
+        ("WAIT_FOR_FILE", &step.wait_for_file),
+        ("WAIT_FOR_PORT", &step.wait_for_port),
+    ];
+    if let Some((keyword, _)) = only_during.iter().find(|(_, value)| given(value).is_some()) {
+        ensure!(when == When::During, "{keyword} needs DURING");
+    }
     ensure!(when == When::After || !step.always, "ALWAYS needs AFTER");
     ensure!(
         step.command.is_empty() != given(&step.signal).is_none(),
@@ -81,4 +71,13 @@ pub fn when(step: &Spec) -> Result<When> {
     );
     ensure!(step.steps.is_empty() && step.ranks.is_none(), "a step cannot have steps or ranks");
     Ok(when)
+}
+
+pub fn check_leftovers(spec: &Spec) -> Result<()> {
+    let keeps = given(&spec.leftovers).map(typed::word) == Some(Ok(Leftovers::Keep));
+    ensure!(
+        !(spec.during && keeps),
+        "a DURING step cannot keep processes; start them in a BEFORE step"
+    );
+    Ok(())
 }

@@ -1,15 +1,16 @@
 //! The spec's verdict keywords, checked and compiled.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 
-use super::placeholder;
 use super::timing::Timing;
 use super::values::{flag, scalar};
+use super::{condition, patterns};
 use crate::env::typed;
-use crate::pattern::{self, Dialect, Pattern};
+use crate::keywords::values::{self, ExitCodes};
+use crate::pattern::{self, Pattern};
 use crate::preload;
-use crate::spec::{Rules, Spec};
-use crate::text::{Text, excerpt};
+use crate::spec::Spec;
+use crate::text::Text;
 use crate::verdict::{Exit, Expectations, PatternRole};
 
 const ALL_PATTERNS_MEMORY: usize = 64 << 20;
@@ -22,16 +23,13 @@ const SANITIZER_REPORT: &str = "(?-u)(ERROR|FATAL): [A-Za-z]+Sanitizer\
     |ASan runtime does not come first\
     |[0-9>)]: runtime error: ";
 
-fn code(text: &Text) -> Result<u8, String> {
-    text.lossy().parse().map_err(|_| "a number from 0 to 255".into())
-}
-
 pub fn of(
     spec: &Spec,
     timing: &Timing,
     preloaded: bool,
     warnings: &mut Vec<String>,
 ) -> Result<Expectations> {
+    condition::check_leftovers(spec)?;
     let mut patterns = user_patterns(spec, warnings)?;
     if !spec.allow_sanitizer_reports {
         let literals = &["Sanitizer", "ASan runtime", ": runtime error: "];
@@ -48,52 +46,48 @@ pub fn of(
     Ok(Expectations {
         exit: exit(spec)?,
         patterns,
-        skip_code: scalar("SKIP_RETURN_CODE", &spec.skip_return_code, code)?,
+        skip_code: scalar("SKIP_RETURN_CODE", &spec.skip_return_code, values::code)?,
         leftovers: scalar("LEFTOVERS", &spec.leftovers, typed::word)?.unwrap_or_default(),
         timeout: timing.timeout,
         has_pass_patterns: !spec.pass_regular_expression.is_empty(),
     })
 }
 
-fn exit(spec: &Spec) -> Result<Exit> {
+/// How the command must end.
+pub fn exit(spec: &Spec) -> Result<Exit> {
     let signal = scalar("EXIT_SIGNAL", &spec.exit_signal, typed::word)?;
-    match (&spec.exit_code[..], signal, flag("WILL_FAIL", &spec.will_fail)?) {
+    let read = |word: &Text| {
+        values::exit_codes(word)
+            .map_err(|expected| anyhow!("EXIT_CODE is \"{word}\"; expected {expected}"))
+    };
+    let codes = spec.exit_code.iter().map(read).collect::<Result<Vec<_>>>()?;
+    match (&codes[..], signal, flag("WILL_FAIL", &spec.will_fail)?) {
         ([], None, false) => Ok(Exit::Codes(vec![0])),
-        ([], None, true) => Ok(Exit::Nonzero),
+        ([], None, true) | ([ExitCodes::Nonzero], None, false) => Ok(Exit::Nonzero),
         ([], Some(signal), false) => Ok(Exit::Signal(signal)),
-        ([word], None, false) if word.0.eq_ignore_ascii_case("nonzero") => Ok(Exit::Nonzero),
-        ([word], None, false) if word.0.eq_ignore_ascii_case("any") => Ok(Exit::Any),
-        (words, None, false) => {
-            let invalid = |word| {
-                anyhow!(
-                    "EXIT_CODE is \"{word}\"; expected numbers from 0 to 255, or nonzero or any alone"
-                )
+        ([ExitCodes::Any], None, false) => Ok(Exit::Any),
+        (_, None, false) => {
+            let range = |codes| match codes {
+                ExitCodes::Range(range) => Ok(range),
+                _ => bail!("EXIT_CODE takes numbers, or else nonzero or any alone"),
             };
-            let range = |word: &Text| {
-                let text = word.lossy();
-                let (low, high) = text.split_once('-').unwrap_or((&text, &text));
-                code(&low.into())
-                    .ok()
-                    .zip(code(&high.into()).ok())
-                    .filter(|(low, high)| low <= high)
-                    .map(|(low, high)| low..=high)
-            };
-            let ranges = words
-                .iter()
-                .map(|word| range(word).ok_or_else(|| invalid(word)))
-                .collect::<Result<Vec<_>>>()?;
+            let ranges = codes.into_iter().map(range).collect::<Result<Vec<_>>>()?;
             Ok(Exit::Codes(ranges.into_iter().flatten().collect()))
         }
-        _ => bail!("EXIT_CODE, EXIT_SIGNAL and WILL_FAIL contradict each other; give one"),
+        (.., false) => bail!("EXIT_CODE and EXIT_SIGNAL contradict each other; keep one"),
+        _ => bail!(
+            "WILL_FAIL means EXIT_CODE nonzero, which contradicts EXIT_CODE and EXIT_SIGNAL; keep one"
+        ),
     }
 }
 
 fn user_patterns(spec: &Spec, warnings: &mut Vec<String>) -> Result<Vec<(PatternRole, Pattern)>> {
-    let dialect: Dialect =
-        scalar("REGEX_SYNTAX", &spec.regex_syntax, typed::word)?.unwrap_or_default();
+    let later = spec.later_pass_regular_expression.iter().filter(|list| !list.is_empty());
+    let later = later.map(|list| patterns::any_of(spec, list)).collect::<Result<Vec<_>>>()?;
     let lists = [
         (PatternRole::Pass, "pass", &spec.pass_regular_expression),
         (PatternRole::Require, "required", &spec.require_regular_expression),
+        (PatternRole::Require, "pass", &later),
         (PatternRole::Fail, "fail", &spec.fail_regular_expression),
         (PatternRole::Skip, "skip", &spec.skip_regular_expression),
     ];
@@ -106,8 +100,7 @@ fn user_patterns(spec: &Spec, warnings: &mut Vec<String>) -> Result<Vec<(Pattern
     let (mut patterns, mut memory) = (Vec::new(), 0);
     for (role, kind, sources) in lists {
         for source in sources {
-            let compiled = compile(spec, source, dialect)
-                .with_context(|| format!("invalid {kind} pattern \"{}\"", excerpt(source.bytes())));
+            let compiled = patterns::compile(spec, kind, source);
             // CTest never matches an invalid pattern.
             let Some(pattern) = spec.policy().enforce(compiled, warnings)? else { continue };
             memory += pattern.memory_usage();
@@ -119,23 +112,4 @@ fn user_patterns(spec: &Spec, warnings: &mut Vec<String>) -> Result<Vec<(Pattern
         }
     }
     Ok(patterns)
-}
-
-fn compile(spec: &Spec, source: &Text, dialect: Dialect) -> Result<Pattern> {
-    let source = if spec.policy().expands_placeholders() {
-        placeholder::fill_pattern(source)?
-    } else {
-        source.clone()
-    };
-    let pattern = Pattern::new(source.bytes(), dialect).map_err(|error| {
-        match pattern::hint(source.bytes(), dialect) {
-            Some(hint) => anyhow!("{error} ({hint})"),
-            None => error.into(),
-        }
-    })?;
-    ensure!(
-        spec.policy().verdict == Rules::CTest || !pattern.has_colour_escape(),
-        "it holds a colour escape, and those are removed from the output before matching"
-    );
-    Ok(pattern)
 }

@@ -5,77 +5,44 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 
 use super::producers::Producers;
-use crate::spec::{Layout, LoadedSpec};
+use crate::keywords;
+use crate::spec::{Layout, LoadedSpec, Spec};
 use crate::text::Text;
-
-enum Placeholder {
-    LessThan,
-    OutputDir(Option<Text>),
-    Log(Option<Text>),
-    Env(Text),
-    Rank,
-    Pid,
-    Port(Text),
-    /// Known, but with no value here. Holds the reason.
-    Unavailable(&'static str),
-}
-
-impl Placeholder {
-    fn parse(inside: &[u8]) -> Option<Self> {
-        let mut parts = inside.splitn(2, |&byte| byte == b':');
-        Some(match (parts.next()?, parts.next().map(Text::from_bytes)) {
-            (b"LT", None) => Self::LessThan,
-            (b"OUTPUT_DIR", test) => Self::OutputDir(test),
-            (b"LOG", test) => Self::Log(test),
-            (b"ENV", Some(name)) => Self::Env(name),
-            (b"RANK", None) => Self::Rank,
-            (b"PID", None) => Self::Pid,
-            (b"PORT", Some(name)) => Self::Port(name),
-            (b"MATRIX", Some(_)) => Self::Unavailable("this test has no matrix"),
-            _ => return None,
-        })
-    }
-}
 
 pub struct Filled {
     pub text: Text,
     pub had_placeholder: bool,
 }
 
+/// `value_of` gets a placeholder's name and its argument.
 fn substitute(
+    spec: &Spec,
     text: &Text,
-    mut value_of: impl FnMut(Placeholder) -> Result<Text>,
+    mut value_of: impl FnMut(&str, Option<Text>) -> Result<Text>,
 ) -> Result<Filled> {
-    let (mut filled, mut had_placeholder) = (Vec::new(), false);
-    let mut rest = text.bytes();
-    while let Some(open) = memchr::memchr(b'<', rest) {
-        filled.extend_from_slice(&rest[..open]);
-        rest = &rest[open + 1..];
-        let close = memchr::memchr2(b'<', b'>', rest).filter(|&close| rest[close] == b'>');
-        let Some((close, placeholder)) =
-            close.and_then(|close| Some((close, Placeholder::parse(&rest[..close])?)))
-        else {
+    let (mut filled, mut had_placeholder, mut from) = (Vec::new(), false, 0);
+    let mentions = keywords::mentions(text.bytes(), spec.api_version());
+    for mention in mentions.filter(|_| spec.policy().expands_placeholders()) {
+        filled.extend_from_slice(&text.bytes()[from..mention.span.start]);
+        from = mention.span.end;
+        if mention.placeholder.name == "LT" {
             filled.push(b'<');
             continue;
-        };
-        if let Placeholder::LessThan = placeholder {
-            filled.push(b'<');
-        } else {
-            let inside = String::from_utf8_lossy(&rest[..close]);
-            let value = value_of(placeholder).with_context(|| {
-                format!("<{inside}> has no value (for the text itself write <LT>{inside}>)")
-            })?;
-            filled.extend_from_slice(value.bytes());
-            had_placeholder = true;
         }
-        rest = &rest[close + 1..];
+        let value = value_of(mention.placeholder.name, mention.argument.map(Text::from_bytes));
+        let value = value.with_context(|| {
+            format!("<{0}> has no value (for the text itself write <LT>{0}>)", mention.inside())
+        })?;
+        filled.extend_from_slice(value.bytes());
+        had_placeholder = true;
     }
-    filled.extend_from_slice(rest);
+    filled.extend_from_slice(&text.bytes()[from..]);
     Ok(Filled { text: Text::from_bytes(filled), had_placeholder })
 }
 
-pub fn fill_pattern(pattern: &Text) -> Result<Text> {
-    Ok(substitute(pattern, |_| bail!("placeholders are not filled in within a pattern"))?.text)
+pub fn fill_pattern(spec: &Spec, pattern: &Text) -> Result<Text> {
+    let refuse = |_: &str, _| bail!("placeholders are not filled in within a pattern");
+    Ok(substitute(spec, pattern, refuse)?.text)
 }
 
 pub struct Placeholders<'a> {
@@ -96,32 +63,28 @@ impl<'a> Placeholders<'a> {
         text: &Text,
         variable: &mut dyn FnMut(&Text) -> Option<Text>,
     ) -> Result<Filled> {
-        if !self.test.spec.policy().expands_placeholders() {
-            return Ok(Filled { text: text.clone(), had_placeholder: false });
-        }
-        substitute(text, |placeholder| match placeholder {
-            Placeholder::LessThan => Ok("<".into()),
-            Placeholder::OutputDir(test) => Ok(Text::new(self.layout(test.as_ref())?.output_dir())),
-            Placeholder::Log(None) if self.rank.is_some() && self.test.spec.validates.is_none() => {
+        substitute(&self.test.spec, text, |name, argument| match (name, argument) {
+            ("OUTPUT_DIR", test) => Ok(Text::new(self.layout(test.as_ref())?.output_dir())),
+            ("LOG", None) if self.rank.is_some() && self.test.spec.validates.is_none() => {
                 let name = Text::join(self.rank.iter().cloned().chain([".log".into()]), "");
                 Ok(Text::new(self.test.layout.ranks().join(name.path())))
             }
-            Placeholder::Log(test) => {
+            ("LOG", test) => {
                 let log = self.layout(test.as_ref())?.log();
                 self.logs_read.push(log.clone());
                 Ok(Text::new(log))
             }
-            Placeholder::Env(name) => {
+            ("ENV", Some(name)) => {
                 let value = variable(&name).with_context(|| format!("{name} is not set"))?;
                 self.variables_read.push((name, value.clone()));
                 Ok(value)
             }
-            Placeholder::Rank => self.rank.clone().context("this test has no RANKS"),
-            Placeholder::Pid if self.test.pid == Some(0) => Ok("<PID>".into()),
-            Placeholder::Pid => {
+            ("RANK", _) => self.rank.clone().context("this test has no RANKS"),
+            ("PID", _) if self.test.pid == Some(0) => Ok("<PID>".into()),
+            ("PID", _) => {
                 Ok(Text::new(self.test.pid.context("this is not a DURING step")?.to_string()))
             }
-            Placeholder::Port(name) => {
+            ("PORT", Some(name)) => {
                 let port = self
                     .test
                     .ports
@@ -129,7 +92,8 @@ impl<'a> Placeholders<'a> {
                     .context("a port's name must be plain text")?;
                 Ok(Text::new(port.to_string()))
             }
-            Placeholder::Unavailable(why) => bail!(why),
+            ("MATRIX", _) => bail!("this test has no matrix"),
+            _ => bail!("it has no value in this place"),
         })
     }
 

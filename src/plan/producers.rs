@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 
 use super::values::flag;
-use crate::spec::{self, Layout, LoadedSpec, Spec};
+use crate::spec::{self, Layout, LoadedSpec, ProducerIndex, Spec, given};
 use crate::text::Text;
 
 #[derive(Debug, Default)]
@@ -27,7 +27,12 @@ pub fn is_disabled(spec: &Spec) -> Result<bool> {
 pub fn producers(test: &LoadedSpec) -> Result<Producers> {
     let required = test.spec.fixtures_required.as_deref();
     let mut producers = Producers::default();
-    for path in &test.spec.producers {
+    let mut paths = test.spec.producers.clone();
+    if let Some(index) = given(&test.spec.producer_index) {
+        let index = ProducerIndex::read(&test.layout.beside_spec(Some(index)))?;
+        index.complete(&mut paths, required.unwrap_or_default());
+    }
+    for path in &paths {
         let layout = Layout::of(&test.layout.beside_spec(Some(path)));
         let candidate =
             spec::load(&layout, test.config.as_deref()).context("cannot read a producer's spec")?;

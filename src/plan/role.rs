@@ -6,12 +6,12 @@ use anyhow::{Result, ensure};
 
 use super::values::scalar;
 use crate::env::{self, Environment, Origin, Variables};
+use crate::keywords::values;
 use crate::launcher::mpi;
 use crate::spec::{Form, Spec};
 use crate::text::Text;
 
 pub const RANK: &str = "<RANK>";
-const MOST_RANKS: u32 = 1_000_000;
 
 /// Which process of a test a plan is for.
 #[derive(Clone, Copy)]
@@ -32,18 +32,14 @@ impl ProcessRole<'_> {
 }
 
 pub fn ranks(spec: &Spec) -> Result<Option<u32>> {
-    let count = |text: &Text| {
-        let count = text.lossy().parse().ok().filter(|count| (1..=MOST_RANKS).contains(count));
-        count.ok_or_else(|| "a whole number from 1 to 1,000,000".into())
-    };
-    let ranks = scalar("RANKS", &spec.ranks, count)?;
+    let ranks = scalar("RANKS", &spec.ranks, values::ranks)?;
     ensure!(ranks.is_some() || !spec.every_rank, "EVERY_RANK needs RANKS");
     ensure!(ranks.is_none() || spec.form()? == Form::Command, "RANKS needs a COMMAND");
     Ok(ranks)
 }
 
 pub fn holds_rank(text: &Text) -> bool {
-    memchr::memmem::find(text.bytes(), RANK.as_bytes()).is_some()
+    text.holds(RANK)
 }
 
 /// The path with `<RANK>` filled in for each rank, or just once if it has no `<RANK>`.

@@ -6,13 +6,10 @@ use anyhow::Result;
 
 use super::values::scalar;
 use crate::env::typed;
+use crate::keywords::values::{DEFAULT_GRACE, DEFAULT_TIMEOUT, LONGEST_SECONDS, seconds};
 use crate::spec::Spec;
 use crate::text::Text;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
-const DEFAULT_GRACE: Duration = Duration::from_secs(2);
-/// Beyond any real test, and small enough for arithmetic on instants.
-const LONGEST_SECONDS: f64 = 1e9;
 #[derive(Clone, Copy, Debug)]
 pub struct Timing {
     pub timeout: Option<Duration>,
@@ -60,10 +57,4 @@ impl Timing {
                 .filter(|limit| !limit.is_zero()),
         })
     }
-}
-
-fn seconds(text: &Text) -> Result<Duration, String> {
-    let seconds = typed::number(text).ok().filter(|&seconds| seconds >= 0.0);
-    let seconds = seconds.ok_or("a number of seconds, such as 30 or 0.5")?;
-    Ok(Duration::from_secs_f64(seconds.min(LONGEST_SECONDS).abs()))
 }

@@ -3,17 +3,17 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::expander::Expander;
-use super::placeholder;
+use super::patterns;
 use super::producers::Producers;
 use super::settings::Settings;
 use super::values::{flag, scalar};
-use crate::env::typed;
 use crate::frameworks;
+use crate::keywords::values;
 use crate::os::host;
-use crate::pattern::{Dialect, LineFilter};
+use crate::pattern::Dialect;
 use crate::spec::{Form, LoadedSpec, given};
 use crate::text::Text;
 
@@ -59,34 +59,17 @@ fn compare(
     let mut option =
         |name: &str, value: Text| words.push(Text::join([Text::new(name), value], "="));
 
-    let tolerance = |text: &Text| {
-        let number = typed::number(&Text::new(text.lossy().replace(['d', 'D'], "e"))).ok();
-        number
-            .filter(|&number| number >= 0.0)
-            .ok_or_else(|| "a number that is not negative, such as 1e-6".into())
-    };
     for (keyword, name, value) in [
         ("RELATIVE_TOLERANCE", "--relative", &spec.relative_tolerance),
         ("ABSOLUTE_TOLERANCE", "--absolute", &spec.absolute_tolerance),
     ] {
-        if let Some(number) = scalar(keyword, value, tolerance)? {
-            option(name, Text::new(format!("{:e}", number.abs())));
+        if let Some(number) = scalar(keyword, value, values::tolerance)? {
+            option(name, Text::new(format!("{number:e}")));
         }
     }
-    let dialect: Dialect =
-        scalar("REGEX_SYNTAX", &spec.regex_syntax, typed::word)?.unwrap_or_default();
-    let ignored = spec
-        .ignore_regular_expression
-        .iter()
-        .map(placeholder::fill_pattern)
-        .collect::<Result<Vec<_>>>()?;
-    let filter = LineFilter::new(&ignored, dialect).context("invalid IGNORE_REGULAR_EXPRESSION")?;
-    ensure!(
-        !filter.matches(b"\x01 any \x02 line"),
-        "an IGNORE_REGULAR_EXPRESSION matches any line, so nothing would be compared"
-    );
+    let ignored = patterns::ignored(spec, &spec.ignore_regular_expression)?;
     ignored.into_iter().for_each(|pattern| option("--ignore", pattern));
-    if dialect == Dialect::Rust {
+    if patterns::dialect(spec)? == Dialect::Rust {
         option("--syntax", "rust".into());
     }
     option("--events", Text::new(test.layout.events()));

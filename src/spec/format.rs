@@ -2,22 +2,25 @@
 
 use anyhow::{Result, bail, ensure};
 use schemars::{JsonSchema, Schema};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::generated;
 use super::policy::{Policy, Rules};
+use crate::keywords::Version;
 use crate::text::Text;
 
 /// The newest format that this binary reads.
 pub const VERSION: u64 = 1;
 
 /// One test for `proctor run`. Most keys are the lower-case form of a CMake keyword.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Spec {
     /// The version of this format. Default: 1.
     #[schemars(range(min = 1, max = 1))]
     pub version: Option<u64>,
+    /// The `PROCTOR_API_VERSION`, which says which placeholders there are. Default: 0.1.
+    pub api_version: Option<Text>,
     /// For editors. Ignored.
     #[serde(rename = "$schema")]
     pub schema: Option<String>,
@@ -70,6 +73,8 @@ pub struct Spec {
     pub exit_signal: Option<Text>,
     pub will_fail: Option<Text>,
     pub pass_regular_expression: Vec<Text>,
+    /// The pass patterns that were set as properties after the call. One of each list must match.
+    pub later_pass_regular_expression: Vec<Vec<Text>>,
     pub require_regular_expression: Vec<Text>,
     pub fail_regular_expression: Vec<Text>,
     pub skip_regular_expression: Vec<Text>,
@@ -96,6 +101,8 @@ pub struct Spec {
     pub disabled: Option<Text>,
     /// The specs of the tests that may set up a required fixture.
     pub producers: Vec<Text>,
+    /// The file that lists more such specs, by fixture.
+    pub producer_index: Option<Text>,
 
     pub test_paths: Vec<Text>,
     pub args: Vec<Text>,
@@ -134,7 +141,7 @@ pub struct Spec {
 }
 
 /// The environment and preload keywords of a preset or a test.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Layer {
     pub environment: Vec<Text>,
@@ -149,7 +156,7 @@ pub struct Layer {
     pub no_sanitizer_preload: bool,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Copy {
     pub from: Text,
@@ -157,7 +164,7 @@ pub struct Copy {
 }
 
 /// A call of `proctor_declare_variable`.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Declaration {
     pub name: Text,
@@ -170,7 +177,7 @@ pub struct Declaration {
 }
 
 /// How discovered cases appear in CTest.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CaseTests {
     /// What their names start with.
@@ -196,20 +203,30 @@ impl Spec {
         Policy { verdict: rules(self.ctest_verdict), text: rules(self.no_placeholders) }
     }
 
+    /// Reading the spec has refused a version that this binary does not know.
+    pub fn api_version(&self) -> Version {
+        given(&self.api_version).and_then(|text| text.lossy().parse().ok()).unwrap_or_default()
+    }
+
     pub fn form(&self) -> Result<Form> {
         let has_cases = !self.test_paths.is_empty() || self.python.is_some();
         let form = match (!self.command.is_empty(), has_cases, !self.compare.is_empty()) {
             (_, false, false) => Form::Command,
             (false, true, false) => Form::Framework,
             (false, false, true) => Form::Compare,
-            _ => bail!("COMMAND, TEST_PATHS and COMPARE contradict each other; give one"),
+            _ => bail!("COMMAND, TEST_PATHS and COMPARE contradict each other; keep one"),
         };
-        let has_framework_options =
-            !self.args.is_empty() || !self.python_path.is_empty() || self.discover_cases;
-        ensure!(
-            !has_framework_options || form == Form::Framework,
-            "ARGS, PYTHON_PATH and DISCOVER_CASES need TEST_PATHS"
-        );
+        let options = [
+            ("ARGS", !self.args.is_empty()),
+            ("PYTHON_PATH", !self.python_path.is_empty()),
+            ("DISCOVER_CASES", self.discover_cases),
+        ];
+        if let Some((keyword, _)) = options.iter().find(|(_, is_given)| *is_given) {
+            ensure!(
+                form == Form::Framework,
+                "{keyword} needs TEST_PATHS; a COMMAND takes its arguments itself"
+            );
+        }
         Ok(form)
     }
 

@@ -55,6 +55,18 @@ pub fn rooted(pieces: &[Text]) -> Value {
     }
 }
 
+/// A values file as it is given to `file(GENERATE)`, from keys and their expressions.
+pub fn encode_values<'v>(values: impl Iterator<Item = (&'v str, &'v Text)>) -> Text {
+    let mut file = Vec::new();
+    for (key, expression) in values {
+        // `file(GENERATE)` drops a carriage return at the end of a line, so none may stand there.
+        let expression = expression.replace(b"\r\n", b"\r\x1e\n");
+        file.extend([MARK, key.as_bytes(), b"\n", expression.bytes()].concat());
+    }
+    file.extend([MARK, LAST_KEY, b"\n"].concat());
+    Text::from_bytes(&file[b"\x1e\n".len()..])
+}
+
 /// `directory` is the spec's.
 pub fn fill(
     tree: &mut Value,
@@ -136,10 +148,7 @@ impl ValueResolver<'_> {
                 let pieces = if let Some(list) = sole(&item, "list") {
                     Text::deserialize(list)?.list_elements()
                 } else if let Some(text) = sole(&item, "assignments") {
-                    split_assignments(Text::deserialize(text)?.bytes())
-                        .into_iter()
-                        .map(Text::from_bytes)
-                        .collect()
+                    split_assignments(&Text::deserialize(text)?)
                 } else {
                     items.push(item);
                     continue;
@@ -152,10 +161,10 @@ impl ValueResolver<'_> {
 }
 
 /// `A=1;B=2` is two assignments. A piece with no `NAME=` continues the value before it.
-fn split_assignments(text: &[u8]) -> Vec<Vec<u8>> {
+pub fn split_assignments(text: &Text) -> Vec<Text> {
     let mut assignments: Vec<Vec<u8>> = Vec::new();
     let mut separators = 0;
-    for piece in text::cut_list(text, false) {
+    for piece in text::cut_list(text.bytes(), false) {
         separators += 1;
         if piece.is_empty() {
             continue;
@@ -169,7 +178,7 @@ fn split_assignments(text: &[u8]) -> Vec<Vec<u8>> {
         }
         separators = 0;
     }
-    assignments
+    assignments.into_iter().map(Text::from_bytes).collect()
 }
 
 fn starts_assignment(piece: &[u8]) -> bool {

@@ -3,9 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
 use super::format::{Layer, Spec};
 use super::layout::Layout;
 use super::mode::RunMode;
+use crate::keywords::{self, Scope};
 use crate::text::Text;
 
 /// A spec with its generated values filled in and its defaults settled.
@@ -33,16 +38,17 @@ impl LoadedSpec {
     pub fn in_mode(mut self, mode: &RunMode) -> Self {
         (self.layout, self.mode) = (self.layout.in_mode(mode), mode.clone());
         let only_collects = self.only_collects();
+        if *mode != RunMode::Whole || only_collects {
+            let applies = |key: &str| match keywords::of_key(key).map(|keyword| keyword.scope) {
+                Some(Scope::Own) => *mode == RunMode::Whole,
+                Some(Scope::Verdict) => !only_collects,
+                _ => true,
+            };
+            let mut members = members(&self.spec);
+            members.retain(|key, _| applies(key));
+            self.spec = from_members(members);
+        }
         let spec = &mut self.spec;
-        if *mode != RunMode::Whole {
-            // Cases run side by side, and would delete each other's files.
-            (spec.outputs, spec.stdout_file, spec.stderr_file) = Default::default();
-        }
-        if only_collects {
-            (spec.will_fail, spec.exit_code, spec.exit_signal) = Default::default();
-            (spec.pass_regular_expression, spec.require_regular_expression) = Default::default();
-            (spec.fail_regular_expression, spec.skip_regular_expression) = Default::default();
-        }
         match mode {
             RunMode::Whole | RunMode::Stop => {}
             RunMode::Collect => spec.ctest_timeout = None,
@@ -59,31 +65,52 @@ impl LoadedSpec {
     /// The step as a test of its own, with this test's places and environment but not its preload.
     pub fn step(&self, step: &Spec) -> Self {
         let test = &self.spec;
-        let for_all_ranks = |entries: &[Text]| {
-            entries.iter().filter(|entry| !entry.lossy().contains("<RANK>")).cloned().collect()
-        };
-        let inherited = test.layers().map(|layer| Layer {
-            environment: for_all_ranks(&layer.environment),
-            environment_modification: for_all_ranks(&layer.environment_modification),
-            owned_environment: for_all_ranks(&layer.owned_environment),
-            default_if_exists: for_all_ranks(&layer.default_if_exists),
-            hermetic: layer.hermetic,
-            pinned: layer.pinned.clone(),
-            ..Layer::default()
-        });
-        let shared_directory = test
-            .working_directory
-            .clone()
-            .filter(|directory| !directory.lossy().contains("<RANK>"));
+        let mut own = members(step);
+        for (key, value) in for_steps(test) {
+            // Lists come by way of the layers.
+            own.entry(key).and_modify(|own| {
+                if own.is_null() {
+                    *own = value
+                }
+            });
+        }
+        let inherited = test
+            .layers()
+            .map(|layer| Layer { pinned: layer.pinned.clone(), ..from_members(for_steps(layer)) });
         let spec = Spec {
             presets: inherited.chain(step.presets.iter().cloned()).collect(),
-            working_directory: step.working_directory.clone().or(shared_directory),
-            grace_period: step.grace_period.clone().or(test.grace_period.clone()),
+            api_version: test.api_version.clone(),
             timeout_scale: test.timeout_scale.clone(),
             sanitizer_preload: test.sanitizer_preload.clone(),
             validates: test.validates.clone(),
-            ..step.clone()
+            ..from_members(own)
         };
         Self { name: step.name.clone().unwrap_or_default(), spec, ..self.clone() }
     }
+}
+
+/// By way of JSON, a spec's fields can be chosen by what the table says of their keywords.
+fn members(spec: &impl Serialize) -> Map<String, Value> {
+    from_value(serde_json::to_value(spec).unwrap_or_default())
+}
+
+fn from_members<T: DeserializeOwned>(members: Map<String, Value>) -> T {
+    from_value(members.into())
+}
+
+fn from_value<T: DeserializeOwned>(value: Value) -> T {
+    serde_json::from_value(value).expect("a spec reads back as it was written")
+}
+
+/// What a step inherits. It runs once, so it has no use for a value that differs by rank.
+fn for_steps(spec: &impl Serialize) -> Map<String, Value> {
+    let is_shared =
+        |value: &Value| !Text::deserialize(value).is_ok_and(|text| text.holds("<RANK>"));
+    let mut members = members(spec);
+    members.retain(|key, value| {
+        value.as_array_mut().into_iter().for_each(|entries| entries.retain(is_shared));
+        keywords::of_key(key).is_some_and(|keyword| keyword.scope == Scope::Steps)
+            && is_shared(value)
+    });
+    members
 }

@@ -8,12 +8,14 @@ mod layout;
 mod loaded;
 mod mode;
 mod policy;
+mod producer_index;
 mod read;
 
 pub use format::{CaseTests, Copy, Declaration, Form, Layer, Spec, VERSION, given, schema};
-pub use generated::rooted;
+pub use generated::{encode_values, rooted, split_assignments};
 pub use layout::Layout;
 pub use loaded::LoadedSpec;
 pub use mode::RunMode;
 pub use policy::{Policy, Rules};
+pub use producer_index::ProducerIndex;
 pub use read::{load, parse};

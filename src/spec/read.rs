@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::format::{Spec, VERSION, given, schema};
@@ -11,6 +12,7 @@ use super::layout::Layout;
 use super::loaded::LoadedSpec;
 use super::mode::RunMode;
 use crate::files;
+use crate::keywords::Version;
 use crate::text::{self, Text};
 
 const LIMIT_MIB: u64 = 16;
@@ -90,6 +92,13 @@ pub fn parse(
             )
         }
         Some(_) => bail!(r#""version" must be a whole number from 1 to {VERSION}"#),
+    }
+    if let Some(version) = tree.get("api_version") {
+        ensure!(
+            Text::deserialize(version)?.lossy().parse::<Version>().is_ok(),
+            "it has the api_version {version}, and this proctor knows up to {}; upgrade proctor",
+            Version::NEWEST
+        );
     }
     refuse_repeated_keys(text::without_bom(json))?;
     generated::fill(&mut tree, directory, values)?;

@@ -1,9 +1,9 @@
 //! What a test must do to pass.
 
 use std::fmt;
-use std::str::FromStr;
 use std::time::Duration;
 
+use crate::keywords::values::Leftovers;
 use crate::os::{Ending, Signal};
 use crate::pattern::{Pattern, Scanner};
 
@@ -74,27 +74,6 @@ pub enum PatternRole {
     Skip,
     SanitizerReport,
     IgnoredPreload,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Leftovers {
-    #[default]
-    Kill,
-    Fail,
-    Keep,
-}
-
-impl FromStr for Leftovers {
-    type Err = &'static str;
-
-    fn from_str(word: &str) -> Result<Self, Self::Err> {
-        match word.to_ascii_lowercase().as_str() {
-            "kill" => Ok(Self::Kill),
-            "fail" => Ok(Self::Fail),
-            "keep" => Ok(Self::Keep),
-            _ => Err("kill, fail or keep"),
-        }
-    }
 }
 
 #[derive(Debug)]

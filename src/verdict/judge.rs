@@ -1,9 +1,10 @@
 //! Proctor's rules.
 
-use super::expectations::{Expectations, Leftovers, PatternRole};
+use super::expectations::{Expectations, PatternRole};
 use super::observations::Observations;
 use super::reasons::{abridged, describe_processes};
 use super::status::{SKIPPED, Status, TIMED_OUT, Verdict};
+use crate::keywords::values::Leftovers;
 use crate::os::Ending;
 use crate::pattern::Pattern;
 use crate::record::Grade;

@@ -10,7 +10,7 @@ mod reasons;
 mod status;
 pub mod steps;
 
-pub use expectations::{Exit, Expectations, Leftovers, PatternRole};
+pub use expectations::{Exit, Expectations, PatternRole};
 pub use judge::judge;
 pub use observations::{CaseSummary, Observations};
 pub use reasons::{abridged, describe_processes};

@@ -21,6 +21,7 @@ mod package;
 mod preload;
 mod processes;
 mod ranks;
+mod released;
 mod rocprofiler;
 mod services;
 mod steps;

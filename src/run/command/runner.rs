@@ -12,12 +12,13 @@ use serde::{Deserialize, Serialize};
 use super::readiness::ReadinessSender;
 use super::sanitizer_logs;
 use super::stdin::open_stdin;
+use crate::keywords::values::Leftovers;
 use crate::os::{Ending, Launch, Process, Usage};
 use crate::plan::Plan;
 use crate::record;
 use crate::run::output::{Capture, Console};
 use crate::supervise::{self, Sink, Stream, Supervisor, WatchOptions, tree};
-use crate::verdict::{Leftovers, Observations};
+use crate::verdict::Observations;
 
 /// A launcher needs a moment after TERM to end its ranks and remove their shared memory.
 const LAUNCHER_GRACE: Duration = Duration::from_secs(2);

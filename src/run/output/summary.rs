@@ -4,10 +4,11 @@
 use std::fmt::Write;
 
 use crate::env::{self, Origin};
+use crate::keywords::values::Leftovers;
 use crate::os::{Ending, Process};
 use crate::record::{Grade, RankRecord, Record};
 use crate::text::{Text, excerpt, shell_words};
-use crate::verdict::{self, Leftovers};
+use crate::verdict::{self};
 
 /// The variables where the shell overruled the test.
 pub fn overrides(record: &Record) -> String {

@@ -3,12 +3,10 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use crate::keywords::values::DEFAULT_ALWAYS_TIMEOUT;
 use crate::plan::Plan;
 use crate::record::{Grade, StepRecord, When};
 use crate::spec::{LoadedSpec, given};
-
-/// For an `ALWAYS` step with no `TIMEOUT`. The CMake package allows for it in CTest's limit.
-const ALWAYS_SECONDS: f64 = 10.0;
 
 pub(super) struct Step {
     pub test: LoadedSpec,
@@ -25,7 +23,7 @@ impl Step {
         match (spec.always, own) {
             (true, Some(own)) => Some(own),
             (true, None) => tests.map(|tests| {
-                tests.max(Instant::now() + Duration::from_secs_f64(ALWAYS_SECONDS * timing.scale))
+                tests.max(Instant::now() + DEFAULT_ALWAYS_TIMEOUT.mul_f64(timing.scale))
             }),
             (false, _) => own.into_iter().chain(tests).min(),
         }

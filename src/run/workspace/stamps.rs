@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use walkdir::WalkDir;
 
 use crate::files;
+use crate::keywords::values::Leftovers;
 use crate::plan::{Output, Place, Plan};
 use crate::record::{RankRecord, Stamp};
 use crate::spec::LoadedSpec;
 use crate::text::Text;
-use crate::verdict::{self, Leftovers};
+use crate::verdict::{self};
 
 /// The program, the preloads, the sources of copies, and any argument that is a program too, as in
 /// `tool -- app`.

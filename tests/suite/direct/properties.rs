@@ -3,7 +3,8 @@
 use proctor::os::{Ending, Signal};
 use proctor::pattern::{Dialect, Pattern, Scanner};
 use proctor::record::Grade;
-use proctor::verdict::{Exit, Expectations, Leftovers, Observations, PatternRole, Status, judge};
+use proctor::keywords::values::Leftovers;
+use proctor::verdict::{Exit, Expectations, Observations, PatternRole, Status, judge};
 use proptest::prelude::*;
 
 use crate::support::generate::{cmake_patterns, joined, runner};

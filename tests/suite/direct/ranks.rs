@@ -4,7 +4,8 @@ use std::process::Stdio;
 
 use proctor::os::{Ending, Signal};
 use proctor::verdict::ranks::{RankOutcome, fold};
-use proctor::verdict::{Exit, Expectations, Leftovers, Observations, judge};
+use proctor::keywords::values::Leftovers;
+use proctor::verdict::{Exit, Expectations, Observations, judge};
 
 use crate::support::mpi::{Mpi, confine};
 use crate::support::*;

@@ -1,0 +1,85 @@
+# The journal: what the calls were given, for `proctor configure` to read.
+#
+# A CMake list drops empty elements and splits at `;`, so no argument is ever put in one. A record is
+# a tag and its fields, each followed by `\r\t<|>`. src/configure/journal.rs lists the records.
+#
+# A command here takes a tenth as long as an add_test, so what every test passes through is kept
+# short, and only the rare paths call helpers.
+include_guard(GLOBAL)
+
+# Records the calling function's arguments, and the variables that are read where a test is added.
+# A macro, to see that function's ARGV<n>.
+macro(_proctor_journal_call function count)
+  get_property(_proctor_record GLOBAL PROPERTY _proctor_call_template_${count})
+  if(NOT _proctor_record)
+    _proctor_define_call_template(_proctor_record ${count})
+  endif()
+  string(CONFIGURE "call\r\t<|>${function}\r\t<|>${_proctor_record}" _proctor_record @ONLY)
+  get_property(_proctor_is_open DIRECTORY PROPERTY _proctor_is_open SET)
+  if(NOT _proctor_is_open)
+    _proctor_schedule_directory_end()
+  endif()
+  set_property(DIRECTORY APPEND_STRING PROPERTY _proctor_journal "${_proctor_record}")
+endmacro()
+
+function(_proctor_define_call_template out count)
+  get_property(variables GLOBAL PROPERTY _proctor_call_variables)
+  _proctor_template(template "${variables}")
+  string(APPEND template "${count}\r\t<|>")
+  foreach(index RANGE ${count})
+    if(index LESS count)
+      string(APPEND template "@ARGV${index}@\r\t<|>")
+    endif()
+  endforeach()
+  set_property(GLOBAL PROPERTY _proctor_call_template_${count} "${template}")
+  set(${out} "${template}" PARENT_SCOPE)
+endfunction()
+
+# A text that string(CONFIGURE) turns into one field for each of the variables.
+function(_proctor_template out variables)
+  string(REGEX REPLACE "([^;]+);?" "@\\1@\r\t<|>" template "${variables}")
+  set(${out} "${template}" PARENT_SCOPE)
+endfunction()
+
+# _proctor_journal(<tag> <field>...)
+function(_proctor_journal)
+  math(EXPR last "${ARGC} - 1")
+  foreach(index RANGE ${last})
+    set_property(DIRECTORY APPEND_STRING PROPERTY _proctor_journal "${ARGV${index}}\r\t<|>")
+  endforeach()
+endfunction()
+
+# Moves this directory's records to the end of the journal file `name`.
+function(_proctor_flush_journal name)
+  get_property(home GLOBAL PROPERTY _proctor_journal_home)
+  get_property(_proctor_records DIRECTORY PROPERTY _proctor_journal)
+  set_property(DIRECTORY PROPERTY _proctor_journal)
+  file(APPEND "${home}/${name}" "${_proctor_records}")
+endfunction()
+
+# Runs a stage of `proctor configure`, and then the script that it prints.
+function(_proctor_configure)
+  get_property(proctor GLOBAL PROPERTY _proctor_executable)
+  get_property(home GLOBAL PROPERTY _proctor_journal_home)
+  execute_process(
+    COMMAND "${proctor}" configure "${home}" ${ARGV}
+    OUTPUT_VARIABLE script
+    ERROR_VARIABLE problem
+    RESULT_VARIABLE status
+  )
+  if(NOT status EQUAL 0)
+    message(FATAL_ERROR " ${proctor} configure failed (${status}): ${problem}")
+  endif()
+  cmake_language(EVAL CODE "${script}")
+endfunction()
+
+# Starts this configure run's journal, and fetches the lists that come from the table of keywords.
+function(_proctor_start_journal)
+  get_property(is_started GLOBAL PROPERTY _proctor_journal_home SET)
+  if(NOT is_started)
+    set(home "${CMAKE_BINARY_DIR}/CMakeFiles/proctor-journal")
+    file(REMOVE_RECURSE "${home}")
+    set_property(GLOBAL PROPERTY _proctor_journal_home "${home}")
+    _proctor_configure(start)
+  endif()
+endfunction()

@@ -1,0 +1,83 @@
+//! Takes into a test's call the properties that were set on it afterwards. Left on the test, CTest
+//! would apply them to Proctor itself, and overrule its verdict unseen.
+
+use super::findings::Report;
+use super::journal::Properties;
+use super::test::Test;
+use crate::keywords::{self, Effect, Keyword};
+use crate::text::Text;
+
+/// `before` is what Proctor had set the properties to.
+pub fn amend(test: &mut Test, now: &Properties, before: &Properties, report: &mut Report) {
+    for (name, value) in changed(now, before) {
+        let Some(property) = keywords::property(name).filter(|property| property.overrules())
+        else {
+            continue;
+        };
+        let keyword =
+            keywords::find(name).filter(|keyword| keyword.since(test.call.function()).is_some());
+        match keyword {
+            Some(keyword) => add(test, keyword, value),
+            None if property.effect == Effect::Unsupported => report.error(
+                name,
+                format!("{name} was set on this test afterwards, and CTest would apply it to Proctor and not to the command; use TIMEOUT and GRACE_PERIOD"),
+            ),
+            None => report.error(name, format!("{name} was set on this test afterwards, and a service does not take it; remove it")),
+        }
+    }
+}
+
+pub fn changed<'p>(now: &'p Properties, before: &Properties) -> Vec<(&'static str, &'p Text)> {
+    let is_changed = |property: &&(&str, Text)| !before.0.contains(property);
+    now.0.iter().filter(is_changed).map(|(name, value)| (*name, value)).collect()
+}
+
+fn add(test: &mut Test, keyword: &'static Keyword, value: &Text) {
+    let (call, filled) = (&mut test.call, test.variant.fill(value));
+    match keyword.name {
+        "PASS_REGULAR_EXPRESSION" if !call.list(keyword.name).is_empty() => {
+            test.later_pass_patterns.push(filled)
+        }
+        "EXIT_CODE" => *call.entry(keyword) = vec![filled],
+        "ENVIRONMENT" => {
+            call.add_list(keyword, value);
+            // The call's owned values are applied after its other ones, and must not undo this.
+            let name = |entry: &Text| entry.split_assignment().map(|(name, _)| name);
+            let owned: Vec<Text> =
+                call.elements("OWNED_ENVIRONMENT").iter().filter_map(name).collect();
+            let entries = crate::spec::split_assignments(value);
+            let again = entries
+                .iter()
+                .filter(|entry| name(entry).is_some_and(|name| owned.contains(&name)));
+            for (entry, keyword) in
+                again.zip(keywords::find("OWNED_ENVIRONMENT").into_iter().cycle())
+            {
+                call.add_list(keyword, &entry.replace(b";", b"\\;"));
+            }
+        }
+        "ENVIRONMENT_MODIFICATION" => call.add_list(keyword, value),
+        _ => call.add_list(keyword, &filled),
+    }
+}
+
+/// A drop-in test has only properties, and each keeps the meaning that it has under CTest.
+pub fn adopt(test: &mut Test, report: &mut Report) {
+    for (name, value) in &test.properties.0 {
+        let Some(property) = keywords::property(name).filter(|property| property.overrules())
+        else {
+            continue;
+        };
+        match keywords::find(property.equivalent().unwrap_or(name)) {
+            Some(keyword) => test.call.add_list(keyword, value),
+            None => {
+                report.warn(*name, format!("the property {name} is not supported, and is ignored"))
+            }
+        }
+    }
+    // Under CTest a child may outlive its test, and some are meant to.
+    for (name, value) in [("LEFTOVERS", "keep"), ("NO_SANITIZER_PRELOAD", "")] {
+        keywords::find(name)
+            .into_iter()
+            .for_each(|keyword| test.call.add_list(keyword, &value.into()));
+    }
+}

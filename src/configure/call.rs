@@ -1,0 +1,282 @@
+//! A call, with its words sorted under their keywords.
+
+use std::rc::Rc;
+
+use super::expression::{Truth, has_expression, is_unclosed};
+use super::findings::{Findings, Report};
+use super::journal::RawCall;
+use super::locate::Site;
+use crate::keywords::{self, Effect, Function, Keyword, Meaning, Shape, Version};
+use crate::text::{Text, text};
+
+#[derive(Clone)]
+pub struct Call {
+    pub site: Rc<Site>,
+    /// In the order of first mention.
+    pub given: Vec<(&'static Keyword, Vec<Text>)>,
+    /// Some words could not be sorted, so a keyword that seems to be missing may not be.
+    pub is_garbled: bool,
+}
+
+impl Call {
+    /// `repeat` counts the earlier calls of the same function with the same name.
+    pub fn parse(raw: &RawCall, repeat: usize, findings: &mut Findings) -> Self {
+        let adopted = raw.adopted.as_ref();
+        let function = raw.function.or(adopted.map(|it| it.function)).unwrap_or(Function::Execute);
+        let (names, words) = raw.words.split_at(function.names().min(raw.words.len()));
+        let asked = &raw.variables.api_version;
+        let version = if asked.is_empty() { Ok(Version::default()) } else { asked.lossy().parse() };
+        let site = Rc::new(Site {
+            file: raw.variables.file.clone(),
+            command: adopted.map_or(function.command(), |it| &it.command).to_owned(),
+            function,
+            version: version.unwrap_or(Version::NEWEST),
+            name: raw.words.first().cloned().unwrap_or_default(),
+            repeat,
+            label: Text::join(names.iter().cloned(), " "),
+        });
+        let mut report = findings.about(&site);
+        if let Err(expected) = version {
+            report.error("", format!("PROCTOR_API_VERSION takes {expected}, not \"{asked}\""));
+        }
+        let mut call = Self { site, given: Vec::new(), is_garbled: false };
+        if let Some(adopted) = adopted {
+            for (keyword, list) in adopted.given.iter().filter(|(_, list)| !list.is_empty()) {
+                keywords::find(keyword.bytes()).into_iter().for_each(|it| call.add_list(it, list));
+            }
+        } else if let Err(problem) = check_names(function, names, words) {
+            report.error("", problem);
+            call.is_garbled = true;
+        } else {
+            Sorter { call: &mut call, report, current: None, is_dropping: false }.sort(words);
+        }
+        call
+    }
+
+    pub fn function(&self) -> Function {
+        self.site.function
+    }
+
+    pub fn has(&self, keyword: &str) -> bool {
+        self.given.iter().any(|(given, _)| given.name == keyword)
+    }
+
+    pub fn words(&self, keyword: &str) -> &[Text] {
+        self.given.iter().find(|(given, _)| given.name == keyword).map_or(&[], |(_, words)| words)
+    }
+
+    /// The keyword's values as one CMake list, which is empty if the keyword is absent.
+    pub fn list(&self, keyword: &str) -> Text {
+        Text::join(self.words(keyword).iter().filter(|word| !word.is_empty()).cloned(), ";")
+    }
+
+    pub fn elements(&self, keyword: &str) -> Vec<Text> {
+        self.words(keyword).iter().flat_map(Text::list_elements).collect()
+    }
+
+    /// The value of a keyword whose boolean may be left out.
+    pub fn switch(&self, keyword: &str) -> Truth {
+        self.words(keyword).first().map_or(Truth::Known(self.has(keyword)), Truth::of)
+    }
+
+    /// The words under `keyword`, which is added if it is absent.
+    pub fn entry(&mut self, keyword: &'static Keyword) -> &mut Vec<Text> {
+        let index = self.given.iter().position(|(given, _)| given.name == keyword.name);
+        let index = index.unwrap_or_else(|| {
+            self.given.push((keyword, Vec::new()));
+            self.given.len() - 1
+        });
+        &mut self.given[index].1
+    }
+
+    /// Adds what a CMake variable or property holds. A single value replaces the call's.
+    pub fn add_list(&mut self, keyword: &'static Keyword, list: &Text) {
+        let words = self.entry(keyword);
+        match keyword.shape {
+            Shape::Flag => {}
+            Shape::Switch | Shape::One => *words = vec![list.clone()],
+            Shape::Words => words.extend(list.list_elements()),
+            Shape::List | Shape::Assignments => words.push(list.clone()),
+        }
+    }
+}
+
+fn check_names(function: Function, names: &[Text], words: &[Text]) -> Result<(), &'static str> {
+    let is_one_of = |word: &Text, list: &str| list.split(' ').any(|known| word.0 == known);
+    let takes =
+        |word: &Text| keywords::find(word.bytes()).is_some_and(|it| it.since(function).is_some());
+    match (function, names, words) {
+        (Function::Install, ..) => Ok(()),
+        (Function::Step, [_, step], [_, ..]) if !is_one_of(step, "BEFORE DURING AFTER ") => Ok(()),
+        (Function::Step, ..) => {
+            Err("give the test, a name for the step, and then BEFORE, DURING or AFTER")
+        }
+        (_, [name], [next, ..])
+            if is_one_of(name, "NAME COMMAND TEST_PATHS ENVIRONMENT PRELOAD INHERITS")
+                && !takes(next) =>
+        {
+            Err("the name comes first, with no keyword before it")
+        }
+        (_, [name], _) if !name.is_empty() => Ok(()),
+        _ => Err("the first argument must be a name"),
+    }
+}
+
+struct Sorter<'a> {
+    call: &'a mut Call,
+    report: Report<'a>,
+    /// The last keyword, and how many values it has had since.
+    current: Option<(&'static Keyword, usize)>,
+    /// After a word that was refused, the values up to the next keyword are probably its own.
+    is_dropping: bool,
+}
+
+impl Sorter<'_> {
+    fn sort(mut self, mut words: &[Text]) {
+        let (function, version) = (self.call.site.function, self.call.site.version);
+        while let [word, rest @ ..] = words {
+            words = rest;
+            let escape = || format!("If it is a value, write $<1:{word}>.");
+            let refusal = match keywords::meaning(Keyword::all(), word.bytes(), function, version) {
+                Meaning::Keyword(keyword) => {
+                    self.start(keyword);
+                    continue;
+                }
+                Meaning::Misspelt(meant) => {
+                    format!("{word} is not a keyword. Did you mean {}? {}", meant.name, escape())
+                }
+                Meaning::Foreign(Some(since)) => {
+                    format!(
+                        "this function takes {word} only after find_package(Proctor {since}). {}",
+                        escape()
+                    )
+                }
+                Meaning::Foreign(None) => {
+                    format!("{word} is not a keyword of this function. {}", escape())
+                }
+                meaning => {
+                    words = &words[self.take_value(word, &meaning, words)..];
+                    continue;
+                }
+            };
+            self.report.error(word.clone(), refusal);
+            self.drop_values();
+        }
+        self.check_has_value(None);
+    }
+
+    fn drop_values(&mut self) {
+        (self.current, self.is_dropping, self.call.is_garbled) = (None, true, true);
+    }
+
+    fn start(&mut self, keyword: &'static Keyword) {
+        self.check_has_value(Some(keyword));
+        let name = keyword.name;
+        if self.call.has(name) && (keyword.shape.is_single() || name == "COMMAND") {
+            self.report.error(
+                name,
+                format!("{name} is given twice; keep one. If it is a value, write $<1:{name}>."),
+            );
+            return self.drop_values();
+        }
+        self.call.entry(keyword);
+        (self.current, self.is_dropping) = (Some((keyword, 0)), false);
+    }
+
+    /// For the keyword that ends where `next` starts.
+    fn check_has_value(&mut self, next: Option<&Keyword>) {
+        let Some((keyword, 0)) = self.current else { return };
+        let problem = match (keyword.name, next.map(|next| next.name)) {
+            _ if matches!(keyword.shape, Shape::Flag | Shape::Switch) => return,
+            ("PROPERTIES", Some(next)) => match keywords::property(next).map(|it| it.effect) {
+                Some(Effect::Amends | Effect::Mistaken) => {
+                    format!(
+                        "the property {next} would overrule Proctor; write {next} before PROPERTIES"
+                    )
+                }
+                _ => return,
+            },
+            (name, None) => format!("{name} has no value. Give one, or \"\" for none."),
+            (name, Some(next)) => format!(
+                "{name} has no value. Give one, or \"\" for none. If {next} is the value, write $<1:{next}>."
+            ),
+        };
+        self.report.error(keyword.name, problem);
+        self.call.is_garbled = true;
+    }
+
+    /// Returns how many of the following words are part of this value.
+    fn take_value(&mut self, word: &Text, meaning: &Meaning, rest: &[Text]) -> usize {
+        let problem = match self.current {
+            None if self.is_dropping => return 0,
+            None => format!("\"{word}\" is not a keyword, and a keyword must stand here"),
+            Some((keyword, _)) if keyword.shape == Shape::Flag => {
+                format!("{} takes no value, and \"{word}\" is not a keyword", keyword.name)
+            }
+            Some((keyword, 1..)) if keyword.shape.is_single() => {
+                format!("{} takes one value, and \"{word}\" is not a keyword", keyword.name)
+            }
+            Some((keyword, count)) => {
+                self.remark_on(word, meaning, keyword);
+                let (value, used) = if keyword.shape == Shape::Words {
+                    (word.clone(), 0)
+                } else {
+                    rejoin(word, rest)
+                };
+                let value = self.gate_placeholders(value);
+                self.call.entry(keyword).push(value);
+                self.current = Some((keyword, count + 1));
+                return used;
+            }
+        };
+        self.report.refuse(word, problem);
+        self.drop_values();
+        0
+    }
+
+    fn remark_on(&mut self, word: &Text, meaning: &Meaning, keyword: &Keyword) {
+        match meaning {
+            Meaning::Newer(since) => self.report.warn_once(
+                word.clone(),
+                format!("{word} is taken as a value here. find_package(Proctor {since}) would make it a keyword; to keep it a value then, write $<1:{word}>."),
+            ),
+            Meaning::LikelySlip if matches!(keyword.shape, Shape::Words | Shape::List) => self.report.warn(
+                word.clone(),
+                format!("{word} is not a keyword, and is taken as a value of {}. If it is one, write $<1:{word}>.", keyword.name),
+            ),
+            _ => {}
+        }
+    }
+
+    /// A placeholder that is newer than the call stays text, even in a newer test that uses the call.
+    fn gate_placeholders(&mut self, word: Text) -> Text {
+        let version = self.call.site.version;
+        let mut mentions = keywords::mentions(word.bytes(), Version::NEWEST);
+        let Some(newer) = mentions.find(|mention| mention.placeholder.since > version) else {
+            drop(mentions);
+            return word;
+        };
+        let (name, since) = (newer.placeholder.name, newer.placeholder.since);
+        self.report.warn_once(
+            word.clone(),
+            format!("<{name}...> is taken as text here. find_package(Proctor {since}) would make it a placeholder; to keep it text then, write <LT>{name}...>."),
+        );
+        keywords::escape(word.bytes(), |placeholder| placeholder.since > version)
+    }
+}
+
+/// An unquoted `$<condition:a;b>` arrives in two, and a CTest property would join them again.
+fn rejoin(word: &Text, rest: &[Text]) -> (Text, usize) {
+    let opens = |pair: &[u8]| matches!(pair, [b'$', b'<', b'$' | b'A'..=b'Z' | b'0' | b'1']);
+    if has_expression(word) && word.bytes().windows(3).any(opens) {
+        let mut joined = word.clone();
+        for (used, next) in rest.iter().map(Some).chain([None]).enumerate() {
+            match next {
+                _ if !is_unclosed(&joined) => return (joined, used),
+                Some(next) => joined = text![joined, ";", next],
+                None => {}
+            }
+        }
+    }
+    (word.clone(), 0)
+}

@@ -1,0 +1,142 @@
+//! The keywords of a test, a service or a step, against each other.
+
+use std::path::Path;
+
+use serde_json::{Map, Value};
+
+use super::patterns::{ValidPatterns, check_patterns};
+use super::values::is_settled;
+use crate::configure::call::Call;
+use crate::configure::expression::{Truth, has_expression};
+use crate::configure::findings::Report;
+use crate::keywords::{self, Function, Keyword, Paths, Shape, Stage};
+use crate::spec::Spec;
+use crate::text::Text;
+use crate::{files, plan};
+
+pub fn check_command(call: &Call, valid: &mut ValidPatterns, report: &mut Report) {
+    let mut spec = literal_spec(call);
+    check_patterns(call, &spec, valid, report);
+    if call.is_garbled {
+        return;
+    }
+    if call.has("RANKS") && call.list("RANKS").is_empty() {
+        report.error("RANKS", "RANKS is empty; is a variable in it unset?");
+    }
+    // Whether these are there is all that counts below, and their values have been checked.
+    spec.ranks = call.has("RANKS").then(|| "1".into());
+    spec.signal = call.has("SIGNAL").then(|| "TERM".into());
+    let mut apply = |word: &str, rule: anyhow::Result<()>| {
+        rule.map_err(|error| report.error(word, format!("{error:#}"))).is_ok()
+    };
+    if is_settled(call, &["EXIT_CODE", "EXIT_SIGNAL"]) {
+        let is_sound = apply("EXIT_CODE", plan::exit(&spec).map(drop));
+        if let Some(skip) =
+            spec.skip_return_code.as_ref().filter(|skip| is_sound && spec.exit_code.contains(skip))
+        {
+            apply(
+                "SKIP_RETURN_CODE",
+                Err(anyhow::anyhow!(
+                    "{skip} is both an EXIT_CODE and the SKIP_RETURN_CODE; keep one"
+                )),
+            );
+        }
+    }
+    if call.function() == Function::Step {
+        apply("", plan::when(&spec).map(drop));
+        if let Err(error) = plan::check_leftovers(&spec) {
+            report.error_since_0_2("LEFTOVERS", format!("{error:#}"));
+        }
+    } else if apply("", spec.form().and_then(|_| plan::ranks(&spec)).map(drop)) {
+        check_has_work(call, report);
+        check_cases(call, report);
+    }
+}
+
+fn check_has_work(call: &Call, report: &mut Report) {
+    let forms = ["COMMAND", "TEST_PATHS", "COMPARE"];
+    let Some(form) = forms.into_iter().find(|form| call.has(form)) else {
+        let choice = if call.function() == Function::Validate {
+            "TEST_PATHS, COMMAND or COMPARE"
+        } else {
+            "COMMAND"
+        };
+        return report.error("", format!("there is nothing to run; add {choice}"));
+    };
+    match (form, call.words(form)) {
+        ("COMMAND", [program, ..]) if !program.is_empty() => {}
+        ("COMPARE", [.., last]) if call.words(form).len() != 2 => {
+            report.refuse(last, "COMPARE takes two files: the actual one and its reference");
+        }
+        _ if form != "COMMAND" && !call.list(form).is_empty() => {}
+        _ => report.error(form, format!("{form} is empty; is a variable in it unset?")),
+    }
+}
+
+fn check_cases(call: &Call, report: &mut Report) {
+    let given = |names: &[&'static str]| names.iter().copied().find(|name| call.has(name));
+    let own_files: Vec<&str> =
+        Keyword::all().filter(|it| it.scope == keywords::Scope::Own).map(|it| it.name).collect();
+    match (call.has("DISCOVER_CASES"), call.has("ISOLATE_CASES")) {
+        (true, false) => given(&["WILL_FAIL", "EXIT_CODE", "EXIT_SIGNAL"]).into_iter().for_each(|name| {
+            report.error(name, format!("{name} is about one case's process, so it needs ISOLATE_CASES; or mark the case as an expected failure"));
+        }),
+        (true, true) => given(&own_files).into_iter().for_each(|name| {
+            report.error(name, format!("isolated cases would overwrite each other's {name}; remove it or ISOLATE_CASES"));
+        }),
+        _ => {}
+    }
+}
+
+/// The call as a spec, with the values that are known now. Any other stays as it is written.
+fn literal_spec(call: &Call) -> Spec {
+    let entry = |(keyword, words): &(&Keyword, Vec<Text>)| {
+        let list = |texts: &[Text]| Value::Array(texts.iter().map(Text::to_json).collect());
+        let value = match keyword.shape {
+            Shape::Flag => Value::Bool(true),
+            Shape::Switch => (call.switch(keyword.name) == Truth::Known(true)).into(),
+            Shape::One => words.first()?.to_json(),
+            Shape::Words => list(words),
+            Shape::List | Shape::Assignments => list(&call.elements(keyword.name)),
+        };
+        (keyword.stage == Stage::Run).then(|| (keyword.key(), value))
+    };
+    let members: Map<String, Value> = call.given.iter().filter_map(entry).collect();
+    serde_json::from_value(members.into()).unwrap_or_default()
+}
+
+/// The files that Proctor deletes or overwrites. `start` is the working directory, if it is known.
+pub fn check_written_files(call: &Call, start: &Path, tree: &Path, report: &mut Report) {
+    let is_written = |keyword: &Keyword| {
+        keyword.paths == Paths::Written && keyword.scope == keywords::Scope::Own
+    };
+    for (keyword, _) in call
+        .given
+        .iter()
+        .filter(|(keyword, words)| is_written(keyword) && !words.iter().any(has_expression))
+    {
+        let name = keyword.name;
+        for file in call.elements(name).iter().filter(|file| !file.holds("<")) {
+            let path = files::normalize(&start.join(file.path()));
+            let problem = match path.strip_prefix(tree) {
+                Ok(inside)
+                    if name == "OUTPUTS" && inside.to_string_lossy().contains(['*', '?']) =>
+                {
+                    format!("OUTPUTS takes a glob such as {file} only inside <OUTPUT_DIR>")
+                }
+                Ok(_) => continue,
+                Err(_) if path.starts_with("/dev") && name != "OUTPUTS" => continue,
+                Err(_) if files::resolve(&path).starts_with(files::resolve(tree)) => continue,
+                Err(_) => format!(
+                    "Proctor replaces what {name} names, so {file} must lie in the build tree; use <OUTPUT_DIR>"
+                ),
+            };
+            match (name, call.function()) {
+                ("OUTPUTS", Function::Execute | Function::Validate) => {
+                    report.error(file.clone(), problem)
+                }
+                _ => report.error_since_0_2(file.clone(), problem),
+            }
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! The mistakes that show in one call.
+//!
+//! Where `proctor run` has a rule, these call it. It applies the rule again once generator
+//! expressions and placeholders are filled in.
+
+mod command;
+mod declarations;
+mod patterns;
+mod values;
+
+pub use command::{check_command, check_written_files};
+pub use declarations::{check_properties, check_service, check_variable};
+pub use patterns::ValidPatterns;
+pub use values::check_values;

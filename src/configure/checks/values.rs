@@ -1,0 +1,110 @@
+//! Each value by itself.
+
+use crate::configure::call::Call;
+use crate::configure::expression::{has_closing_bracket, has_expression, is_unclosed};
+use crate::configure::findings::Report;
+use crate::keywords::{self, Function, Keyword, Kind, Shape, Stage, Version, values};
+use crate::spec;
+use crate::text::Text;
+
+/// `as_ctest` is for a drop-in test, whose patterns and text follow CTest.
+pub fn check_values(call: &Call, as_ctest: bool, report: &mut Report) {
+    for (keyword, words) in call.given.iter().filter(|(keyword, _)| keyword.name != "PROPERTIES") {
+        for word in words.iter().filter(|word| !word.is_empty()) {
+            if !as_ctest {
+                check_placeholders(call, keyword.name, keyword.takes_placeholders(), word, report);
+            }
+            if keyword.shape == Shape::Assignments && sets_preload(word) {
+                report.error(
+                    word.clone(),
+                    format!(
+                        "LD_PRELOAD in {} would reach launchers and shells too; use PRELOAD",
+                        keyword.name
+                    ),
+                );
+            } else if !has_expression(word) {
+                check_kind(keyword, word, report);
+            } else if keyword.stage == Stage::Run && is_unclosed(word) && has_closing_bracket(word)
+            {
+                report.error(word.clone(), format!("a generator expression in \"{word}\" is not closed; quote it if it holds a space or ;"));
+            }
+        }
+        if let Some(other) = keyword.needs.filter(|other| !call.has(other) && !call.is_garbled) {
+            report.error(
+                keyword.name,
+                format!("{} needs {other}; add that, or remove it", keyword.name),
+            );
+        }
+    }
+}
+
+fn sets_preload(word: &Text) -> bool {
+    memchr::memmem::find_iter(word.bytes(), b"LD_PRELOAD=").any(|at| {
+        let before = &word.bytes()[..at];
+        before.is_empty()
+            || before.ends_with(b">:")
+            || before.ends_with(b";") && !before.ends_with(b"\\;")
+    })
+}
+
+fn check_kind(keyword: &Keyword, word: &Text, report: &mut Report) {
+    let elements = match keyword.shape {
+        Shape::List => word.list_elements(),
+        Shape::Assignments => spec::split_assignments(word),
+        _ => vec![word.clone()],
+    };
+    for (index, element) in elements.iter().enumerate() {
+        let Err(expected) = keyword.kind.check(element) else { continue };
+        let problem = format!("{} takes {expected}, not \"{element}\"", keyword.name);
+        if keyword.shape == Shape::Assignments && index > 0 || passed_0_1(keyword.kind, element) {
+            report.error_since_0_2(element.clone(), problem);
+        } else {
+            report.refuse(element, problem);
+        }
+    }
+}
+
+/// The wrong values that 0.1 let through, since it looked only at their form.
+fn passed_0_1(kind: Kind, value: &Text) -> bool {
+    match kind {
+        Kind::ExitCode => {
+            value.entries(b"-").filter(|code| values::code(code).is_ok()).count() == 2
+        }
+        Kind::Port => matches!(value.lossy().parse(), Ok(1..=99_999)),
+        Kind::Modification => kind.check(&Text::new(value.0.to_ascii_lowercase())).is_ok(),
+        _ => false,
+    }
+}
+
+pub fn check_placeholders(
+    call: &Call,
+    keyword: &str,
+    has_values: bool,
+    word: &Text,
+    report: &mut Report,
+) {
+    for mention in keywords::mentions(word.bytes(), Version::NEWEST) {
+        let why = match mention.placeholder.name {
+            "LT" | "MATRIX" => continue,
+            "PID" if !call.has("DURING") && call.function() != Function::Preset => {
+                "outside a DURING step".into()
+            }
+            _ if has_values => continue,
+            _ => format!("in {keyword}"),
+        };
+        let inside = mention.inside();
+        return report.error(
+            word.clone(),
+            format!("<{inside}> has no value {why}. For the text itself write <LT>{inside}>."),
+        );
+    }
+}
+
+/// Whether each of the keywords is absent, or has values that are known now and valid.
+pub fn is_settled(call: &Call, names: &[&str]) -> bool {
+    let mut given = call.given.iter().filter(|(keyword, _)| names.contains(&keyword.name));
+    given.all(|(keyword, words)| {
+        !words.iter().any(has_expression)
+            && call.elements(keyword.name).iter().all(|it| keyword.kind.check(it).is_ok())
+    })
+}

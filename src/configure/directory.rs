@@ -1,0 +1,160 @@
+//! A directory's calls, put together into its tests.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::amend;
+use super::call::Call;
+use super::expression::md5;
+use super::findings::Findings;
+use super::journal::{DirectoryVariables, Install, Journal, Properties, RawCall};
+use super::matrix::{self, Variant};
+use super::test::Test;
+use crate::keywords::Function;
+use crate::text::{Text, text};
+
+static NO_PROPERTIES: Properties = Properties(Vec::new());
+
+pub struct Directory<'j> {
+    pub journal: &'j Journal,
+    pub tests: Vec<Test<'j>>,
+    pub variables: Vec<Call>,
+    pub installs: Vec<(Call, &'j Install)>,
+    /// The calls that belong to no test, because of a mistake. They may have others.
+    pub strays: Vec<Call>,
+    /// The tests that a step can name: each by its own name, and variants by their call's.
+    by_name: HashMap<Text, Vec<usize>>,
+}
+
+impl<'j> Directory<'j> {
+    pub fn read(journal: &'j Journal, findings: &mut Findings) -> Self {
+        let (tests, variables, installs, strays, by_name) = Default::default();
+        let mut directory = Self { journal, tests, variables, installs, strays, by_name };
+        let mut repeats = HashMap::new();
+        // Presets are read from a journal of their own.
+        for raw in journal.calls.iter().filter(|raw| raw.function != Some(Function::Preset)) {
+            let repeat = repeats
+                .entry((raw.function.map(Function::command), raw.words.first()))
+                .or_insert(0);
+            let call = Call::parse(raw, *repeat, findings);
+            *repeat += 1;
+            match (call.function(), &raw.install) {
+                (Function::Step, _) => directory.add_step(call, raw, findings),
+                (Function::Variable, _) => directory.variables.push(call),
+                (_, Some(install)) => directory.installs.push((call, install)),
+                _ => directory.add_tests(call, raw, findings),
+            }
+        }
+        directory
+    }
+
+    fn add_tests(&mut self, call: Call, raw: &'j RawCall, findings: &mut Findings) {
+        let mut report = findings.about(&call.site);
+        for name in raw.taken.iter().filter(|name| !name.is_empty()) {
+            report.error("", format!("this directory already has a test named {name}; choose another name, or other MATRIX values"));
+        }
+        let variants: Vec<Variant> =
+            raw.tests.iter().map(|added| Variant::parse(&added.variant)).collect();
+        matrix::check(&call, &variants, !raw.taken.is_empty(), &mut report);
+        let family = match call.function() {
+            Function::Validate => text![call.site.name, ".validate"],
+            _ => call.site.name.clone(),
+        };
+        for (added, variant) in raw.tests.iter().zip(variants) {
+            let properties = self.journal.properties.get(&added.name).unwrap_or(&NO_PROPERTIES);
+            let mut test = Test {
+                call: call.clone(),
+                variables: &raw.variables,
+                added,
+                variant,
+                adopted: raw.adopted.as_ref(),
+                steps: Vec::new(),
+                later_pass_patterns: Vec::new(),
+                properties,
+                sets_up: properties.get("FIXTURES_SETUP"),
+                requires: properties.get("FIXTURES_REQUIRED"),
+            };
+            if test.adopted.is_some() {
+                test.variables = &self.journal.last_variables;
+                amend::adopt(&mut test, &mut report);
+            } else {
+                test.variant.fill_call(&mut test.call);
+                let mut before = Properties(vec![
+                    ("TIMEOUT", added.timeout.clone()),
+                    ("WORKING_DIRECTORY", added.directory.clone()),
+                ]);
+                before.0.extend(self.signal_properties());
+                amend::amend(&mut test, properties, &before, &mut report);
+                if call.function() != Function::Service {
+                    let names =
+                        [&added.name].into_iter().chain((family != added.name).then_some(&family));
+                    names.for_each(|name| {
+                        self.by_name.entry(name.clone()).or_default().push(self.tests.len())
+                    });
+                }
+            }
+            self.tests.push(test);
+        }
+        if raw.tests.is_empty() && !call.has("MATRIX") {
+            self.strays.push(call);
+        }
+    }
+
+    fn add_step(&mut self, call: Call, raw: &RawCall, findings: &mut Findings) {
+        let mut report = findings.about(&call.site);
+        let Some((indices, name)) = self.by_name.get(&call.site.name).zip(raw.words.get(1)) else {
+            if !call.is_garbled {
+                report.error("", "this directory has no Proctor test of this name; add the test before its steps");
+            }
+            return;
+        };
+        for &index in indices {
+            let (test, mut step) = (&mut self.tests[index], call.clone());
+            if test.steps.iter().any(|(other, _)| other == name) {
+                report.error(
+                    name.clone(),
+                    "the test already has a step of this name; choose another",
+                );
+            }
+            test.variant.fill_call(&mut step);
+            test.steps.push((name.clone(), step));
+        }
+    }
+
+    pub fn settings(&self) -> &'j DirectoryVariables {
+        &self.journal.directory
+    }
+
+    pub fn binary_dir(&self) -> &'j Text {
+        &self.settings().binary_dir
+    }
+
+    /// `add_subdirectory` can put a binary directory outside the project's.
+    pub fn build_tree(&self) -> &'j Path {
+        let (top, own) = (self.settings().top_binary_dir.path(), self.binary_dir().path());
+        if own.starts_with(top) { top } else { own }
+    }
+
+    pub fn cmake_is_at_least(&self, version: (u32, u32)) -> bool {
+        let number = |text: &Text| text.lossy().parse().unwrap_or(0);
+        (number(&self.settings().cmake_major), number(&self.settings().cmake_minor)) >= version
+    }
+
+    /// From 3.27 CTest can signal a test whose time is up, and wait for it.
+    pub fn ctest_signals_timeouts(&self) -> bool {
+        self.cmake_is_at_least((3, 27))
+    }
+
+    pub fn signal_properties(&self) -> Vec<(&'static str, Text)> {
+        let all = [
+            ("TIMEOUT_SIGNAL_NAME", "SIGUSR2".into()),
+            ("TIMEOUT_SIGNAL_GRACE_PERIOD", "59".into()),
+        ];
+        if self.ctest_signals_timeouts() { all.into() } else { Vec::new() }
+    }
+
+    /// The property of `_proctor_state` that says whether the test is disabled.
+    pub fn disabled_property(&self, test: &Test) -> String {
+        format!("disabled_{}", md5(&text![self.binary_dir(), ";", test.name()]))
+    }
+}

@@ -1,0 +1,127 @@
+//! Generator expressions and CMake's booleans, as far as they can be told before CMake generates.
+
+use crate::keywords::{self, Version};
+use crate::text::{Text, text};
+
+pub fn has_expression(word: &Text) -> bool {
+    word.holds("$<")
+}
+
+/// Keeps a placeholder's `>` from closing the generator expression around it.
+pub fn protect_placeholders(word: &Text) -> Text {
+    let (mut protected, mut from) = (Vec::new(), 0);
+    for mention in keywords::mentions(word.bytes(), Version::NEWEST) {
+        protected.extend_from_slice(&word.bytes()[from..mention.span.end - 1]);
+        protected.extend_from_slice(b"$<ANGLE-R>");
+        from = mention.span.end;
+    }
+    protected.extend_from_slice(&word.bytes()[from..]);
+    Text::from_bytes(protected)
+}
+
+/// For each byte, how many expressions are open after it.
+fn depths(bytes: &[u8]) -> impl Iterator<Item = usize> {
+    (0..bytes.len()).scan(0_usize, move |depth, at| {
+        match bytes[at..] {
+            [b'$', b'<', ..] => *depth += 1,
+            [b'>', ..] => *depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        Some(*depth)
+    })
+}
+
+/// Whether the word opens a generator expression that it does not close.
+pub fn is_unclosed(word: &Text) -> bool {
+    has_expression(word) && depths(protect_placeholders(word).bytes()).last() != Some(0)
+}
+
+/// The elements of a list, where a `;` inside a generator expression separates none.
+pub fn elements(list: &Text) -> Vec<Text> {
+    let mut elements: Vec<Text> = Vec::new();
+    for piece in list.list_elements() {
+        match elements.last_mut() {
+            Some(last) if is_unclosed(last) => *last = text![last, ";", piece],
+            _ => elements.push(piece),
+        }
+    }
+    elements
+}
+
+/// The elements of a list that no generator expression has a part in.
+pub fn plain_elements(list: &Text) -> Vec<Text> {
+    let mut elements = elements(list);
+    elements.retain(|element| !has_expression(element));
+    elements
+}
+
+/// As CMake's `if(<variable>)`.
+pub fn is_on(value: &Text) -> bool {
+    const OFF: [&str; 8] = ["", "0", "OFF", "NO", "FALSE", "N", "IGNORE", "NOTFOUND"];
+    !OFF.iter().any(|word| value.0.eq_ignore_ascii_case(word))
+        && !value.bytes().ends_with(b"-NOTFOUND")
+}
+
+/// A boolean that may be known only when CMake generates.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Truth {
+    Known(bool),
+    Expression(Text),
+}
+
+impl Truth {
+    pub fn of(value: &Text) -> Self {
+        match has_expression(value) {
+            true => Self::Expression(text!["$<BOOL:", value.replace(b";", b"$<SEMICOLON>"), ">"]),
+            false => Self::Known(is_on(value)),
+        }
+    }
+
+    pub fn any(terms: impl IntoIterator<Item = Self>) -> Self {
+        Self::combine("OR", true, terms)
+    }
+
+    pub fn all(terms: impl IntoIterator<Item = Self>) -> Self {
+        Self::combine("AND", false, terms)
+    }
+
+    fn combine(operator: &str, decisive: bool, terms: impl IntoIterator<Item = Self>) -> Self {
+        let mut expressions = Vec::new();
+        for term in terms {
+            match term {
+                Self::Known(known) if known == decisive => return term,
+                Self::Expression(new) if !expressions.contains(&new) => expressions.push(new),
+                _ => {}
+            }
+        }
+        match expressions.len() {
+            0 => Self::Known(!decisive),
+            1 => Self::Expression(expressions.remove(0)),
+            _ => Self::Expression(text!["$<", operator, ":", Text::join(expressions, ","), ">"]),
+        }
+    }
+
+    /// `0`, `1`, or an expression that gives one of them.
+    pub fn text(&self) -> Text {
+        match self {
+            Self::Known(known) => if *known { "1" } else { "0" }.into(),
+            Self::Expression(expression) => expression.clone(),
+        }
+    }
+}
+
+/// An expression for what the project's end stores in a property of the target `_proctor_state`.
+pub fn decided_later(property: &str) -> Text {
+    Text::new(format!("$<GENEX_EVAL:$<TARGET_PROPERTY:_proctor_state,{property}>>"))
+}
+
+/// As `string(MD5)`. Fixtures are named with it, and CMake has no other hash that is as short.
+pub fn md5(text: &Text) -> String {
+    format!("{:x}", md5::compute(text.bytes()))
+}
+
+/// Whether a `>` follows a `$<`. Without one, the word is plain text.
+pub fn has_closing_bracket(word: &Text) -> bool {
+    memchr::memmem::find(word.bytes(), b"$<")
+        .is_some_and(|open| word.bytes()[open..].contains(&b'>'))
+}

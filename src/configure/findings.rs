@@ -1,0 +1,123 @@
+//! What configure has to say about the calls. All of it is said at once, when the project ends.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use super::locate::{Locator, Site};
+use crate::keywords::{self, Version};
+use crate::listfile::Script;
+use crate::text::{Text, excerpt};
+
+/// The most that one message lists.
+const MOST_LISTED: usize = 200;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Severity {
+    Error,
+    Warning,
+    /// A warning that is given once for the whole project.
+    Once,
+}
+
+struct Finding {
+    severity: Severity,
+    site: Rc<Site>,
+    /// The word that it is about, by which its line is found.
+    word: Text,
+    text: String,
+}
+
+#[derive(Default)]
+pub struct Findings(Vec<Finding>);
+
+/// Adds findings about one call.
+pub struct Report<'f> {
+    findings: &'f mut Findings,
+    site: Rc<Site>,
+}
+
+impl Findings {
+    pub fn about(&mut self, site: &Rc<Site>) -> Report<'_> {
+        Report { findings: self, site: site.clone() }
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.0.iter().any(|finding| finding.severity == Severity::Error)
+    }
+
+    pub fn raise(&self, script: &mut Script) {
+        let mut locator = Locator::default();
+        for (mode, are_errors) in [("WARNING", false), ("FATAL_ERROR", true)] {
+            let findings =
+                self.0.iter().filter(|found| (found.severity == Severity::Error) == are_errors);
+            let lines = lines(findings, &mut locator);
+            if !lines.is_empty() {
+                // The leading space keeps CMake from wrapping a line.
+                script.message(mode, &format!(" {}", lines.join("\n ")));
+            }
+        }
+    }
+}
+
+/// A loop or a matrix repeats a mistake, which is then listed once, with a count.
+fn lines<'f>(findings: impl Iterator<Item = &'f Finding>, locator: &mut Locator) -> Vec<String> {
+    let mut listed: Vec<(&Finding, Option<usize>, Vec<&Rc<Site>>)> = Vec::new();
+    let mut places = HashMap::new();
+    for finding in findings {
+        let line = locator.line(&finding.site, &finding.word);
+        let place = (finding.severity != Severity::Once).then_some((&finding.site.file, line));
+        let index = *places.entry((place, &finding.text)).or_insert_with(|| {
+            listed.push((finding, line, Vec::new()));
+            listed.len() - 1
+        });
+        listed[index].2.push(&finding.site);
+    }
+    listed.sort_by_key(|(finding, line, _)| (&finding.site.file, *line));
+    let describe = |(finding, line, sites): &mut (&Finding, Option<usize>, Vec<&Rc<Site>>)| {
+        sites.dedup_by(|a, b| Rc::ptr_eq(a, b));
+        let (site, line) = (&finding.site, line.map(|line| format!(":{line}")).unwrap_or_default());
+        let more = match sites.len() - 1 {
+            0 => String::new(),
+            count => format!(" (and in {count} more like it)"),
+        };
+        let name = excerpt(site.label.bytes());
+        format!("{}{line}: {}({name}): {}{more}", site.file, site.command, finding.text)
+    };
+    let rest = listed.len().checked_sub(MOST_LISTED).filter(|&rest| rest > 0);
+    let rest = rest.map(|rest| format!("and {rest} more, which the next run will list"));
+    listed.iter_mut().take(MOST_LISTED).map(describe).chain(rest).collect()
+}
+
+impl Report<'_> {
+    fn add(&mut self, severity: Severity, word: Text, text: &str) {
+        let (site, text) = (self.site.clone(), text.replace('\n', "\\n"));
+        self.findings.0.push(Finding { severity, site, word, text });
+    }
+
+    /// `word` is the keyword or the value that is wrong.
+    pub fn error(&mut self, word: impl Into<Text>, text: impl AsRef<str>) {
+        self.add(Severity::Error, word.into(), text.as_ref());
+    }
+
+    /// An error about a word that may be a misspelt keyword.
+    pub fn refuse(&mut self, word: &Text, text: impl AsRef<str>) {
+        let hint = keywords::suggestion(&word.lossy(), self.site.function, self.site.version);
+        self.error(word.clone(), format!("{}.{hint}", text.as_ref()));
+    }
+
+    /// A mistake that 0.1 left for the test to fail on. Such a project must still configure.
+    pub fn error_since_0_2(&mut self, word: impl Into<Text>, text: impl AsRef<str>) {
+        match self.site.version >= Version::V0_2 {
+            true => self.error(word, text),
+            false => self.warn(word, format!("{}. The test will fail when it runs", text.as_ref())),
+        }
+    }
+
+    pub fn warn(&mut self, word: impl Into<Text>, text: impl AsRef<str>) {
+        self.add(Severity::Warning, word.into(), text.as_ref());
+    }
+
+    pub fn warn_once(&mut self, word: impl Into<Text>, text: impl AsRef<str>) {
+        self.add(Severity::Once, word.into(), text.as_ref());
+    }
+}

@@ -1,0 +1,351 @@
+//! Reads what the CMake package has recorded. The format is private: the package and the binary
+//! always have the same version.
+//!
+//! A file is a row of records, each a tag and its fields. There is one file for each end of a
+//! directory, one for the presets, and one for the project's end.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use memchr::memmem;
+
+use crate::keywords::{Effect, Function, PROPERTIES};
+use crate::text::Text;
+
+const SEPARATOR: &[u8] = b"\r\t<|>";
+
+/// A structure with one field for each of some CMake variables.
+macro_rules! variables {
+    ($(#[$doc:meta])* $name:ident { $($field:ident: $variable:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Default)]
+        pub struct $name { $(pub $field: Text,)* }
+
+        impl $name {
+            pub const NAMES: &[&str] = &[$($variable),*];
+
+            fn read(fields: &mut Fields) -> Result<Self> {
+                Ok(Self { $($field: fields.text()?,)* })
+            }
+        }
+    };
+}
+
+variables! {
+    /// Read where a test is added.
+    CallVariables {
+        file: "CMAKE_CURRENT_LIST_FILE",
+        api_version: "PROCTOR_API_VERSION",
+        default_timeout: "PROCTOR_DEFAULT_TIMEOUT",
+        timeout_scale: "PROCTOR_TIMEOUT_SCALE",
+        default_presets: "PROCTOR_DEFAULT_PRESETS",
+        sanitizer_preload: "PROCTOR_SANITIZER_PRELOAD",
+        strict: "PROCTOR_STRICT",
+        python: "Python3_EXECUTABLE",
+        mpiexec: "MPIEXEC_EXECUTABLE",
+        mpiexec_numproc_flag: "MPIEXEC_NUMPROC_FLAG",
+        mpiexec_preflags: "MPIEXEC_PREFLAGS",
+        mpiexec_postflags: "MPIEXEC_POSTFLAGS",
+    }
+}
+
+variables! {
+    /// Read when a directory ends, and followed by the [`CallVariables`] as they are then.
+    DirectoryVariables {
+        binary_dir: "CMAKE_CURRENT_BINARY_DIR",
+        source_dir: "CMAKE_CURRENT_SOURCE_DIR",
+        top_binary_dir: "CMAKE_BINARY_DIR",
+        cmake_major: "CMAKE_MAJOR_VERSION",
+        cmake_minor: "CMAKE_MINOR_VERSION",
+        crosscompiling: "CMAKE_CROSSCOMPILING",
+        emulator_policy: "_proctor_emulator_policy",
+        is_multi_config: "_proctor_is_multi_config",
+        configurations: "CMAKE_CONFIGURATION_TYPES",
+        proctor: "_proctor_executable",
+    }
+}
+
+variables! {
+    /// Read when the project ends.
+    ProjectVariables {
+        source_dir: "CMAKE_SOURCE_DIR",
+        binary_dir: "CMAKE_BINARY_DIR",
+        testing_enabled: "CMAKE_TESTING_ENABLED",
+        build_testing: "BUILD_TESTING",
+        last_python: "_proctor_last_python",
+    }
+}
+
+/// The sets of test properties that are read back. Each is the tag of its records.
+#[derive(Clone, Copy)]
+pub enum Group {
+    /// Of a Proctor test, when its directory ends.
+    Ours,
+    /// Of any other test, at the same time.
+    Other,
+    /// Of a Proctor test once more, when the project ends.
+    Late,
+    /// What discovered cases take from the test that they share.
+    Cases,
+}
+
+impl Group {
+    pub const ALL: [Self; 4] = [Self::Ours, Self::Other, Self::Late, Self::Cases];
+
+    pub fn tag(self) -> &'static str {
+        ["ours", "other", "late", "cases_take"][self as usize]
+    }
+
+    pub fn names(self) -> Vec<&'static str> {
+        let (listed, overruling): (&[&str], bool) = match self {
+            Self::Ours => {
+                (&["FIXTURES_SETUP", "FIXTURES_REQUIRED", "FIXTURES_CLEANUP", "DISABLED"], true)
+            }
+            Self::Other => (&["FIXTURES_SETUP", "FIXTURES_CLEANUP", "DISABLED"], false),
+            Self::Late => (&["FIXTURES_REQUIRED"], true),
+            Self::Cases => (&["LABELS", "DEPENDS"], false),
+        };
+        let more = PROPERTIES.iter().filter(|property| match self {
+            Self::Cases => property.effect == Effect::Plain,
+            _ => overruling && property.overrules(),
+        });
+        listed.iter().copied().chain(more.map(|property| property.name)).collect()
+    }
+}
+
+/// A test's properties, without the empty ones.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Properties(pub Vec<(&'static str, Text)>);
+
+impl Properties {
+    pub fn get(&self, name: &str) -> Text {
+        self.0
+            .iter()
+            .find(|(known, _)| *known == name)
+            .map(|(_, value)| value.clone())
+            .unwrap_or_default()
+    }
+}
+
+/// One call of a public function.
+pub struct RawCall {
+    /// None for a function of the rocprofiler drop-in.
+    pub function: Option<Function>,
+    pub variables: CallVariables,
+    pub words: Vec<Text>,
+    pub tests: Vec<Added>,
+    /// The names of the tests that it could not add, because the directory has them already.
+    pub taken: Vec<Text>,
+    pub adopted: Option<Adopted>,
+    pub install: Option<Install>,
+}
+
+/// One `add_test`.
+pub struct Added {
+    pub name: Text,
+    /// The name that pairs an execute test with its validate test.
+    pub stem: Text,
+    pub variant: Text,
+    pub home: Text,
+    /// What the call set the properties `TIMEOUT` and `WORKING_DIRECTORY` to.
+    pub timeout: Text,
+    pub directory: Text,
+}
+
+/// What a function of the drop-in has made of its arguments.
+pub struct Adopted {
+    pub function: Function,
+    pub command: String,
+    /// Keywords, each with a list.
+    pub given: Vec<(Text, Text)>,
+    pub case_names: Option<CaseNames>,
+}
+
+pub struct CaseNames {
+    pub prefix: Text,
+    pub strip_param_brackets: Text,
+    pub include_file_path: Text,
+}
+
+pub struct Install {
+    /// The file that the install rule names.
+    pub request: Text,
+    pub project: Text,
+    pub project_dir: Text,
+    pub prefix: Text,
+    pub strip: Text,
+}
+
+/// What the project's end has to say about a directory.
+#[derive(Default)]
+pub struct Revisit {
+    /// The binary directories at and above it that declare variables, innermost first.
+    pub declarers: Vec<Text>,
+    pub properties: HashMap<Text, Properties>,
+}
+
+/// Any one file. What it has no records for is empty.
+#[derive(Default)]
+pub struct Journal {
+    pub calls: Vec<RawCall>,
+    /// How often the directory has ended before.
+    pub round: usize,
+    pub directory: DirectoryVariables,
+    pub last_variables: CallVariables,
+    pub properties: HashMap<Text, Properties>,
+    pub other_tests: Vec<(Text, Properties)>,
+    pub for_cases: HashMap<Text, Properties>,
+    /// Of the names that were asked about, those that are targets.
+    pub targets: HashSet<Text>,
+    pub project: ProjectVariables,
+    pub revisits: Vec<Revisit>,
+    /// Some directory has tests and never called Proctor.
+    pub has_unseen_tests: bool,
+}
+
+impl Journal {
+    /// A file that is not there has no records.
+    pub fn read(path: &Path) -> Result<Self> {
+        let read = || match std::fs::read(path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(Self::default()),
+            content => Self::parse(&mut Fields::new(&content?)),
+        };
+        read().with_context(|| {
+            format!(
+                "cannot read {}; does an argument hold \"{}\", which Proctor keeps for itself?",
+                path.display(),
+                SEPARATOR.escape_ascii()
+            )
+        })
+    }
+
+    fn parse(fields: &mut Fields) -> Result<Self> {
+        let mut journal = Self::default();
+        let [ours, other, late, cases] = Group::ALL.map(Group::names);
+        while !fields.rest.is_empty() {
+            match fields.next()? {
+                b"call" => journal.calls.push(RawCall::read(fields)?),
+                b"directory" => {
+                    journal.round = fields.number()?;
+                    journal.directory = DirectoryVariables::read(fields)?;
+                    journal.last_variables = CallVariables::read(fields)?;
+                }
+                b"ours" => journal.properties.extend([fields.properties(&ours)?]),
+                b"other" => journal.other_tests.push(fields.properties(&other)?),
+                b"cases_take" => journal.for_cases.extend([fields.properties(&cases)?]),
+                b"target" => journal.targets.extend([fields.text()?]),
+                b"revisit" => journal.revisits.push(Revisit::default()),
+                b"declarer" => last(&mut journal.revisits)?.declarers.push(fields.text()?),
+                b"late" => {
+                    last(&mut journal.revisits)?.properties.extend([fields.properties(&late)?])
+                }
+                b"unseen" => journal.has_unseen_tests = true,
+                b"project" => journal.project = ProjectVariables::read(fields)?,
+                tag => last(&mut journal.calls)?.read_part(tag, fields)?,
+            }
+        }
+        Ok(journal)
+    }
+}
+
+fn last<T>(records: &mut [T]) -> Result<&mut T> {
+    records.last_mut().context("a record is out of place")
+}
+
+fn function(name: &[u8]) -> Option<Function> {
+    Function::ALL.into_iter().find(|function| function.short_name().as_bytes() == name)
+}
+
+impl RawCall {
+    fn read(fields: &mut Fields) -> Result<Self> {
+        Ok(Self {
+            function: function(fields.next()?),
+            variables: CallVariables::read(fields)?,
+            words: (0..fields.number()?).map(|_| fields.text()).collect::<Result<_>>()?,
+            tests: Vec::new(),
+            taken: Vec::new(),
+            adopted: None,
+            install: None,
+        })
+    }
+
+    /// One of the records that follow a call's own.
+    fn read_part(&mut self, tag: &[u8], fields: &mut Fields) -> Result<()> {
+        let mut text = || fields.text();
+        match (tag, &mut self.adopted) {
+            (b"test", _) => self.tests.push(Added {
+                name: text()?,
+                stem: text()?,
+                variant: text()?,
+                home: text()?,
+                timeout: text()?,
+                directory: text()?,
+            }),
+            (b"taken", _) => self.taken.push(text()?),
+            (b"install", _) => {
+                self.install = Some(Install {
+                    request: text()?,
+                    project: text()?,
+                    project_dir: text()?,
+                    prefix: text()?,
+                    strip: text()?,
+                });
+            }
+            (b"adopt", adopted) => {
+                *adopted = Some(Adopted {
+                    function: function(text()?.bytes()).context("a function is unknown")?,
+                    command: text()?.to_string(),
+                    given: Vec::new(),
+                    case_names: None,
+                });
+            }
+            (b"given", Some(adopted)) => adopted.given.push((text()?, text()?)),
+            (b"cases", Some(adopted)) => {
+                adopted.case_names = Some(CaseNames {
+                    prefix: text()?,
+                    strip_param_brackets: text()?,
+                    include_file_path: text()?,
+                });
+            }
+            _ => bail!("a record is unknown"),
+        }
+        Ok(())
+    }
+}
+
+struct Fields<'j> {
+    rest: &'j [u8],
+    separator: memmem::Finder<'static>,
+}
+
+impl<'j> Fields<'j> {
+    fn new(content: &'j [u8]) -> Self {
+        Self { rest: content, separator: memmem::Finder::new(SEPARATOR) }
+    }
+
+    fn next(&mut self) -> Result<&'j [u8]> {
+        let length = self.separator.find(self.rest).context("it is cut short")?;
+        let field = &self.rest[..length];
+        self.rest = &self.rest[length + SEPARATOR.len()..];
+        Ok(field)
+    }
+
+    fn text(&mut self) -> Result<Text> {
+        self.next().map(Text::from_bytes)
+    }
+
+    fn number(&mut self) -> Result<usize> {
+        Ok(str::from_utf8(self.next()?)?.parse()?)
+    }
+
+    /// A test's name, and its values for `names`.
+    fn properties(&mut self, names: &[&'static str]) -> Result<(Text, Properties)> {
+        let (test, mut properties) = (self.text()?, Properties::default());
+        for &name in names {
+            let value = self.text()?;
+            properties.0.extend((!value.is_empty()).then_some((name, value)));
+        }
+        Ok((test, properties))
+    }
+}

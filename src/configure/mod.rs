@@ -1,0 +1,31 @@
+//! `proctor configure`: the CMake package records its calls in a journal, and this decides what they
+//! mean. Each stage prints a CMake script for the package to run.
+
+mod amend;
+mod call;
+mod checks;
+mod copies;
+mod ctest_scripts;
+mod directory;
+mod expression;
+mod findings;
+mod fixtures;
+mod installs;
+mod journal;
+mod locate;
+mod matrix;
+mod output;
+mod presets;
+mod producers;
+mod project;
+mod python;
+mod review;
+mod stages;
+mod targets;
+mod test;
+mod timeouts;
+mod values;
+mod writer;
+
+pub use project::end_project;
+pub use stages::{end_directory, start};

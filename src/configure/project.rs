@@ -1,0 +1,134 @@
+//! The project's end: checks every call, and writes the specs.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::ctest_scripts::File;
+use super::directory::Directory;
+use super::expression::is_on;
+use super::findings::Findings;
+use super::fixtures::{self, Pairs};
+use super::journal::{Group, Journal, Revisit};
+use super::presets::Presets;
+use super::producers::Graph;
+use super::review::Review;
+use super::stages::{edit_properties, final_properties};
+use super::{amend, installs, output};
+use crate::listfile::Script;
+use crate::{files, install};
+
+/// Making directories is mostly waiting, on a parallel file system even more.
+const WRITERS: usize = 4;
+
+pub fn end_project(home: &Path) -> Result<Vec<u8>> {
+    let (mut findings, mut script) = (Findings::default(), Script::default());
+    let project = Journal::read(&home.join("project"))?;
+    let presets = Presets::read(&Journal::read(&home.join("presets"))?, &mut findings);
+    let journals =
+        (0..project.revisits.len()).map(|number| Journal::read(&home.join(number.to_string())));
+    let journals = journals.collect::<Result<Vec<_>>>()?;
+    let (mut directories, mut pairs) = (Vec::new(), Pairs::new());
+    for (journal, revisit) in journals.iter().zip(&project.revisits) {
+        let mut directory = Directory::read(journal, &mut findings);
+        let own = fixtures::link(&mut directory, |name| pairs.get(name).cloned());
+        pairs.extend(own);
+        amend_from_elsewhere(&mut directory, revisit, &mut findings, &mut script);
+        directories.push(directory);
+    }
+    let graph = Graph::new(&directories, &project.targets);
+    Review { project: &project, presets: &presets, graph: &graph }.run(&directories, &mut findings);
+
+    let variables = &project.project;
+    let is_testing = is_on(&variables.testing_enabled) || !variables.build_testing.is_empty();
+    if !is_testing && directories.iter().any(|directory| !directory.tests.is_empty()) {
+        script.message(
+            "WARNING",
+            "Proctor: ctest will find no tests; call enable_testing() in the top directory.",
+        );
+    }
+    if !findings.has_errors() {
+        write_all(&output::of(&directories, &project, &presets, &graph, &mut script)?)?;
+        request_installs(&directories, &project, &graph, &mut findings, &mut script)?;
+    }
+    findings.raise(&mut script);
+    Ok(script.0)
+}
+
+/// For the properties that another directory has set since this one ended.
+fn amend_from_elsewhere(
+    directory: &mut Directory,
+    revisit: &Revisit,
+    findings: &mut Findings,
+    script: &mut Script,
+) {
+    let mut amended = Vec::new();
+    for index in 0..directory.tests.len() {
+        let Some(now) = revisit.properties.get(directory.tests[index].name()) else { continue };
+        let before = final_properties(&directory.tests[index], directory);
+        let test = &mut directory.tests[index];
+        let (changed, report) =
+            (amend::changed(now, &before), &mut findings.about(&test.call.site));
+        match changed.iter().find(|(name, _)| *name == "FIXTURES_REQUIRED" || test.adopted.is_some()) {
+            Some((name, _)) => report.error(*name, format!("{name} was set on this test from another directory, too late for it to count; set it in the test's own directory")),
+            None if changed.is_empty() => {}
+            None => {
+                amend::amend(test, now, &before, report);
+                amended.push((index, now));
+            }
+        }
+    }
+    let edit = |(index, now): (usize, _)| {
+        let mut wanted = final_properties(&directory.tests[index], directory);
+        // Any other may have been changed since, and stays as it is.
+        wanted.0.retain(|(name, _)| Group::Late.names().contains(name));
+        (&directory.tests[index], now, wanted)
+    };
+    edit_properties(
+        amended.into_iter().map(edit),
+        &["DIRECTORY".into(), directory.binary_dir().clone()],
+        script,
+    );
+}
+
+fn write_all(files: &[File]) -> Result<()> {
+    let write = |files: &[File]| {
+        files.iter().try_for_each(|(path, content)| {
+            files::update(path.path(), content).with_context(|| format!("cannot write {path}"))
+        })
+    };
+    std::thread::scope(|scope| {
+        let shares = files.chunks(files.len().div_ceil(WRITERS).max(1));
+        let writers: Vec<_> = shares.map(|share| scope.spawn(|| write(share))).collect();
+        writers
+            .into_iter()
+            .try_for_each(|writer| writer.join().ok().context("a writer panicked")?)
+    })
+}
+
+/// Installing reads the specs, so this comes after they are written.
+fn request_installs(
+    directories: &[Directory],
+    project: &Journal,
+    graph: &Graph,
+    findings: &mut Findings,
+    script: &mut Script,
+) -> Result<()> {
+    let calls = directories
+        .iter()
+        .flat_map(|directory| directory.installs.iter().map(move |install| (install, directory)));
+    for (number, ((call, install), directory)) in calls.enumerate() {
+        let request = installs::request(call, install, directory, &project.project, graph);
+        write_all(&[(install.request.clone(), serde_json::to_vec_pretty(&request)?)])?;
+        for error in install::check(&request) {
+            findings.about(&call.site).error("", format!("{error:#}"));
+        }
+        if number == 0 {
+            script.call(
+                "_proctor_for_each_directory",
+                ["_proctor_link_from_origin".into(), project.project.source_dir.clone()],
+            );
+        }
+    }
+    Ok(())
+}

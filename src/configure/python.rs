@@ -1,0 +1,28 @@
+//! Chooses the interpreter for `TEST_PATHS`.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use crate::text::Text;
+
+/// The first on `PATH` that has pytest. The `last` choice comes before those: a build tool may
+/// configure again under another `PATH`.
+pub fn find(last: &Text) -> Option<Text> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let candidates = std::env::split_paths(&path).flat_map(|directory| {
+        // pipx puts pytest on PATH, and not the interpreter that has it.
+        let script = directory.join("pytest").canonicalize().ok().filter(|script| script.is_file());
+        let beside_script = script.map(|script| script.with_file_name("python3"));
+        [directory.join("python3"), directory.join("python")].into_iter().chain(beside_script)
+    });
+    let mut candidates = [PathBuf::from(last.path())].into_iter().chain(candidates);
+    candidates
+        .find(|python| python.is_absolute() && python.exists() && has_pytest(python))
+        .map(Text::new)
+}
+
+fn has_pytest(python: &Path) -> bool {
+    let mut probe = Command::new(python);
+    probe.args(["-c", "import importlib.util as u, sys; sys.exit(not u.find_spec('pytest'))"]);
+    probe.stdout(Stdio::null()).stderr(Stdio::null()).status().is_ok_and(|status| status.success())
+}

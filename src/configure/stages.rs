@@ -1,0 +1,182 @@
+//! The stages before the project's end. They report nothing: that one repeats their reading, and does.
+
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::directory::Directory;
+use super::expression::decided_later;
+use super::findings::Findings;
+use super::journal::{
+    CallVariables, DirectoryVariables, Group, Journal, ProjectVariables, Properties,
+};
+use super::presets::Presets;
+use super::test::Test;
+use super::values::{TESTS_IN_A_FILE, ValuesFile};
+use super::{copies, fixtures, targets, timeouts};
+use crate::keywords::{Function, Keyword, Shape, Stage, Version};
+use crate::listfile::Script;
+use crate::text::{Text, text};
+
+/// With CTest's own, the keywords that the package acts on at the call. A flag is only seen there.
+const EARLY: [&str; 10] = [
+    "RANKS",
+    "TIMEOUT",
+    "WORKING_DIRECTORY",
+    "PROPERTIES",
+    "MATRIX",
+    "MATRIX_EXCLUDE",
+    "NO_DEFAULT_LABELS",
+    "DISCOVER_CASES",
+    "DESTINATION",
+    "COMPONENT",
+];
+
+/// When the package is loaded: gives it the lists that it needs from the table.
+pub fn start(home: &Path) -> Result<Vec<u8>> {
+    std::fs::create_dir_all(home).with_context(|| format!("cannot create {}", home.display()))?;
+    let mut script = Script::default();
+    let mut define = |name: &str, values: &[&str]| {
+        script.call(
+            "set_property",
+            ["GLOBAL", "PROPERTY", &format!("_proctor_{name}"), &values.join(";")],
+        );
+    };
+    define("call_variables", CallVariables::NAMES);
+    define("directory_variables", &[DirectoryVariables::NAMES, CallVariables::NAMES].concat());
+    define("project_variables", ProjectVariables::NAMES);
+    for group in Group::ALL {
+        define(&format!("{}_properties", group.tag()), &group.names());
+    }
+    let is_early =
+        |keyword: &&Keyword| keyword.stage == Stage::Ctest || EARLY.contains(&keyword.name);
+    let names =
+        |keywords: Vec<&Keyword>| keywords.iter().map(|keyword| keyword.name).collect::<Vec<_>>();
+    define("early_pattern", &[&names(Keyword::all().filter(is_early).collect()).join("|")]);
+    let asked = Version::ALL.map(|version| (version.to_string(), version));
+    for (asked, version) in asked.into_iter().chain([(String::new(), Version::default())]) {
+        for function in
+            [Function::Execute, Function::Validate, Function::Service, Function::Install]
+        {
+            let keywords = Keyword::all().filter(|keyword| keyword.counts(function, version));
+            let (early, other) =
+                keywords.partition(|keyword| is_early(keyword) && keyword.shape != Shape::Flag);
+            define(&format!("early_{}_{asked}", function.short_name()), &names(early));
+            define(&format!("other_{}_{asked}", function.short_name()), &names(other));
+        }
+    }
+    Ok(script.0)
+}
+
+/// When a directory ends: all that only that directory can do.
+pub fn end_directory(home: &Path, number: usize) -> Result<Vec<u8>> {
+    let journal = Journal::read(&home.join(number.to_string()))?;
+    let mut directory = Directory::read(&journal, &mut Findings::default());
+    let file = home.join("pairs");
+    let earlier = LazyCell::new(|| fixtures::load(&file));
+    let pairs = fixtures::link(&mut directory, |name| earlier.get(name).cloned());
+    fixtures::save(&pairs, &file).with_context(|| format!("cannot write {}", file.display()))?;
+
+    let mut script = Script::default();
+    let edits = directory
+        .tests
+        .iter()
+        .map(|test| (test, test.properties, final_properties(test, &directory)));
+    edit_properties(edits, &[], &mut script);
+    for test in directory.tests.iter().filter(|test| test.discovers_cases()) {
+        let key = test.added.home.path().file_name().unwrap_or_default();
+        script.call("_proctor_journal_properties", [Group::Cases.tag().as_ref(), key]);
+        script.include_in_ctest(directory.binary_dir(), text![test.added.home, "/discover.cmake"]);
+    }
+    stage_copies(&directory, &mut script);
+    script.call("_proctor_journal_targets", named_targets(&directory, home)?);
+    for number in 0..directory.tests.len().div_ceil(TESTS_IN_A_FILE) {
+        ValuesFile::new(&directory, number).generate(&mut script);
+    }
+    Ok(script.0)
+}
+
+/// Of the properties that are read back, what CTest is to get.
+pub fn final_properties(test: &Test, directory: &Directory) -> Properties {
+    let sets_up = match test.discovers_cases() {
+        true => fixtures::prepend(&test.case_fixture(), &test.sets_up),
+        false => test.sets_up.clone(),
+    };
+    let disabled = match test.may_be_disabled_later() {
+        true => decided_later(&directory.disabled_property(test)),
+        false => test.properties.get("DISABLED"),
+    };
+    let scheduling = [
+        ("FIXTURES_SETUP", sets_up),
+        ("FIXTURES_REQUIRED", test.requires.clone()),
+        ("FIXTURES_CLEANUP", test.properties.get("FIXTURES_CLEANUP")),
+        ("DISABLED", disabled),
+    ];
+    let mut properties = timeouts::ctest_properties(test, directory);
+    properties.0.extend(scheduling.into_iter().filter(|(_, value)| !value.is_empty()));
+    properties
+}
+
+/// Takes each test from the properties that it has to those that it should have. Tests that need the
+/// same change share a command. `scope` are more arguments for `set_property`.
+pub fn edit_properties<'t>(
+    edits: impl Iterator<Item = (&'t Test<'t>, &'t Properties, Properties)>,
+    scope: &[Text],
+    script: &mut Script,
+) {
+    let mut changes: BTreeMap<(&str, Option<Text>), Vec<&Text>> = BTreeMap::new();
+    for (test, has, wanted) in edits {
+        let is_unwanted =
+            |(name, _): &&(&str, Text)| wanted.0.iter().all(|(other, _)| other != name);
+        let removed: Vec<_> =
+            has.0.iter().filter(is_unwanted).map(|&(name, _)| (name, None)).collect();
+        let set = wanted.0.into_iter().filter(|property| !has.0.contains(property));
+        for change in set.map(|(name, value)| (name, Some(value))).chain(removed) {
+            changes.entry(change).or_default().push(test.name());
+        }
+    }
+    for ((name, value), tests) in changes {
+        let tests = tests.into_iter().chain(scope).cloned();
+        match value {
+            Some(value) => script.call(
+                "set_tests_properties",
+                tests.chain(["PROPERTIES".into(), name.into(), value]),
+            ),
+            None => script.call(
+                "set_property",
+                ["TEST".into()].into_iter().chain(tests).chain(["PROPERTY".into(), name.into()]),
+            ),
+        }
+    }
+}
+
+fn stage_copies(directory: &Directory, script: &mut Script) {
+    let calls = directory
+        .tests
+        .iter()
+        .flat_map(|test| [&test.call].into_iter().chain(test.steps.iter().map(|(_, step)| step)));
+    let copies: BTreeSet<_> =
+        calls.flat_map(|call| copies::of(call, directory)).map(|it| (it.from, it.to)).collect();
+    for (from, to) in copies.iter().filter(|(from, to)| from != to && from.is_file()) {
+        script.call("configure_file", [from.as_os_str(), to.as_os_str(), "COPYONLY".as_ref()]);
+    }
+}
+
+/// The names of which the project's end has to know whether they are targets in this directory.
+fn named_targets(directory: &Directory, home: &Path) -> Result<BTreeSet<Text>> {
+    let uses_presets = |test: &Test| {
+        !test.variables.default_presets.is_empty()
+            || test.call.has("PRESETS")
+            || !test.steps.is_empty()
+    };
+    let presets = match directory.tests.iter().any(uses_presets) {
+        true => Presets::read(&Journal::read(&home.join("presets"))?, &mut Findings::default()),
+        false => Presets::default(),
+    };
+    let named = |test: &Test| {
+        [test.call.elements("TARGET_DEPENDS"), targets::preloaded_targets(test, &presets)].concat()
+    };
+    Ok(directory.tests.iter().flat_map(named).collect())
+}

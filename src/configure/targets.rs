@@ -1,0 +1,139 @@
+//! Words that may name a target, which then stands for its file.
+//!
+//! A target may be defined after the test, so only a generator expression can tell.
+
+use super::directory::Directory;
+use super::expression::{is_on, is_unclosed};
+use super::presets::{Presets, UsedCall};
+use super::test::Test;
+use crate::keywords::Kind;
+use crate::keywords::values::is_target_name;
+use crate::text::{Text, text};
+
+pub struct MaybeTarget {
+    name: Text,
+    /// An expression that is 1 if there is such a target.
+    exists: Text,
+}
+
+impl MaybeTarget {
+    /// None for a word that cannot name one.
+    pub fn new(word: &Text) -> Option<Self> {
+        if is_target_name(word.bytes()) {
+            return Some(Self { name: word.clone(), exists: text!["$<TARGET_EXISTS:", word, ">"] });
+        }
+        let bytes = word.bytes();
+        let has_placeholder = bytes.windows(2).any(|pair| pair[1] == b'<' && pair[0] != b'$');
+        if !bytes.starts_with(b"$<")
+            || !bytes.ends_with(b">")
+            || bytes.starts_with(b"$<TARGET_FILE")
+            || has_placeholder
+        {
+            return None;
+        }
+        // TARGET_EXISTS is an error on a word that cannot be a target's name.
+        let name = text!["$<1:", word, ">"];
+        let odd = text!["$<FILTER:$<JOIN:", name, ",/>,EXCLUDE,^[A-Za-z0-9_.:+-]+$<1:$>>"];
+        let is_no_name = text!["$<OR:$<BOOL:", odd, ">,$<STREQUAL:", name, ",>>"];
+        let exists = text!["$<TARGET_EXISTS:$<IF:", is_no_name, ",_proctor_none,", name, ">>"];
+        Some(Self { name, exists })
+    }
+
+    fn is_executable(&self) -> Text {
+        text!["$<STREQUAL:$<", self.exists, ":$<TARGET_PROPERTY:", self.name, ",TYPE>>,EXECUTABLE>"]
+    }
+
+    fn file_if(&self, condition: &Text) -> Text {
+        let name = &self.name;
+        text!["$<", condition, ":$<TARGET_FILE:", name, ">>$<$<NOT:", condition, ">:", name, ">"]
+    }
+
+    /// The target's file, or else the word.
+    pub fn library(&self) -> Text {
+        self.file_if(&self.exists)
+    }
+
+    /// The same, for an executable only.
+    pub fn program(&self) -> Text {
+        self.file_if(&self.is_executable())
+    }
+
+    /// The spec's keys and values for what `add_test` would put in front of the program. It does
+    /// so only when its own first word is the target, and ours is always Proctor.
+    pub fn launchers(&self, directory: &Directory) -> Vec<(&'static str, Text)> {
+        let settings = directory.settings();
+        let emulates = is_on(&settings.crosscompiling) || settings.emulator_policy.0 != "NEW";
+        let properties = [
+            emulates.then_some(("emulator", "CROSSCOMPILING_EMULATOR")),
+            directory.cmake_is_at_least((3, 29)).then_some(("test_launcher", "TEST_LAUNCHER")),
+        ];
+        let value = |(key, property)| {
+            let value = text!["$<TARGET_PROPERTY:", self.name, ",", property, ">"];
+            (
+                key,
+                text![
+                    "$<",
+                    self.is_executable(),
+                    ":$<TARGET_GENEX_EVAL:",
+                    self.name,
+                    ",",
+                    value,
+                    ">>"
+                ],
+            )
+        };
+        properties.into_iter().flatten().map(value).collect()
+    }
+}
+
+/// Libraries come as a list or joined by `:`. A target's name may hold `::`, and a generator
+/// expression or a placeholder anything, so a piece that leaves one open takes in the next. So does
+/// a path that a path follows: only `proctor run` can tell whether the colon is part of a name.
+pub fn libraries(word: &Text) -> Vec<Text> {
+    let is_separator = |byte: &u8| b":;".contains(byte);
+    let (mut libraries, mut start, bytes) = (Vec::new(), 0, word.bytes());
+    let mut at = 0;
+    while at < bytes.len() {
+        let (piece, rest) = (&bytes[start..at], &bytes[at..]);
+        let next = rest[1..].split(is_separator).next().unwrap_or_default();
+        let opens_placeholder = || {
+            let name =
+                piece.rsplit(|&byte| byte == b'<').next().filter(|name| name.len() < piece.len());
+            name.is_some_and(|name| {
+                !name.is_empty() && name.iter().all(|&b| b.is_ascii_uppercase() || b == b'_')
+            })
+        };
+        match rest {
+            [b':', b':', first, ..] if !b":;/$<".contains(first) => at += 1,
+            [b':' | b';', after @ ..] => {
+                let goes_on = piece.contains(&b'/') && next.contains(&b'/')
+                    || opens_placeholder()
+                    || is_unclosed(&Text::from_bytes(piece));
+                if !goes_on || after.is_empty() {
+                    libraries.push(Text::from_bytes(piece));
+                    start = at + 1;
+                }
+            }
+            _ => {}
+        }
+        at += 1;
+    }
+    libraries.push(Text::from_bytes(&bytes[start..]));
+    libraries.retain(|library| !library.is_empty());
+    libraries
+}
+
+/// The preloads of a test and its steps that can only be targets: neither paths nor sonames.
+pub fn preloaded_targets(test: &Test, presets: &Presets) -> Vec<Text> {
+    let own = test
+        .calls(presets)
+        .flat_map(UsedCall::words)
+        .filter(|(keyword, _)| keyword.kind == Kind::Libraries);
+    let runtime = Some(&test.variables.sanitizer_preload).filter(|runtime| is_on(runtime));
+    let words = own.map(|(_, word)| word).chain(runtime);
+    let is_soname = |name: &Text| name.bytes().ends_with(b".so") || name.holds(".so.");
+    words
+        .flat_map(libraries)
+        .filter(|name| is_target_name(name.bytes()) && !is_soname(name))
+        .collect()
+}

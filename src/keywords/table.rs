@@ -1,0 +1,208 @@
+//! Every keyword. `docs/architecture.md` says how to add one.
+
+use super::keyword::Function::{self, Execute, Install, Preset, Service, Step, Validate, Variable};
+use super::keyword::Shape::{Assignments, Flag, List, One, Switch, Words};
+use super::keyword::Stage::{Configure, Ctest};
+use super::keyword::{Keyword, Paths, Scope, Shape};
+use super::values::Kind;
+use super::version::Version;
+
+const V0_1: Version = Version::V0_1;
+
+const TESTS: &[Function] = &[Execute, Validate];
+const SCHEDULED: &[Function] = &[Execute, Validate, Service];
+/// Those whose command is meant to end by itself.
+const ENDING: &[Function] = &[Execute, Validate, Step];
+const COMMANDS: &[Function] = &[Execute, Validate, Step, Service];
+const LAYERS: &[Function] = &[Execute, Validate, Step, Service, Preset];
+const WAITING: &[Function] = &[Step, Service];
+
+const fn keyword(name: &'static str, shape: Shape, kind: Kind) -> Keyword {
+    Keyword::new(name, shape, kind)
+}
+
+const fn flag(name: &'static str) -> Keyword {
+    Keyword::new(name, Flag, Kind::Any)
+}
+
+/// The reference's headings, each with its keywords.
+#[rustfmt::skip]
+pub static KEYWORDS: &[(&str, &[Keyword])] = &[
+    ("[Command](tests.md)", &[
+        keyword("COMMAND", Words, Kind::Any).of(V0_1, COMMANDS)
+            .doc("program args...", "As in `add_test`"),
+        flag("COMMAND_EXPAND_LISTS").of(V0_1, COMMANDS).stage(Configure)
+            .doc("", "Splits arguments at `;`, as in `add_test`"),
+        keyword("LAUNCHER", Words, Kind::Any).of(V0_1, COMMANDS).paths(Paths::Launcher)
+            .doc("program args...", "Goes in front of the command, and does not get the preload"),
+        keyword("RANKS", One, Kind::Ranks).of(V0_1, TESTS)
+            .doc("n", "Runs the command as an [MPI job](ranks.md)"),
+        flag("EVERY_RANK").of(V0_1, TESTS)
+            .doc("", "Each rank must match the pass and required patterns"),
+        keyword("WORKING_DIRECTORY", One, Kind::Any).of(V0_1, COMMANDS)
+            .paths(Paths::WorkingDirectory).scope(Scope::Steps)
+            .doc("dir", "Default: the current binary directory"),
+        keyword("STDIN_FILE", One, Kind::Any).of(V0_1, COMMANDS)
+            .doc("file", "The command's input. Default: `/dev/null`"),
+        keyword("STDOUT_FILE", One, Kind::Any).of(V0_1, COMMANDS).paths(Paths::Written).scope(Scope::Own)
+            .doc("file", "Gets the command's stdout, byte for byte"),
+        keyword("STDERR_FILE", One, Kind::Any).of(V0_1, COMMANDS).paths(Paths::Written).scope(Scope::Own)
+            .doc("file", "Gets its stderr"),
+        keyword("COPY", List, Kind::Fixed).of(V0_1, COMMANDS).stage(Configure)
+            .doc("files...", "Staged into the binary directory, and kept up to date"),
+    ]),
+    ("[Environment](environment.md)", &[
+        keyword("PRESETS", List, Kind::Any).of(V0_1, COMMANDS).stage(Configure)
+            .doc("presets...", "The base layer"),
+        keyword("INHERITS", List, Kind::Any).of(V0_1, &[Preset]).stage(Configure)
+            .doc("presets...", "The presets below this one"),
+        keyword("ENVIRONMENT", Assignments, Kind::Assignment).of(V0_1, LAYERS).scope(Scope::Steps)
+            .doc("NAME=value...", "The shell may override these"),
+        keyword("OWNED_ENVIRONMENT", Assignments, Kind::NameOrAssignment).of(V0_1, LAYERS).scope(Scope::Steps)
+            .doc("NAME[=value]...", "The shell may not override these"),
+        keyword("DEFAULT_IF_EXISTS", Assignments, Kind::Assignment).of(V0_1, LAYERS).scope(Scope::Steps)
+            .doc("NAME=path...", "Set if the path exists at run time"),
+        keyword("ENVIRONMENT_MODIFICATION", Assignments, Kind::Modification).of(V0_1, LAYERS).scope(Scope::Steps)
+            .doc("NAME=op:value...", "Applied last"),
+        flag("HERMETIC").of(V0_1, LAYERS).scope(Scope::Steps)
+            .doc("", "Drops most of the shell's variables"),
+        keyword("PRELOAD", List, Kind::Libraries).of(V0_1, LAYERS)
+            .doc("libraries...", "Targets, paths and sonames to [preload](preload.md)"),
+        keyword("PRELOAD_VARIABLE", One, Kind::VariableName).of(V0_1, LAYERS)
+            .doc("NAME", "Delivers the preload in this variable instead of `LD_PRELOAD`"),
+        flag("NO_SANITIZER_PRELOAD").of(V0_1, LAYERS)
+            .doc("", "Puts no sanitizer runtime in front of the preload"),
+    ]),
+    ("[Verdict](verdicts.md)", &[
+        keyword("EXIT_CODE", List, Kind::ExitCode).of(V0_1, ENDING).scope(Scope::Verdict)
+            .doc("codes...", "Numbers and ranges, or `nonzero`, or `any`. Default: 0"),
+        keyword("WILL_FAIL", Switch, Kind::Boolean).of(V0_1, ENDING).scope(Scope::Verdict)
+            .doc("[bool]", "The same as `EXIT_CODE nonzero`"),
+        keyword("EXIT_SIGNAL", One, Kind::Signal).of(V0_1, ENDING).scope(Scope::Verdict)
+            .doc("name", "The command must die of this signal"),
+        keyword("PASS_REGULAR_EXPRESSION", List, Kind::Pattern).of(V0_1, COMMANDS).scope(Scope::Verdict)
+            .doc("patterns...", "One must match"),
+        keyword("REQUIRE_REGULAR_EXPRESSION", List, Kind::Pattern).of(V0_1, COMMANDS).scope(Scope::Verdict)
+            .doc("patterns...", "Each must match"),
+        keyword("FAIL_REGULAR_EXPRESSION", List, Kind::Pattern).of(V0_1, COMMANDS).scope(Scope::Verdict)
+            .doc("patterns...", "None may match"),
+        keyword("SKIP_REGULAR_EXPRESSION", List, Kind::Pattern).of(V0_1, ENDING).scope(Scope::Verdict)
+            .doc("patterns...", "A match skips the test"),
+        keyword("REGEX_SYNTAX", One, Kind::Dialect).of(V0_1, COMMANDS)
+            .doc("syntax", "`cmake`, the default, or `rust`"),
+        keyword("SKIP_RETURN_CODE", One, Kind::Code).of(V0_1, ENDING)
+            .doc("code", "This exit code skips the test"),
+        keyword("SKIP_UNLESS_EXISTS", List, Kind::Any).of(V0_1, COMMANDS)
+            .doc("paths...", "A missing one skips the test"),
+        keyword("OUTPUTS", List, Kind::Any).of(V0_1, ENDING).paths(Paths::Written).scope(Scope::Own)
+            .doc("files...", "Removed before the run, required after it"),
+        flag("ALLOW_SANITIZER_REPORTS").of(V0_1, COMMANDS)
+            .doc("", "A sanitizer's report no longer fails the test"),
+        keyword("LEFTOVERS", One, Kind::Leftovers).of(V0_1, ENDING)
+            .doc("policy", "`kill`, the default, `fail` or `keep`: see [leftovers](processes.md#leftovers)"),
+        keyword("TIMEOUT", One, Kind::Seconds).of(V0_1, COMMANDS)
+            .doc("seconds", "Default 60. Fractions work, and 0 sets no limit"),
+        keyword("GRACE_PERIOD", One, Kind::Seconds).of(V0_1, COMMANDS).scope(Scope::Steps)
+            .doc("seconds", "The time between TERM and KILL. Default 2"),
+    ]),
+    ("[Scheduling](tests.md#fixtures-and-other-properties)", &[
+        keyword("LABELS", List, Kind::Any).of(V0_1, SCHEDULED).stage(Ctest)
+            .doc("labels...", "Added to the default ones"),
+        flag("NO_DEFAULT_LABELS").of(V0_1, SCHEDULED).stage(Configure)
+            .doc("", "Only the labels given"),
+        keyword("DEPENDS", List, Kind::Any).of(V0_1, SCHEDULED).stage(Ctest)
+            .doc("tests...", "As in CTest"),
+        keyword("DISABLED", Switch, Kind::Boolean).of(V0_1, SCHEDULED).stage(Ctest)
+            .doc("[bool]", "As in CTest"),
+        keyword("FIXTURES_SETUP", List, Kind::Any).of(V0_1, TESTS).stage(Ctest).paths(Paths::None)
+            .doc("fixtures...", "As in CTest"),
+        keyword("FIXTURES_REQUIRED", List, Kind::Any).of(V0_1, SCHEDULED).stage(Ctest).paths(Paths::None)
+            .doc("fixtures...", "As in CTest, and the test [follows their producers](validation.md#following-producers)"),
+        keyword("FIXTURES_CLEANUP", List, Kind::Any).of(V0_1, TESTS).stage(Ctest)
+            .doc("fixtures...", "As in CTest"),
+        keyword("TARGET_DEPENDS", List, Kind::TargetName).of(V0_1, SCHEDULED).stage(Configure)
+            .doc("targets...", "If one does not exist, the test is disabled, keeps its labels, and configure says why"),
+        keyword("PROPERTIES", Words, Kind::Any).of(V0_1, SCHEDULED).stage(Configure).paths(Paths::Written)
+            .doc("name value...", "Other CTest properties. Those that would overrule the verdict are refused"),
+    ]),
+    ("[Validation](validation.md)", &[
+        keyword("TEST_PATHS", List, Kind::Any).of(V0_1, &[Validate]).paths(Paths::ReadFromSource)
+            .doc("files...", "Runs pytest on them, in place of `COMMAND`"),
+        keyword("ARGS", Words, Kind::Any).of(V0_1, &[Validate])
+            .doc("args...", "For pytest"),
+        keyword("PYTHON_PATH", List, Kind::Any).of(V0_1, &[Validate]).paths(Paths::Modules)
+            .doc("dirs...", "Go to the front of `PYTHONPATH`"),
+        flag("DISCOVER_CASES").of(V0_1, &[Validate])
+            .doc("", "Registers [each case as a test](validation.md#each-case-as-a-test)"),
+        keyword("DISCOVERY_ARGS", Words, Kind::Any).of(V0_1, &[Validate]).needs("DISCOVER_CASES")
+            .doc("args...", "Select the cases to register"),
+        flag("ISOLATE_CASES").of(V0_1, &[Validate]).needs("DISCOVER_CASES")
+            .doc("", "Gives each case a process of its own"),
+        keyword("COMPARE", Words, Kind::Any).of(V0_1, &[Validate]).paths(Paths::WrittenThenSource)
+            .doc("actual expected", "[Compares two files](compare.md), in place of `COMMAND`"),
+        keyword("RELATIVE_TOLERANCE", One, Kind::Tolerance).of(V0_1, &[Validate]).needs("COMPARE")
+            .doc("x", "A number may differ by this share of the reference's"),
+        keyword("ABSOLUTE_TOLERANCE", One, Kind::Tolerance).of(V0_1, &[Validate]).needs("COMPARE")
+            .doc("x", "A number may differ by this much"),
+        keyword("IGNORE_REGULAR_EXPRESSION", List, Kind::Pattern).of(V0_1, &[Validate]).needs("COMPARE")
+            .doc("patterns...", "Leaves out the lines that match"),
+    ]),
+    ("[Steps](steps.md) and [services](services.md)", &[
+        flag("BEFORE").of(V0_1, &[Step]).doc("", "Runs before the test's command"),
+        flag("DURING").of(V0_1, &[Step]).doc("", "Runs beside it"),
+        flag("AFTER").of(V0_1, &[Step]).doc("", "Runs after it, if all has passed so far"),
+        flag("ALWAYS").of(V0_1, &[Step]).doc("", "Runs whatever happened"),
+        keyword("SIGNAL", One, Kind::Signal).of(V0_1, &[Step])
+            .doc("name", "Sent to the test's command, in place of a `COMMAND`"),
+        keyword("WAIT_FOR_OUTPUT", One, Kind::Pattern).of(V0_1, WAITING)
+            .doc("pattern", "The step may start, or the service is ready, once the output matches"),
+        keyword("WAIT_FOR_FILE", One, Kind::Any).of(V0_1, WAITING).paths(Paths::Written)
+            .doc("path", "The same, once the file exists"),
+        keyword("WAIT_FOR_PORT", One, Kind::Port).of(V0_1, WAITING)
+            .doc("port", "The same, once something listens there"),
+    ]),
+    ("[Matrices](matrices.md)", &[
+        keyword("MATRIX", List, Kind::Any).of(V0_1, TESTS).stage(Configure)
+            .doc("key=a,b...", "One test for each combination"),
+        keyword("MATRIX_EXCLUDE", List, Kind::Any).of(V0_1, TESTS).stage(Configure).needs("MATRIX")
+            .doc("key=a,...", "Combinations to leave out"),
+    ]),
+    ("[Declared variables](environment.md#declared-variables)", &[
+        keyword("TYPE", One, Kind::Type).of(V0_1, &[Variable])
+            .doc("type", "`bool`, `int`, `number`, `path`, or `string`, the default"),
+        keyword("CHOICES", List, Kind::Fixed).of(V0_1, &[Variable]).doc("values...", "The valid values"),
+        keyword("DEFAULT", One, Kind::Any).of(V0_1, &[Variable]).doc("value", "The lowest layer's value"),
+        flag("REQUIRED").of(V0_1, &[Variable]).doc("", "It must be set, and not empty"),
+    ]),
+    ("[Installing tests](installed.md)", &[
+        keyword("DESTINATION", One, Kind::Any).of(V0_1, &[Install]).stage(Configure)
+            .doc("dir", "As in `install()`"),
+        keyword("COMPONENT", One, Kind::Any).of(V0_1, &[Install]).stage(Configure)
+            .doc("name", "As in `install()`"),
+        keyword("FILES", List, Kind::Any).of(V0_1, &[Install]).stage(Configure)
+            .doc("paths...", "More files and directories to install"),
+        keyword("EXTERNAL_PATHS", List, Kind::Any).of(V0_1, &[Install]).stage(Configure)
+            .doc("paths...", "What the test machine has at the same place"),
+    ]),
+];
+
+impl Keyword {
+    pub fn all() -> impl Iterator<Item = &'static Self> + Clone {
+        KEYWORDS.iter().flat_map(|(_, keywords)| *keywords)
+    }
+
+    /// The names that `version` has for the calls that concern a test.
+    pub fn names(version: Version) -> impl Iterator<Item = &'static str> {
+        Self::all().filter(move |keyword| keyword.is_known_to(version)).map(|keyword| keyword.name)
+    }
+}
+
+pub fn find(name: impl AsRef<[u8]>) -> Option<&'static Keyword> {
+    Keyword::all().find(|keyword| keyword.name.as_bytes() == name.as_ref())
+}
+
+/// The keyword that a spec's key stands for.
+pub fn of_key(key: &str) -> Option<&'static Keyword> {
+    let key = key.strip_prefix("later_").unwrap_or(key);
+    Keyword::all().find(|keyword| keyword.name.eq_ignore_ascii_case(key))
+}

@@ -1,0 +1,175 @@
+//! The types of keywords' values. Configure and `proctor run` read a value with the same function,
+//! whose error says what was expected.
+
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+use std::time::Duration;
+
+use crate::env::modify::Operation;
+use crate::env::typed::{self, Type};
+use crate::os::Signal;
+use crate::pattern::Dialect;
+use crate::text::Text;
+
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+pub const DEFAULT_GRACE: Duration = Duration::from_secs(2);
+/// For an `ALWAYS` step with no `TIMEOUT`.
+pub const DEFAULT_ALWAYS_TIMEOUT: Duration = Duration::from_secs(10);
+/// Beyond any real test, and small enough for arithmetic on instants.
+pub const LONGEST_SECONDS: f64 = 1e9;
+const MOST_RANKS: u32 = 1_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Any,
+    /// Any text that is used as it is, with no placeholder filled in.
+    Fixed,
+    /// Checked with the call's `REGEX_SYNTAX`.
+    Pattern,
+    /// Targets, paths and sonames, which a `:` may join.
+    Libraries,
+    Assignment,
+    NameOrAssignment,
+    Modification,
+    Boolean,
+    Code,
+    Dialect,
+    ExitCode,
+    Leftovers,
+    Port,
+    Ranks,
+    Seconds,
+    Signal,
+    TargetName,
+    Tolerance,
+    Type,
+    VariableName,
+}
+
+impl Kind {
+    /// For one element of a list, with no generator expression in it.
+    pub fn check(self, value: &Text) -> Result<(), String> {
+        match self {
+            Self::Any | Self::Fixed | Self::Pattern | Self::Libraries => Ok(()),
+            Self::Assignment => assignment(value).map(drop),
+            Self::NameOrAssignment if !value.bytes().iter().any(|b| b" =".contains(b)) => Ok(()),
+            Self::NameOrAssignment => {
+                assignment(value).map(drop).or(Err("NAME or NAME=value".into()))
+            }
+            Self::Modification => {
+                let operation =
+                    assignment(value).ok().and_then(|(_, change)| Operation::parse(&change));
+                operation.map(drop).ok_or_else(|| Operation::EXPECTED.into())
+            }
+            // What `find_program` and its kin leave in a variable.
+            Self::Boolean if value.lossy().to_ascii_uppercase().ends_with("NOTFOUND") => Ok(()),
+            Self::Boolean => typed::boolean(value).map(drop).or(Err("ON or OFF".into())),
+            Self::Code => code(value).map(drop),
+            Self::Dialect => typed::word::<Dialect>(value).map(drop),
+            Self::ExitCode => exit_codes(value).map(drop),
+            Self::Leftovers => typed::word::<Leftovers>(value).map(drop),
+            Self::Port if value.bytes().contains(&b'<') => Ok(()),
+            Self::Port => port(value).map(drop),
+            Self::Ranks => ranks(value).map(drop),
+            Self::Seconds => seconds(value).map(drop),
+            Self::Signal => typed::word::<Signal>(value).map(drop),
+            Self::TargetName if is_target_name(value.bytes()) => Ok(()),
+            Self::TargetName => Err("target names".into()),
+            Self::Tolerance => tolerance(value).map(drop),
+            Self::Type => typed::word::<Type>(value).map(drop),
+            Self::VariableName if is_name(value.bytes(), b"") => Ok(()),
+            Self::VariableName => Err("a variable's name".into()),
+        }
+    }
+}
+
+/// Letters, digits, `_` and the `more` bytes, starting with a letter or `_`.
+pub fn is_name(word: &[u8], more: &[u8]) -> bool {
+    word.first().is_some_and(|&first| first.is_ascii_alphabetic() || first == b'_')
+        && is_made_of(word, more)
+}
+
+/// Not empty, and only letters, digits, `_` and the `more` bytes.
+pub fn is_made_of(word: &[u8], more: &[u8]) -> bool {
+    let fits = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_' || more.contains(byte);
+    !word.is_empty() && word.iter().all(fits)
+}
+
+pub fn is_target_name(word: &[u8]) -> bool {
+    is_made_of(word, b".:+-")
+}
+
+fn assignment(text: &Text) -> Result<(Text, Text), String> {
+    let has_plain_name =
+        |(name, _): &(Text, Text)| !name.bytes().iter().any(u8::is_ascii_whitespace);
+    text.split_assignment().filter(has_plain_name).ok_or_else(|| "NAME=value".into())
+}
+
+pub fn seconds(text: &Text) -> Result<Duration, String> {
+    let seconds = typed::number(text).ok().filter(|&seconds| seconds >= 0.0);
+    let seconds = seconds.ok_or("seconds, such as 30 or 0.5")?;
+    Ok(Duration::from_secs_f64(seconds.min(LONGEST_SECONDS).abs()))
+}
+
+pub fn code(text: &Text) -> Result<u8, String> {
+    text.lossy().parse().map_err(|_| "a number from 0 to 255".into())
+}
+
+/// One value of `EXIT_CODE`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ExitCodes {
+    Range(RangeInclusive<u8>),
+    Nonzero,
+    Any,
+}
+
+pub fn exit_codes(text: &Text) -> Result<ExitCodes, String> {
+    let text = text.lossy().to_ascii_lowercase();
+    let (low, high) = text.split_once('-').unwrap_or((&text, &text));
+    match (text.as_str(), low.parse(), high.parse()) {
+        ("nonzero", ..) => Ok(ExitCodes::Nonzero),
+        ("any", ..) => Ok(ExitCodes::Any),
+        (_, Ok(low), Ok(high)) if low <= high => Ok(ExitCodes::Range(low..=high)),
+        (_, Ok(low), Ok(high)) => Err(format!("ranges from low to high, such as {high}-{low}")),
+        _ => Err("numbers from 0 to 255, or nonzero, or any".into()),
+    }
+}
+
+pub fn port(text: &Text) -> Result<u16, String> {
+    let port = text.lossy().parse().ok().filter(|&port| port > 0);
+    port.ok_or_else(|| "a port up to 65535, or <PORT:name>".into())
+}
+
+pub fn ranks(text: &Text) -> Result<u32, String> {
+    let count = text.lossy().parse().ok().filter(|count| (1..=MOST_RANKS).contains(count));
+    count.ok_or_else(|| "a whole number from 1 to 1,000,000".into())
+}
+
+/// Fortran's `1d-6` is one too.
+pub fn tolerance(text: &Text) -> Result<f64, String> {
+    let number = typed::number(&Text::new(text.lossy().replace(['d', 'D'], "e"))).ok();
+    let number = number.filter(|&number| number >= 0.0).map(f64::abs);
+    number.ok_or_else(|| "a number that is not negative, such as 1e-6".into())
+}
+
+/// What becomes of the processes that outlive a command.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Leftovers {
+    #[default]
+    Kill,
+    Fail,
+    Keep,
+}
+
+impl FromStr for Leftovers {
+    type Err = &'static str;
+
+    fn from_str(word: &str) -> Result<Self, Self::Err> {
+        match word.to_ascii_lowercase().as_str() {
+            "kill" => Ok(Self::Kill),
+            "fail" => Ok(Self::Fail),
+            "keep" => Ok(Self::Keep),
+            _ => Err("kill, fail or keep"),
+        }
+    }
+}

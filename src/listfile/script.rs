@@ -1,0 +1,34 @@
+//! Writes a CMake script.
+
+use std::ffi::OsStr;
+
+use super::quote::quote;
+use crate::text::Text;
+
+#[derive(Default)]
+pub struct Script(pub Vec<u8>);
+
+impl Script {
+    /// Adds one command. Every argument is quoted, so users' text stays text.
+    pub fn call<T: AsRef<OsStr>>(&mut self, command: &str, arguments: impl IntoIterator<Item = T>) {
+        self.0.extend(command.bytes().chain([b'(']));
+        for argument in arguments {
+            self.0.extend(quote(&[Text::new(argument)], ""));
+            self.0.push(b' ');
+        }
+        self.0.extend(b")\n");
+    }
+
+    pub fn message(&mut self, mode: &str, text: &str) {
+        self.call("message", [mode, text]);
+    }
+
+    /// Has CTest read `file` among the tests of a binary directory.
+    pub fn include_in_ctest(&mut self, directory: &Text, file: impl AsRef<OsStr>) {
+        let head = ["DIRECTORY".into(), directory.clone(), "APPEND".into(), "PROPERTY".into()];
+        self.call(
+            "set_property",
+            head.into_iter().chain(["TEST_INCLUDE_FILES".into(), Text::new(file)]),
+        );
+    }
+}

@@ -1,0 +1,76 @@
+//! Compiles a spec's patterns. Configure checks a call's with the same functions.
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::placeholder::fill_pattern;
+use super::values::scalar;
+use crate::env::typed;
+use crate::pattern::{self, Dialect, LineFilter, Pattern};
+use crate::spec::{Rules, Spec};
+use crate::text::{Text, excerpt, text};
+
+/// One value of a keyword that takes patterns.
+pub fn check_pattern(spec: &Spec, keyword: &str, source: &Text) -> Result<()> {
+    match keyword {
+        "WAIT_FOR_OUTPUT" => awaited(spec, source).map(drop),
+        "IGNORE_REGULAR_EXPRESSION" => ignored(spec, std::slice::from_ref(source)).map(drop),
+        "REQUIRE_REGULAR_EXPRESSION" => compile(spec, "required", source).map(drop),
+        _ => compile(spec, &keyword.replace("_REGULAR_EXPRESSION", "").to_lowercase(), source)
+            .map(drop),
+    }
+}
+
+pub(super) fn dialect(spec: &Spec) -> Result<Dialect> {
+    Ok(scalar("REGEX_SYNTAX", &spec.regex_syntax, typed::word)?.unwrap_or_default())
+}
+
+/// A pattern that the verdict depends on. `kind` is what a message calls it.
+pub(super) fn compile(spec: &Spec, kind: &str, source: &Text) -> Result<Pattern> {
+    let dialect = dialect(spec)?;
+    let compile = || {
+        let source = fill_pattern(spec, source)?;
+        let pattern =
+            Pattern::new(source.bytes(), dialect).map_err(|error| {
+                match pattern::hint(source.bytes(), dialect) {
+                    Some(hint) => anyhow!("{error} ({hint})"),
+                    None => error.into(),
+                }
+            })?;
+        ensure!(
+            spec.policy().verdict == Rules::CTest || !pattern.has_colour_escape(),
+            "it holds a colour escape, and those are removed from the output before matching"
+        );
+        Ok(pattern)
+    };
+    compile().with_context(|| format!("invalid {kind} pattern \"{}\"", excerpt(source.bytes())))
+}
+
+/// One pattern that matches where any of the pass patterns does.
+pub(super) fn any_of(spec: &Spec, sources: &[Text]) -> Result<Text> {
+    if let [only] = sources {
+        return Ok(only.clone());
+    }
+    // Joined, two invalid ones could make a valid one.
+    sources.iter().try_for_each(|source| compile(spec, "pass", source).map(drop))?;
+    Ok(Text::join(sources.iter().map(|source| text!["(", source, ")"]), "|"))
+}
+
+/// `WAIT_FOR_OUTPUT`, and its text.
+pub(super) fn awaited(spec: &Spec, source: &Text) -> Result<(Text, LineFilter)> {
+    let source = fill_pattern(spec, source)?;
+    let filter = LineFilter::new(std::slice::from_ref(&source), dialect(spec)?);
+    Ok((source, filter.context("invalid WAIT_FOR_OUTPUT")?))
+}
+
+/// The texts of `IGNORE_REGULAR_EXPRESSION`, for `proctor compare`.
+pub(super) fn ignored(spec: &Spec, sources: &[Text]) -> Result<Vec<Text>> {
+    let sources =
+        sources.iter().map(|source| fill_pattern(spec, source)).collect::<Result<Vec<_>>>()?;
+    let filter =
+        LineFilter::new(&sources, dialect(spec)?).context("invalid IGNORE_REGULAR_EXPRESSION")?;
+    ensure!(
+        !filter.matches(b"\x01 any \x02 line"),
+        "an IGNORE_REGULAR_EXPRESSION matches any line, so nothing would be compared"
+    );
+    Ok(sources)
+}
