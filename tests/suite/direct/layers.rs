@@ -200,7 +200,7 @@ fn a_planted_circle_is_found() {
     let exports = "mod a; mod b; pub use a::A; pub use b::{B, f};";
     for uses_a in [
         "use super::a::A;",
-        "use super::{A as Other, B};",
+        "use super::{self as parent, A as Other};",
         "use crate::m::{self, a::{A}};",
         "use crate::m; fn f() { m::A::new() }",
         "fn f() { let _ = ('\"', super::a::A); }",
