@@ -1,4 +1,4 @@
-//! Proctor starts once for every test, and relocating itself would take a fifteenth of that time.
+//! Proctor starts once for every test, and a position-independent build starts 5 to 6% slower.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");

@@ -47,7 +47,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(Subcommand)]
 enum Command {
     /// Run one test from its spec. This is what CTest calls
-    Run(run::Run),
+    Run(run::RunArguments),
     /// List the tests, their pairs and their last verdicts
     List(list::Arguments),
     /// Show what a test would run, in which environment, and what it expects

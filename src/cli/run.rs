@@ -39,7 +39,7 @@ impl Arguments {
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  proctor run build/proctor/ring/proctor-spec.json")]
-pub struct Run {
+pub struct RunArguments {
     #[command(flatten)]
     test: Arguments,
     #[arg(long, hide = true, value_parser = case_key)]
@@ -53,7 +53,7 @@ fn case_key(key: &str) -> Result<String, &'static str> {
     is_sound.then(|| key.into()).ok_or("a case's key is letters and digits")
 }
 
-pub fn main(Run { test, case, stop }: &Run) -> Result<Status> {
+pub fn main(RunArguments { test, case, stop }: &RunArguments) -> Result<Status> {
     let tool = test.tool()?;
     if *stop {
         return run::stop(&Layout::of(&test.spec), test.config.as_deref());

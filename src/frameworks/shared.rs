@@ -16,6 +16,9 @@ use crate::spec::{LoadedSpec, RunMode};
 use crate::text::Text;
 use crate::verdict::{Observations, abridged};
 
+const CASES_CHANGED: &str =
+    "the cases are not those that were discovered; the next ctest run discovers them anew";
+
 /// None unless this run is the shared one, and has cases registered for it.
 pub(super) fn registered(test: &LoadedSpec) -> Option<Vec<Case>> {
     let is_shared = test.spec.discover_cases && test.mode == RunMode::Whole;
@@ -75,10 +78,7 @@ impl SharedResults {
         .concat();
         if !differences.is_empty() {
             CaseList::expire(&test.layout);
-            seen.faults.push(
-            "the cases are not those that were discovered; the next ctest run discovers them anew"
-                .into(),
-        );
+            seen.faults.push(CASES_CHANGED.into());
             seen.faults
                 .extend(report.lines(CaseOutcome::Uncollectable).into_iter().chain(differences));
             return;

@@ -47,7 +47,7 @@ pub fn run(request: &RunRequest) -> Result<Verdict> {
         .filter(|_| request.debugging.is_none())
         .and_then(|timing| timing.timeout)
         .map(|timeout| started + timeout);
-    let mut run = Run {
+    let mut run = TestRun {
         request,
         supervisor,
         console: Console::until(deadline),
@@ -75,7 +75,7 @@ pub fn run(request: &RunRequest) -> Result<Verdict> {
     Ok(verdict)
 }
 
-struct Run<'a> {
+struct TestRun<'a> {
     request: &'a RunRequest<'a>,
     supervisor: Supervisor,
     console: Console,
@@ -88,7 +88,7 @@ struct Run<'a> {
     debug_arguments: Vec<Text>,
 }
 
-impl Run<'_> {
+impl TestRun<'_> {
     fn lock_and_run(&mut self, layout: &Layout, test: Result<LoadedSpec>) -> Result<Verdict> {
         let test = match test {
             Ok(test) => test,

@@ -18,6 +18,46 @@ const KILLING_TIME: Duration = Duration::from_secs(5);
 /// What a pipe holds. A larger pipe is no faster: its two ends then contend for its lock.
 const READ_SIZE: usize = 64 << 10;
 
+#[derive(Clone, Copy, Debug)]
+pub struct WatchOptions {
+    pub deadline: Option<Instant>,
+    pub grace: Duration,
+    pub keep_leftovers: bool,
+    /// Give stderr a pipe of its own. Sharing one keeps stdout and stderr in order.
+    pub split_streams: bool,
+    /// Whether the caller's timeout signal applies to this command.
+    pub obeys_callers_timeout: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    /// Stdout, with stderr unless they are split.
+    Out,
+    Err,
+}
+
+pub trait Sink {
+    fn started(&mut self, pid: i32);
+    fn output(&mut self, stream: Stream, bytes: &[u8]);
+    /// The command is about to be ended early. Until this returns, it is left as it is.
+    fn cutting_short(&mut self, ending: Ending);
+}
+
+#[derive(Debug)]
+pub struct WatchResult {
+    pub ending: Ending,
+    pub ended: SystemTime,
+    /// How the process itself ended, even if it was cut short.
+    pub process_exit: Option<Ending>,
+    pub usage: Usage,
+    /// Alive after the command ended by itself.
+    pub leftovers: Vec<Process>,
+    /// Alive even after KILL.
+    pub survivors: Vec<Process>,
+    /// The pipes that kept leftovers still write to.
+    pub open_pipes: Vec<(Stream, File)>,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
     Running,
@@ -273,44 +313,4 @@ impl Watch<'_> {
         self.phase = phase;
         self.until = Some(Instant::now() + lasting);
     }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct WatchOptions {
-    pub deadline: Option<Instant>,
-    pub grace: Duration,
-    pub keep_leftovers: bool,
-    /// Give stderr a pipe of its own. Sharing one keeps stdout and stderr in order.
-    pub split_streams: bool,
-    /// Whether the caller's timeout signal applies to this command.
-    pub obeys_callers_timeout: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stream {
-    /// Stdout, with stderr unless they are split.
-    Out,
-    Err,
-}
-
-pub trait Sink {
-    fn started(&mut self, pid: i32);
-    fn output(&mut self, stream: Stream, bytes: &[u8]);
-    /// The command is about to be ended early. Until this returns, it is left as it is.
-    fn cutting_short(&mut self, ending: Ending);
-}
-
-#[derive(Debug)]
-pub struct WatchResult {
-    pub ending: Ending,
-    pub ended: SystemTime,
-    /// How the process itself ended, even if it was cut short.
-    pub process_exit: Option<Ending>,
-    pub usage: Usage,
-    /// Alive after the command ended by itself.
-    pub leftovers: Vec<Process>,
-    /// Alive even after KILL.
-    pub survivors: Vec<Process>,
-    /// The pipes that kept leftovers still write to.
-    pub open_pipes: Vec<(Stream, File)>,
 }

@@ -49,13 +49,13 @@ pub fn grouped(messages: impl IntoIterator<Item = (u32, String)>) -> Vec<String>
     abridged(&groups.iter().map(|(message, ranks)| name_ranks(ranks) + message).collect::<Vec<_>>())
 }
 
-struct Rank<'a> {
+struct RankReport<'a> {
     number: u32,
     at: f64,
     seen: &'a Observations,
 }
 
-impl Rank<'_> {
+impl RankReport<'_> {
     fn matched(&self, pattern: usize) -> bool {
         self.seen.matches.get(pattern).is_some_and(Option::is_some)
     }
@@ -72,7 +72,7 @@ pub fn fold(
     for (number, outcome) in (0..).zip(outcomes) {
         match outcome {
             RankOutcome::NeverReported => unreported.push(number),
-            RankOutcome::Ended { at, seen } => ranks.push(Rank { number, at: *at, seen }),
+            RankOutcome::Ended { at, seen } => ranks.push(RankReport { number, at: *at, seen }),
         }
     }
     job.faults.extend(grouped(ranks.iter().flat_map(|rank| {
@@ -99,9 +99,9 @@ fn match_patterns(
     expected: &Expectations,
     every_rank: bool,
     job: &mut Observations,
-    ranks: &[Rank],
+    ranks: &[RankReport],
 ) {
-    let which = |holds: &dyn Fn(&Rank) -> bool| -> Vec<u32> {
+    let which = |holds: &dyn Fn(&RankReport) -> bool| -> Vec<u32> {
         ranks.iter().filter(|rank| holds(rank)).map(|rank| rank.number).collect()
     };
     let lines = (0..expected.patterns.len()).map(|index| {
@@ -130,18 +130,18 @@ fn match_patterns(
 }
 
 /// Chooses the ending that represents the job, and lists the ranks that ended wrongly.
-fn choose_ending(expected: &Expectations, job: &mut Observations, ranks: &[Rank]) {
+fn choose_ending(expected: &Expectations, job: &mut Observations, ranks: &[RankReport]) {
     let launcher = job.ending;
-    let mut nonzero: Vec<&Rank> =
+    let mut nonzero: Vec<&RankReport> =
         ranks.iter().filter(|rank| rank.seen.ending != Ending::Exited(0)).collect();
     nonzero.sort_by(|a, b| a.at.total_cmp(&b.at));
-    let (killed, own): (Vec<&Rank>, Vec<&Rank>) =
+    let (killed, own): (Vec<&RankReport>, Vec<&RankReport>) =
         nonzero.iter().partition(|rank| matches!(rank.seen.ending, Ending::Interrupted(_)));
     let mut killed: Vec<u32> = killed.iter().map(|rank| rank.number).collect();
     killed.sort_unstable();
 
     let is_skip = |ending: Ending| expected.skip_code.map(Ending::Exited) == Some(ending);
-    let wrong: Vec<&&Rank> = own
+    let wrong: Vec<&&RankReport> = own
         .iter()
         .filter(|rank| !expected.exit.accepts(rank.seen.ending) && !is_skip(rank.seen.ending))
         .collect();
@@ -165,7 +165,7 @@ fn choose_ending(expected: &Expectations, job: &mut Observations, ranks: &[Rank]
             .unwrap_or(launcher),
     };
 
-    let mismatch = |rank: &Rank| match rank.seen.ending {
+    let mismatch = |rank: &RankReport| match rank.seen.ending {
         Ending::TimedOut => " timed out".into(),
         ending => format!(" {}", expected.exit.mismatch(ending)),
     };

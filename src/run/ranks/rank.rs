@@ -51,8 +51,12 @@ pub fn run_rank(
     });
     let mut console = Console::until(deadline);
     let mut runner = CommandRunner::new(&mut supervisor, &mut console, deadline);
-    let rank =
-        Rank { number, rank_files: &rank_files, rank_config: &rank_config, inherited: &inherited };
+    let rank = RankProcess {
+        number,
+        rank_files: &rank_files,
+        rank_config: &rank_config,
+        inherited: &inherited,
+    };
     let (result, status) = rank.run(&mut runner, &layout, config, tool).unwrap_or_else(|error| {
         let seen = Observations {
             faults: vec![format!("{error:#}")],
@@ -89,14 +93,14 @@ fn claim(
     Ok(number)
 }
 
-struct Rank<'a> {
+struct RankProcess<'a> {
     number: u32,
     rank_files: &'a RankFiles,
     rank_config: &'a RankConfig,
     inherited: &'a Variables,
 }
 
-impl Rank<'_> {
+impl RankProcess<'_> {
     fn run(
         &self,
         runner: &mut CommandRunner,
