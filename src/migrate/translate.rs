@@ -269,7 +269,7 @@ pub fn literally(word: &Argument) -> Vec<u8> {
     starts.fold(Text::from_bytes(word.raw), escape).bytes().to_vec()
 }
 
-/// What a test gains once one of [`Translation::lenient`] is removed from it.
+/// What a test gains once a keyword that keeps CTest's behaviour is removed from it.
 pub fn gain_without(keyword: &str) -> &'static str {
     match keyword {
         ANY_FAILURE => {

@@ -26,7 +26,7 @@ impl FromStr for Dialect {
     }
 }
 
-/// As [`Pattern::hint`], for a source that may not compile.
+/// As [`super::Pattern::hint`], for a source that may not compile.
 pub fn hint(source: &[u8], dialect: Dialect) -> Option<String> {
     let habit = cmake::perl_habit(source).filter(|_| dialect == Dialect::CMake)?;
     Some(format!("in CMake's dialect {habit}; for Perl's syntax add REGEX_SYNTAX rust"))

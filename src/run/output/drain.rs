@@ -17,7 +17,7 @@ pub(super) fn spawn_drain(pipe: File, file: &Path, limit: u64) -> io::Result<()>
     spawn::spawn_tool(&mut reader).map(drop)
 }
 
-/// What [`spawn_drain`] starts. It copies up to `limit` bytes, and discards the rest.
+/// What `spawn_drain` starts. It copies up to `limit` bytes, and discards the rest.
 pub fn drain(limit: u64) -> io::Result<()> {
     let (mut from, mut to) =
         (io::stdin().lock(), File::from(io::stdout().as_fd().try_clone_to_owned()?));
