@@ -9,13 +9,14 @@ import overhead
 import ranks
 import validation
 
+import configure
 import lint
 
 BENCHMARKS = {
     "start": overhead.start,
     "output": overhead.output,
     "idle": overhead.idle,
-    "configure": overhead.configure,
+    "configure": configure.main,
     "ranks": ranks.main,
     "discovery": validation.discovery,
     "compare": validation.compare,

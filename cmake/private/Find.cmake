@@ -79,7 +79,11 @@ endfunction()
 # A call that names no version leaves it as it is.
 function(_proctor_set_api_version)
   if(Proctor_FIND_VERSION VERSION_GREATER_EQUAL 0.1)
-    set(PROCTOR_API_VERSION ${Proctor_FIND_VERSION_MAJOR}.${Proctor_FIND_VERSION_MINOR} PARENT_SCOPE)
+    set(
+      PROCTOR_API_VERSION
+      ${Proctor_FIND_VERSION_MAJOR}.${Proctor_FIND_VERSION_MINOR}
+      PARENT_SCOPE
+    )
   elseif(NOT "${Proctor_FIND_VERSION}" STREQUAL "")
     set(PROCTOR_API_VERSION 0.1 PARENT_SCOPE)
   endif()

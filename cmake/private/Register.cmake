@@ -65,7 +65,10 @@ endfunction()
 function(_proctor_add_run test home)
   get_property(proctor GLOBAL PROPERTY _proctor_executable)
   get_property(_proctor_config GLOBAL PROPERTY _proctor_config_option)
-  add_test(NAME "${test}" COMMAND "${proctor}" run "${home}/proctor-spec.json" ${_proctor_config} ${ARGN})
+  add_test(
+    NAME "${test}"
+    COMMAND "${proctor}" run "${home}/proctor-spec.json" ${_proctor_config} ${ARGN}
+  )
 endfunction()
 
 # A form of the test's name that makes a good file name, and that a list can hold.

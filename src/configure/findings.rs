@@ -59,33 +59,42 @@ impl Findings {
     }
 }
 
-/// A loop or a matrix repeats a mistake, which is then listed once, with a count.
+/// One line of a message. A loop or a matrix repeats a mistake, which is then listed once.
+struct Entry<'f> {
+    first: &'f Finding,
+    line: Option<usize>,
+    sites: Vec<&'f Rc<Site>>,
+}
+
 fn lines<'f>(findings: impl Iterator<Item = &'f Finding>, locator: &mut Locator) -> Vec<String> {
-    let mut listed: Vec<(&Finding, Option<usize>, Vec<&Rc<Site>>)> = Vec::new();
-    let mut places = HashMap::new();
+    let (mut entries, mut places) = (Vec::new(), HashMap::new());
     for finding in findings {
         let line = locator.line(&finding.site, &finding.word);
         let place = (finding.severity != Severity::Once).then_some((&finding.site.file, line));
         let index = *places.entry((place, &finding.text)).or_insert_with(|| {
-            listed.push((finding, line, Vec::new()));
-            listed.len() - 1
+            entries.push(Entry { first: finding, line, sites: Vec::new() });
+            entries.len() - 1
         });
-        listed[index].2.push(&finding.site);
+        entries[index].sites.push(&finding.site);
     }
-    listed.sort_by_key(|(finding, line, _)| (&finding.site.file, *line));
-    let describe = |(finding, line, sites): &mut (&Finding, Option<usize>, Vec<&Rc<Site>>)| {
-        sites.dedup_by(|a, b| Rc::ptr_eq(a, b));
-        let (site, line) = (&finding.site, line.map(|line| format!(":{line}")).unwrap_or_default());
-        let more = match sites.len() - 1 {
+    entries.sort_by_key(|entry| (&entry.first.site.file, entry.line));
+    let rest = entries.len().checked_sub(MOST_LISTED).filter(|&rest| rest > 0);
+    let rest = rest.map(|rest| format!("and {rest} more, which the next run will list"));
+    entries.into_iter().take(MOST_LISTED).map(Entry::describe).chain(rest).collect()
+}
+
+impl Entry<'_> {
+    fn describe(mut self) -> String {
+        self.sites.dedup_by(|a, b| Rc::ptr_eq(a, b));
+        let Finding { site, text, .. } = self.first;
+        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+        let more = match self.sites.len() - 1 {
             0 => String::new(),
             count => format!(" (and in {count} more like it)"),
         };
         let name = excerpt(site.label.bytes());
-        format!("{}{line}: {}({name}): {}{more}", site.file, site.command, finding.text)
-    };
-    let rest = listed.len().checked_sub(MOST_LISTED).filter(|&rest| rest > 0);
-    let rest = rest.map(|rest| format!("and {rest} more, which the next run will list"));
-    listed.iter_mut().take(MOST_LISTED).map(describe).chain(rest).collect()
+        format!("{}{line}: {}({name}): {text}{more}", site.file, site.command)
+    }
 }
 
 impl Report<'_> {

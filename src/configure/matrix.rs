@@ -104,9 +104,8 @@ pub fn check(call: &Call, variants: &[Variant], has_name_clash: bool, report: &m
         let mut keys = HashSet::new();
         let choices: HashSet<Text> = exclusion.entries(b",").collect();
         let is_new = |choice: &Text| keys.insert(choice.split_assignment().map(|(key, _)| key));
-        if !(choices.iter().all(is_new) && choices.into_iter().all(is_choice))
-            && !variants.is_empty()
-        {
+        let can_match = choices.iter().all(is_new) && choices.into_iter().all(is_choice);
+        if !can_match && !variants.is_empty() {
             let keys = Text::join(axes.iter().map(|(key, _)| key.clone()), ", ");
             report.refuse(exclusion, format!("MATRIX_EXCLUDE {exclusion} matches no variant; it takes key=value,... and the keys are {keys}"));
         }

@@ -189,32 +189,6 @@ fn each_function_checks_its_own_call() {
 }
 
 #[test]
-fn a_later_property_that_would_overrule_the_verdict_is_refused() {
-    for property in [
-        "PASS_REGULAR_EXPRESSION",
-        "WILL_FAIL",
-        "TIMEOUT",
-        "ENVIRONMENT",
-        "SKIP_RETURN_CODE",
-        "WORKING_DIRECTORY",
-    ] {
-        let body = format!(
-            "proctor_add_execute_test(t COMMAND false)\nset_tests_properties(t PROPERTIES {property} 1)"
-        );
-        refused(&[(&body, &format!("{property} was set on this test afterwards"))]);
-    }
-    if cmake_is_at_least(3, 28) {
-        Project::new(
-            "add_subdirectory(sub)\nset_tests_properties(t DIRECTORY sub PROPERTIES WILL_FAIL ON)",
-        )
-        .with("sub/CMakeLists.txt", "proctor_add_execute_test(t COMMAND false)")
-        .configure(&[])
-        .exits(1)
-        .says("WILL_FAIL was set on this test afterwards");
-    }
-}
-
-#[test]
 fn scheduling_and_labels_reach_ctest() {
     let project = Project::new(
         r#"proctor_add_execute_test(a COMMAND true LABELS "x;y" LABELS z DEPENDS b PROPERTIES RUN_SERIAL ON)
@@ -257,7 +231,7 @@ fn a_fail_pattern_that_could_never_match_draws_a_warning() {
     let project = Project::new(
         r#"proctor_add_execute_test(t COMMAND true FAIL_REGULAR_EXPRESSION "error \\d+")"#,
     );
-    project.configure(&[]).ok().says(r"\d in FAIL_REGULAR_EXPRESSION is plain text");
+    project.configure(&[]).ok().says(r"\d is just the letter d");
     for (pattern, warning) in
         [("FAILED$", "is the end of all output"), (r"\\[bad;ERROR", "after an unmatched bracket")]
     {
@@ -276,7 +250,7 @@ fn the_callers_variables_are_neither_read_nor_changed() {
     let read = regex::Regex::new(r"[({ ]([a-z][a-z_]*)[)} ]").unwrap();
     let names: BTreeSet<&str> =
         read.captures_iter(&package).map(|found| found.get(1).unwrap().as_str()).collect();
-    assert!(names.contains("template") && names.contains("body"));
+    assert!(names.contains("template") && names.contains("directory"));
     let names = Vec::from_iter(names).join(" ");
     let project = Project::new(format!(
         r#"foreach(Name {names})
@@ -288,13 +262,17 @@ fn the_callers_variables_are_neither_read_nor_changed() {
         proctor_add_validate_test(t COMMAND grep 1 <LOG>)
         proctor_add_execute_test(m COMMAND /bin/echo <MATRIX:n> MATRIX n=1,2 WILL_FAIL OFF LABELS l)
         proctor_add_step(m s AFTER ALWAYS COMMAND true)
+        proctor_add_validate_test(m COMMAND true MATRIX k=1,2 MATRIX_EXCLUDE k=2 PROPERTIES COST 1)
+        proctor_add_service(s COMMAND sh -c "echo up && exec sleep 60" WAIT_FOR_OUTPUT up DISABLED OFF)
+        proctor_declare_variable(V DEFAULT v)
+        proctor_install_tests(DESTINATION t)
         foreach(Name {names})
           if(NOT ${{Name}} STREQUAL "theirs")
             message(FATAL_ERROR "${{Name}} changed")
           endif()
         endforeach()"#
     ));
-    project.built().ctest(&[]).all_pass(4);
+    project.built().ctest(&[]).all_pass(8);
 }
 
 #[test]
@@ -322,4 +300,128 @@ fn a_producer_whose_name_is_not_unique_is_refused() {
         .configure(&[])
         .exits(1)
         .says("there is a test named same in both");
+}
+
+#[test]
+fn one_run_reports_every_mistake_with_its_file_and_line() {
+    let project =
+        Project::new("add_subdirectory(sub)\nproctor_add_execute_test(top COMMAND true RANKS 0)")
+            .with(
+                "sub/CMakeLists.txt",
+                "proctor_add_execute_test(a COMMAND true
+              TIMEOUT soon
+              LEFTOVERS maybe)
+            function(helper name)
+              proctor_add_execute_test(${name} COMMAND true ${ARGN})
+            endfunction()
+            helper(b)
+            helper(c WILLFAIL)
+            foreach(n RANGE 2)
+              proctor_add_execute_test(loop${n} COMMAND true EXIT_SIGNAL BOOM)
+            endforeach()
+            proctor_add_step(a s BEFORE)
+            proctor_add_validate_test(nobody COMMAND true)
+            set_tests_properties(b PROPERTIES ENVIRONMENT LD_PRELOAD=x.so)
+            proctor_add_execute_test(a COMMAND true)
+            proctor_add_environment(p INHERITS q)",
+            );
+    let ran = project.configure(&[]).exits(1);
+    let source = project.path("source").display().to_string();
+    let found: Vec<&str> =
+        ran.text.lines().filter_map(|line| line.trim().strip_prefix(&source)).collect();
+    let expected = [
+        "/CMakeLists.txt:7: proctor_add_execute_test(top): RANKS takes",
+        "/sub/CMakeLists.txt:2: proctor_add_execute_test(a): TIMEOUT takes",
+        "/sub/CMakeLists.txt:3: proctor_add_execute_test(a): LEFTOVERS takes",
+        "/sub/CMakeLists.txt:8: proctor_add_execute_test(c): WILLFAIL is not",
+        "/sub/CMakeLists.txt:10: proctor_add_execute_test(loop0): EXIT_SIGNAL takes",
+        "/sub/CMakeLists.txt:12: proctor_add_step(a s): a step needs either",
+        "/sub/CMakeLists.txt:13: proctor_add_validate_test(nobody): there is no execute",
+        "/sub/CMakeLists.txt:14: proctor_add_execute_test(b): LD_PRELOAD in",
+        "/sub/CMakeLists.txt:15: proctor_add_execute_test(a): this directory already",
+        "/sub/CMakeLists.txt:16: proctor_add_environment(p): unknown preset",
+    ];
+    assert_eq!(found.len(), expected.len(), "{}", ran.text);
+    found.iter().zip(expected).for_each(|(line, start)| assert!(line.starts_with(start), "{line}"));
+    ran.says("(and in 2 more like it)");
+    assert!(!project.path("build/sub/proctor/b/proctor-spec.json").exists());
+}
+
+#[test]
+fn what_only_a_run_refused_in_0_1_is_a_warning_there_and_an_error_under_0_2() {
+    let test = "proctor_add_execute_test(t COMMAND true";
+    let step = format!("{test})\nproctor_add_step(t s DURING COMMAND true");
+    for (call, message) in [
+        (format!("{test} FAIL_REGULAR_EXPRESSION \"(\")"), "invalid fail pattern \"(\""),
+        (format!("{test} PASS_REGULAR_EXPRESSION a{{ REGEX_SYNTAX rust)"), "invalid pass pattern"),
+        (format!("{test} EXIT_CODE 5-3)"), "such as 3-5"),
+        (format!("{test} ENVIRONMENT_MODIFICATION A=SET:x)"), "NAME=operation:value"),
+        (format!("{test} STDOUT_FILE ../out.txt)"), "must lie in the build tree"),
+        (format!("{step} WAIT_FOR_PORT 99999)"), "a port up to 65535"),
+        (format!("{step} WAIT_FOR_OUTPUT *)"), "invalid WAIT_FOR_OUTPUT"),
+        (format!("{step} LEFTOVERS keep)"), "cannot keep processes"),
+        (format!("{step} OUTPUTS ../out.txt)"), "must lie in the build tree"),
+    ] {
+        let project = Project::new(&call);
+        project.configure(&[]).ok().says("CMake Warning").says(message);
+        project.ctest(&[]).shows("t", "Failed");
+        project.rewrite(format!(
+            "# Differs from 0.1: it asks for the error.\nfind_package(Proctor 0.2)\n{call}"
+        ));
+        project.configure(&[]).exits(1).says(message);
+    }
+}
+
+#[test]
+fn scheduling_properties_can_be_read_straight_after_the_call() {
+    let project = Project::new(
+        r#"proctor_add_execute_test(t COMMAND echo "a;LABELS;b" LABELS "x;y" FIXTURES_SETUP f TIMEOUT 7 DISABLED no
+          PROPERTIES RESOURCE_LOCK "gpu;disk")
+        proctor_add_execute_test(m COMMAND true MATRIX n=2 RANKS <MATRIX:n> LABELS n<MATRIX:n>)
+        foreach(pair t/LABELS t/FIXTURES_SETUP t/TIMEOUT t/DISABLED t/RESOURCE_LOCK m.n-2/PROCESSORS m.n-2/LABELS)
+          string(REPLACE / ";" words ${pair})
+          get_test_property(${words} value)
+          message("${pair}=${value}.")
+        endforeach()"#,
+    );
+    project.configure(&[]).ok().says(
+        "t/LABELS=integration-tests;execution;x;y.\nt/FIXTURES_SETUP=f.\nt/TIMEOUT=7.\nt/DISABLED=0.\n\
+         t/RESOURCE_LOCK=gpu;disk.\nm.n-2/PROCESSORS=2.\nm.n-2/LABELS=integration-tests;execution;n2;n-2.\n",
+    );
+}
+
+#[test]
+fn fixtures_named_by_generator_expressions_are_followed_among_many_producers() {
+    let project = Project::new(
+        "# Differs from 0.1: with this many possible producers, a spec names an index of them.
+        foreach(n RANGE 40)
+          proctor_add_execute_test(p${n} COMMAND echo ${n} FIXTURES_SETUP f${n})
+          proctor_add_validate_test(c${n} COMMAND grep -x ${n} <LOG> FIXTURES_REQUIRED $<1:f${n}>)
+        endforeach()
+        proctor_add_execute_test(skips COMMAND false SKIP_RETURN_CODE 1 FIXTURES_SETUP $<1:late>)
+        proctor_add_execute_test(follows COMMAND true FIXTURES_REQUIRED $<1:late>)
+        proctor_install_tests(DESTINATION tests)",
+    )
+    .built();
+    assert!(!project.read("build/proctor/c7.validate/proctor-spec.json").contains("/p8/"));
+    project
+        .ctest(&["-R", "^c7[.]", "-FS", "f7"])
+        .shows("c7.validate", "Failed")
+        .says("p7 has not run");
+    project.ctest(&["-R", "^c7[.]"]).all_pass(2);
+    project.ctest(&["-R", "follows"]).shows("follows", "Skipped");
+
+    let mut install = command("cmake");
+    run(install
+        .arg("--install")
+        .arg(project.path("build"))
+        .arg("--prefix")
+        .arg(project.path("prefix")))
+    .ok();
+    std::fs::remove_dir_all(project.path("build")).unwrap();
+    let mut ctest = command("sh");
+    ctest.args(["-c", "PATH=${0%/*}:$PATH exec ctest -R '^c7[.]|follows'", PROCTOR]);
+    run(ctest.current_dir(project.path("prefix/tests")))
+        .shows("c7.validate", "Passed")
+        .shows("follows", "Skipped");
 }

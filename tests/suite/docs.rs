@@ -43,7 +43,7 @@ fn the_examples_pass_and_their_files_fit_the_schemas() {
     // Lint's is about a test that the page does not show.
     let legacy = "add_test(NAME legacy COMMAND echo done)\n";
     let project = tracer_with(&(legacy.to_owned() + &examples("cmake").concat()));
-    project.ctest(&[]).all_pass(25);
+    project.ctest(&[]).all_pass(26);
     project.run(serde_json::from_str(&examples("json")[0]).unwrap()).ok();
 
     let check = "import json, jsonschema, pathlib, sys
@@ -57,7 +57,7 @@ for schema, files in (('spec', 'proctor-spec.json'), ('spec', 'test.json'), ('re
         .current_dir(project.path("")))
     .ok();
     // With the one typed by hand. A service's two tests share a spec, and have a record each.
-    let (specs, records) = (24, 25);
+    let (specs, records) = (25, 26);
     assert_eq!(ran.text.lines().count(), specs + records);
 
     project.write("tests/CMakeLists.txt", "add_test(NAME old COMMAND true)\n");
@@ -102,7 +102,7 @@ fn the_readme_shows_a_real_failure() {
 }
 
 #[test]
-fn the_reference_names_every_function_keyword_setting_and_field() {
+fn the_reference_names_every_function_setting_and_field() {
     let sources = |directory: &str| -> String {
         let files = walkdir::WalkDir::new(repository().join(directory)).into_iter().flatten();
         files.filter_map(|file| fs::read_to_string(file.path()).ok()).collect()
@@ -112,11 +112,9 @@ fn the_reference_names_every_function_keyword_setting_and_field() {
         pattern.captures_iter(text).map(|found| found[1].to_owned()).collect()
     };
     let package = sources("cmake") + &page("CMakeLists.txt");
-    let tables = all(&package, r"(?s)\n_proctor_define_keywords\((.*?)\)").concat();
     let schema: Value = serde_json::from_str(&page("docs/schema/result.schema.json")).unwrap();
     let kinds = [
         all(&package, r"\nfunction\((proctor_\w+)"),
-        all(&tables, r"\b([A-Z_]{4,})\b"),
         all(&(sources("src") + &package), r"\b(PROCTOR_[A-Z_]+)"),
         schema["properties"].as_object().unwrap().keys().cloned().collect(),
     ];
@@ -125,6 +123,15 @@ fn the_reference_names_every_function_keyword_setting_and_field() {
         let missing: Vec<_> = names.iter().filter(|name| !documented.contains(name)).collect();
         assert!(names.len() > 5 && missing.is_empty(), "{missing:?} of {names:?}");
     }
+}
+
+#[test]
+fn the_references_keywords_are_current() {
+    let (path, old) = (repository().join("docs/reference.md"), page("docs/reference.md"));
+    let (start, end) =
+        (old.find("| [Command]").unwrap(), old.find("\n## CMake variables").unwrap());
+    let new = [&old[..start], &proctor::keywords::reference(), &old[end..]].concat();
+    snapbox::assert_data_eq!(new, snapbox::Data::read_from(&path, None).raw());
 }
 
 #[test]

@@ -37,10 +37,10 @@ fn outputs_are_relative_to_the_working_directory_and_may_be_globs() {
 fn nothing_is_deleted_outside_the_build_tree() {
     let project = Project::new(
         "proctor_add_execute_test(through COMMAND true OUTPUTS link/precious)
-        proctor_add_execute_test(veiled COMMAND true OUTPUTS $<1:../outside/precious>)
+        proctor_add_execute_test(generated COMMAND true OUTPUTS $<1:../outside/precious>)
         proctor_add_execute_test(climbing COMMAND true OUTPUTS <OUTPUT_DIR>/../../../../outside/precious)
         proctor_add_execute_test(stream COMMAND true STDOUT_FILE link/precious)
-        proctor_add_execute_test(direct COMMAND true STDERR_FILE ../outside/precious)
+        proctor_add_execute_test(direct COMMAND true STDERR_FILE $<1:../outside/precious>)
         proctor_add_execute_test(spec COMMAND true STDOUT_FILE proctor/spec/proctor-spec.json)
         proctor_add_execute_test(final COMMAND touch final OUTPUTS final)
         proctor_add_execute_test(out COMMAND true)
@@ -62,7 +62,7 @@ fn nothing_is_deleted_outside_the_build_tree() {
         .says("is a directory")
         .says("an input of this test");
     let ran = ["final", "out", "within"].iter().fold(ran, |ran, test| ran.shows(test, "Passed"));
-    ["through", "veiled", "climbing", "stream", "direct", "spec", "directory", "input"]
+    ["through", "generated", "climbing", "stream", "direct", "spec", "directory", "input"]
         .iter()
         .fold(ran, |ran, test| ran.shows(test, "Failed"));
     assert_eq!(project.read("outside/precious"), "keep");

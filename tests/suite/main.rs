@@ -4,6 +4,7 @@
 
 mod support;
 
+mod amendments;
 mod configure;
 mod ctest_features;
 mod differential;
@@ -14,6 +15,7 @@ mod environment;
 mod files;
 mod formats;
 mod installed;
+mod journal;
 mod lint;
 mod matrices;
 mod migrate;
@@ -25,11 +27,11 @@ mod released;
 mod rocprofiler;
 mod services;
 mod steps;
-mod templates;
 mod tools;
 mod validation;
 mod values;
 mod verdicts;
+mod versions;
 
 mod direct {
     mod compare;

@@ -161,12 +161,12 @@ fn the_scale_stretches_both_limits() {
     let project = Project::new(
         "set(PROCTOR_DEFAULT_TIMEOUT 0.4)
         proctor_add_execute_test(t COMMAND sleep 300 GRACE_PERIOD 1)
-        proctor_add_execute_test(veiled COMMAND true TIMEOUT $<IF:1,4,8> GRACE_PERIOD 1)
+        proctor_add_execute_test(generated COMMAND true TIMEOUT $<IF:1,4,8> GRACE_PERIOD 1)
         proctor_add_execute_test(none COMMAND sleep 300 TIMEOUT 0)",
     );
     project.configure(&["-DPROCTOR_TIMEOUT_SCALE=2.5"]).ok();
     let delay = if cmake_is_at_least(3, 27) { 0.0 } else { 7.0 };
-    let limits = ["t", "veiled", "none"].map(|test| project.property(test, "TIMEOUT").as_f64());
+    let limits = ["t", "generated", "none"].map(|test| project.property(test, "TIMEOUT").as_f64());
     assert_eq!(limits, [Some(1.0 + delay), Some(10.0 + delay), None]);
     project
         .ctest(&["-j3", "--timeout", "2"])

@@ -12,8 +12,8 @@ use proctor::spec::{self, Layout};
 
 use crate::support::*;
 
-/// A project whose result was wrong in the release says so, and why, in a comment.
-const CORRECTED: &str = "# Corrected since 0.1:";
+/// A project that is meant to differ says so, and why, in a comment.
+const DIFFERS: &str = "# Differs from 0.1:";
 /// The release's refusals that have been lifted.
 const LIFTED: &str = "was set on this test afterwards";
 
@@ -24,7 +24,12 @@ fn configure(project: &Path, proctor: &Path, package: &Path) -> Outcome {
     let (build, options) = (project.join("build"), fs::read(project.join("options")).unwrap());
     _ = fs::remove_dir_all(&build);
     let mut cmake = command("cmake");
-    cmake.arg("-S").arg(project.join("source")).arg("-B").arg(&build).env("CMAKE_GENERATOR", "Ninja");
+    cmake
+        .arg("-S")
+        .arg(project.join("source"))
+        .arg("-B")
+        .arg(&build)
+        .env("CMAKE_GENERATOR", "Ninja");
     cmake.args(options.split(|&byte| byte == 0).filter(|it| !it.is_empty()).map(OsStr::from_bytes));
     let ran = run(cmake.arg(format!("-DProctor_DIR={}", package.display())));
     if !ran.status.success() {
@@ -43,11 +48,17 @@ fn configure(project: &Path, proctor: &Path, package: &Path) -> Outcome {
         outcome.insert(file.path().display().to_string(), spec);
     }
     let mut ctest = command("ctest");
-    ctest.current_dir(&build).arg("--show-only=json-v1").args(config.iter().flat_map(|it| ["-C", it]));
+    ctest
+        .current_dir(&build)
+        .arg("--show-only=json-v1")
+        .args(config.iter().flat_map(|it| ["-C", it]));
     let listing = String::from_utf8_lossy(&output(&mut ctest).stdout).into_owned();
     let listing = listing.find("{\n").map_or(Value::Null, |start| read(&listing[start..]));
     for (number, test) in listing["tests"].as_array().into_iter().flatten().enumerate() {
-        outcome.insert(format!("test {number}"), json!([test["name"], test["command"], test["properties"]]));
+        outcome.insert(
+            format!("test {number}"),
+            json!([test["name"], test["command"], test["properties"]]),
+        );
     }
     fs::remove_dir_all(&build).unwrap();
     Ok(outcome)
@@ -58,20 +69,32 @@ fn prepare(project: &Path) -> bool {
     let files = walkdir::WalkDir::new(project.join("source")).into_iter().flatten();
     files.filter(|file| file.file_name() == "CMakeLists.txt").all(|file| {
         let text = proctor::text::Text::from_bytes(fs::read(file.path()).unwrap());
-        fs::write(file.path(), text.replace(b"find_package(Proctor 0.2", b"find_package(Proctor 0.1").bytes()).unwrap();
-        !text.holds(CORRECTED)
+        fs::write(
+            file.path(),
+            text.replace(b"find_package(Proctor 0.2", b"find_package(Proctor 0.1").bytes(),
+        )
+        .unwrap();
+        !text.holds(DIFFERS) && !text.holds(" EXACT")
     })
 }
 
 /// How many tests and specs were the same, or else what differs.
 fn compare(then: Outcome, now: Outcome) -> Result<usize, String> {
     match (then, now) {
-        (Ok(then), Ok(now)) => match then.keys().chain(now.keys()).find(|key| then.get(*key) != now.get(*key)) {
-            Some(key) => Err(format!("{key}\n  was {}\n  is  {}", json!(then.get(key)), json!(now.get(key)))),
-            None => Ok(then.len()),
-        },
+        (Ok(then), Ok(now)) => {
+            match then.keys().chain(now.keys()).find(|key| then.get(*key) != now.get(*key)) {
+                Some(key) => Err(format!(
+                    "{key}\n  was {}\n  is  {}",
+                    json!(then.get(key)),
+                    json!(now.get(key))
+                )),
+                None => Ok(then.len()),
+            }
+        }
         (Ok(_), Err(refusal)) => Err(format!("no longer configures:\n{refusal}")),
-        (Err(refusal), Ok(_)) if !refusal.contains(LIFTED) => Err(format!("is no longer refused:\n{refusal}")),
+        (Err(refusal), Ok(_)) if !refusal.contains(LIFTED) => {
+            Err(format!("is no longer refused:\n{refusal}"))
+        }
         (Err(_), _) => Ok(0),
     }
 }
@@ -84,29 +107,35 @@ fn every_project_gets_the_specs_and_tests_that_the_release_gave_it() {
         return;
     }
     let (corpus, scratch) = (corpus::directory().unwrap(), Scratch::new());
-    let sides = [(release.as_path(), "then"), (Path::new(PROCTOR), "now")].map(|(proctor, name)| {
-        run(command(proctor).arg("install-cmake").arg(scratch.path(name))).ok();
-        (proctor.canonicalize().unwrap(), scratch.path(name))
-    });
+    let sides =
+        [(release.as_path(), "then"), (Path::new(PROCTOR), "now")].map(|(proctor, name)| {
+            run(command(proctor).arg("install-cmake").arg(scratch.path(name))).ok();
+            (proctor.canonicalize().unwrap(), scratch.path(name))
+        });
     let examples = fs::read_dir(repository().join("examples")).unwrap().flatten();
     for example in examples.filter(|example| example.path().is_dir()) {
         corpus::keep(&Project::example(example.file_name().to_str().unwrap(), "").cmake());
     }
 
-    let projects: Vec<PathBuf> = fs::read_dir(corpus).unwrap().map(|entry| entry.unwrap().path()).collect();
-    let (pending, results) = (Mutex::new(projects.iter().filter(|it| prepare(it))), Mutex::new(Vec::new()));
+    let projects: Vec<PathBuf> =
+        fs::read_dir(corpus).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let (pending, results) =
+        (Mutex::new(projects.iter().filter(|it| prepare(it))), Mutex::new(Vec::new()));
     let next = || pending.lock().unwrap().next();
     let work = || {
         while let Some(project) = next() {
-            let [then, now] = sides.each_ref().map(|(proctor, package)| configure(project, proctor, package));
-            let result = compare(then, now).map_err(|what| format!("{}: {what}", project.display()));
+            let [then, now] =
+                sides.each_ref().map(|(proctor, package)| configure(project, proctor, package));
+            let result =
+                compare(then, now).map_err(|what| format!("{}: {what}", project.display()));
             results.lock().unwrap().push(result);
         }
     };
     std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(work))));
 
     let results = results.into_inner().unwrap();
-    let differences: Vec<String> = results.iter().filter_map(|result| result.clone().err()).collect();
+    let differences: Vec<String> =
+        results.iter().filter_map(|result| result.clone().err()).collect();
     assert!(differences.is_empty(), "{}", differences.join("\n\n"));
     let same: usize = results.iter().flatten().sum();
     println!("{} projects, {same} tests and specs", results.len());

@@ -171,7 +171,7 @@ fn a_test_follows_a_producer_that_is_skipped_or_disabled() {
         proctor_add_validate_test(off-2 COMMAND true)
         proctor_add_validate_test(late COMMAND true)
         proctor_add_validate_test(plain-off COMMAND true FIXTURES_REQUIRED plain-off)
-        proctor_add_validate_test(veiled COMMAND true FIXTURES_REQUIRED $<1:off>)
+        proctor_add_validate_test(generated COMMAND true FIXTURES_REQUIRED $<1:off>)
         proctor_add_validate_test(named COMMAND ls <OUTPUT_DIR:off> FIXTURES_REQUIRED some)
         proctor_add_validate_test(some COMMAND ls <OUTPUT_DIR> FIXTURES_REQUIRED some)
         proctor_add_validate_test(mixed COMMAND true FIXTURES_REQUIRED mixed)",
@@ -184,7 +184,7 @@ fn a_test_follows_a_producer_that_is_skipped_or_disabled() {
     let ran = ["off-2", "off-2.validate", "late.validate", "plain-off.validate"]
         .iter()
         .fold(ran, |ran, test| ran.shows(test, "Disabled"));
-    let ran = ["skip-2", "skip-2.validate", "veiled.validate", "named.validate"]
+    let ran = ["skip-2", "skip-2.validate", "generated.validate", "named.validate"]
         .iter()
         .fold(ran, |ran, test| ran.shows(test, "Skipped"));
     ran.shows("some.validate", "Passed").shows("mixed.validate", "Passed");

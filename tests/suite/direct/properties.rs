@@ -1,9 +1,9 @@
 //! What must hold for any pattern, any output and any way of cutting it into reads.
 
+use proctor::keywords::values::Leftovers;
 use proctor::os::{Ending, Signal};
 use proctor::pattern::{Dialect, Pattern, Scanner};
 use proctor::record::Grade;
-use proctor::keywords::values::Leftovers;
 use proctor::verdict::{Exit, Expectations, Observations, PatternRole, Status, judge};
 use proptest::prelude::*;
 

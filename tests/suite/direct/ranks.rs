@@ -2,9 +2,9 @@
 
 use std::process::Stdio;
 
+use proctor::keywords::values::Leftovers;
 use proctor::os::{Ending, Signal};
 use proctor::verdict::ranks::{RankOutcome, fold};
-use proctor::keywords::values::Leftovers;
 use proctor::verdict::{Exit, Expectations, Observations, judge};
 
 use crate::support::mpi::{Mpi, confine};

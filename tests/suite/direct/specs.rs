@@ -65,7 +65,7 @@ fn a_bad_spec_gets_one_clear_message_and_status_125() {
     }
     for (key, value, message) in [
         ("command", json!([]), "there is no program to run"),
-        ("timeout", json!(-1), "TIMEOUT is \"-1\"; expected a number of seconds"),
+        ("timeout", json!(-1), "TIMEOUT is \"-1\"; expected seconds"),
         ("exit_code", json!([300]), "EXIT_CODE is \"300\""),
         ("pass_regular_expression", json!([""]), "would match any output"),
         ("fail_regular_expression", json!(["\u{1b}\\[31m"]), "holds a colour escape"),

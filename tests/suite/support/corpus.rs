@@ -14,7 +14,9 @@ pub fn directory() -> Option<PathBuf> {
 /// For a command that is about to run. `options` has its other arguments, each followed by a NUL.
 pub fn keep(command: &Command) {
     let arguments: Vec<&OsStr> = command.get_args().collect();
-    let (Some(corpus), [flag, source, _, _, _package, options @ ..]) = (directory(), &arguments[..]) else {
+    let (Some(corpus), [flag, source, _, _, _package, options @ ..]) =
+        (directory(), &arguments[..])
+    else {
         return;
     };
     if command.get_program() != "cmake" || *flag != "-S" || Path::new(source).starts_with(&corpus) {
@@ -25,5 +27,13 @@ pub fn keep(command: &Command) {
     let copy = tempfile::Builder::new().prefix(&test).tempdir_in(corpus).unwrap().keep();
     let options = options.iter().flat_map(|option| [option.as_bytes(), b"\0"].concat());
     fs::write(copy.join("options"), options.collect::<Vec<u8>>()).unwrap();
-    assert!(Command::new("cp").arg("-a").arg(source).arg(copy.join("source")).status().unwrap().success());
+    assert!(
+        Command::new("cp")
+            .arg("-a")
+            .arg(source)
+            .arg(copy.join("source"))
+            .status()
+            .unwrap()
+            .success()
+    );
 }

@@ -1,4 +1,4 @@
-//! Calls that are alike share their checking and writing. No test may be the worse for it.
+//! The calls of a directory share a journal and files of values. No test may be the worse for it.
 
 use crate::support::*;
 
@@ -51,7 +51,8 @@ fn a_test_is_the_same_whatever_came_before_it() {
         project.configure(&[]).ok();
         let look = |number| {
             let test = format!("t{number}");
-            let spec = project.read(&format!("build/proctor/{test}/proctor-spec.json"));
+            let spec = project.path(format!("build/proctor/{test}/proctor-spec.json"));
+            let spec = proctor::spec::load(&proctor::spec::Layout::of(&spec), None).unwrap().json;
             (spec, ["TIMEOUT", "LABELS"].map(|name| project.property(&test, name)))
         };
         numbers.iter().map(look).collect()
@@ -81,4 +82,21 @@ fn a_mistake_is_refused_after_a_sound_call_of_the_same_shape() {
         .says("proctor_add_execute_test(b): ")
         .says(message);
     }
+}
+
+#[test]
+fn an_argument_that_holds_the_separator_is_refused() {
+    let body = r#"# Differs from 0.1: no text was kept for Proctor.
+        proctor_add_execute_test(t COMMAND echo "a\r\t<|>b")"#;
+    Project::new(body).configure(&[]).exits(1).says("which Proctor keeps for itself");
+}
+
+#[test]
+fn a_test_that_is_added_after_the_project_has_ended_gets_its_spec() {
+    let late = "cmake_language DEFER CALL ".repeat(8);
+    let project = Project::new(format!(
+        "proctor_add_execute_test(t COMMAND echo $<1:early>)
+        cmake_language(DEFER CALL {late} proctor_add_validate_test t COMMAND grep $<1:early> <LOG>)"
+    ));
+    project.built().ctest(&[]).all_pass(2);
 }
