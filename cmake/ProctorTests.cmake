@@ -55,16 +55,22 @@ function(proctor_add_service)
   _proctor_parse_call(service)
   _proctor_add_test("${ARGV0}.start" "${ARGV0}" , service)
   set_property(TEST "${ARGV0}.start" APPEND PROPERTY FIXTURES_SETUP "${ARGV0}")
-  _proctor_add_stop_test("${ARGV0}")
+  if(NOT home STREQUAL "")
+    _proctor_add_stop_test("${ARGV0}" "${home}")
+  endif()
 endfunction()
 
-function(_proctor_add_stop_test name)
-  _proctor_test_key(key "${name}.start")
+function(_proctor_add_stop_test name home)
   if(TEST "${name}.stop")
     _proctor_journal(taken "${name}.stop")
     return()
   endif()
-  _proctor_add_run("${name}.stop" "${CMAKE_CURRENT_BINARY_DIR}/proctor/${key}" --stop)
+  get_property(proctor GLOBAL PROPERTY _proctor_executable)
+  get_property(_proctor_config GLOBAL PROPERTY _proctor_config_option)
+  add_test(
+    NAME "${name}.stop"
+    COMMAND "${proctor}" run "${home}/proctor-spec.json" ${_proctor_config} --stop
+  )
   get_property(_proctor_labels TEST "${name}.start" PROPERTY LABELS)
   string(MD5 id "${CMAKE_CURRENT_BINARY_DIR};${name}.start")
   set_tests_properties(

@@ -52,9 +52,7 @@ function(_proctor_end_directory)
   get_property(variables GLOBAL PROPERTY _proctor_directory_variables)
   _proctor_journal_variables("directory\r\t<|>${round}" "${variables}")
   _proctor_journal_properties(ours "${_proctor_tests}")
-  get_property(others DIRECTORY PROPERTY TESTS)
-  list(REMOVE_ITEM others ${_proctor_tests} "")
-  _proctor_journal_properties(other "${others}")
+  _proctor_journal_other_tests("${_proctor_tests}")
   _proctor_flush_journal(${number})
   _proctor_configure(directory ${number})
   _proctor_flush_journal(${number})
@@ -82,7 +80,7 @@ function(_proctor_end_project turns)
     # From CMake 3.28 any directory may have changed this one's tests since it ended.
     if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.28 AND NOT directory STREQUAL CMAKE_BINARY_DIR)
       get_property(tests GLOBAL PROPERTY _proctor_tests_${number})
-      _proctor_journal_properties(late "${tests}" DIRECTORY "${directory}")
+      _proctor_journal_properties(late "${tests}" "${directory}")
     endif()
     math(EXPR number "${number} + 1")
   endforeach()
@@ -105,23 +103,45 @@ function(_proctor_journal_variables head variables)
   set_property(DIRECTORY APPEND_STRING PROPERTY _proctor_journal "${record}")
 endfunction()
 
-# Records the `tag` group of properties for each test. More arguments are for get_property.
-function(_proctor_journal_properties tag tests)
+# Records the `tag` group of properties for each test, which is given by its key. A third argument is
+# their directory. The commands are written out, since a loop over the properties takes much longer.
+function(_proctor_journal_properties tag keys)
   get_property(names GLOBAL PROPERTY _proctor_${tag}_properties)
-  list(TRANSFORM names PREPEND _proctor_ OUTPUT_VARIABLE variables)
-  _proctor_template(template "test;${variables}")
-  foreach(test IN LISTS tests)
-    if(test MATCHES "@" AND NOT tag STREQUAL "other")
-      get_property(test GLOBAL PROPERTY _proctor_name_of_${test})
-    elseif(tag STREQUAL "other" AND NOT TEST "${test}")
-      continue() # A piece of a name that holds a `;`.
+  set(owner [[TEST "${test}"]])
+  if(ARGC GREATER 2)
+    string(APPEND owner [[ DIRECTORY "${ARGV2}"]])
+  endif()
+  set(read "get_property(_proctor_\\1 ${owner} PROPERTY \\1)\n")
+  string(REGEX REPLACE "([^;]+);?" "${read}" reads "${names}")
+  string(REGEX REPLACE "([^;]+);?" "\${_proctor_\\1}\r\t<|>" fields "${names}")
+  string(
+    CONFIGURE
+      [[
+foreach(test IN LISTS keys)
+  get_property(_proctor_name GLOBAL PROPERTY "_proctor_name_of_${test}")
+  if(DEFINED _proctor_name)
+    string(CONCAT test "${_proctor_name}")
+  endif()
+  @reads@
+  set_property(DIRECTORY APPEND_STRING PROPERTY _proctor_journal "${tag}\r\t<|>${test}\r\t<|>@fields@")
+endforeach()]]
+    code
+    @ONLY
+  )
+  cmake_language(EVAL CODE "${code}")
+endfunction()
+
+# Records the directory's tests that are not Proctor's, whose keys are `ours`.
+function(_proctor_journal_other_tests ours)
+  get_property(others DIRECTORY PROPERTY TESTS)
+  list(REMOVE_ITEM others ${ours} "")
+  foreach(test IN LISTS others)
+    # A name that holds a `;` comes in pieces.
+    if(NOT TEST "${test}")
+      list(REMOVE_ITEM others "${test}")
     endif()
-    foreach(name IN LISTS names)
-      get_property(_proctor_${name} TEST "${test}" ${ARGN} PROPERTY ${name})
-    endforeach()
-    string(CONFIGURE "${tag}\r\t<|>${template}" record @ONLY)
-    set_property(DIRECTORY APPEND_STRING PROPERTY _proctor_journal "${record}")
   endforeach()
+  _proctor_journal_properties(other "${others}")
 endfunction()
 
 # Records which of the names are targets here. The project's end asks again about the others.

@@ -22,6 +22,7 @@ endfunction()
 
 # For _proctor_add_variants.
 function(_proctor_add_variant variant)
+  set(_proctor_is_variant TRUE)
   _proctor_variant_name(stem "${name}" "${variant}")
   if(label STREQUAL "execution")
     set(producer "${stem}")

@@ -235,16 +235,20 @@ impl Sorter<'_> {
     }
 
     fn remark_on(&mut self, word: &Text, meaning: &Meaning, keyword: &Keyword) {
-        match meaning {
-            Meaning::Newer(since) => self.report.warn_once(
-                word.clone(),
-                format!("{word} is taken as a value here. find_package(Proctor {since}) would make it a keyword; to keep it a value then, write $<1:{word}>."),
-            ),
-            Meaning::LikelySlip if matches!(keyword.shape, Shape::Words | Shape::List) => self.report.warn(
-                word.clone(),
-                format!("{word} is not a keyword, and is taken as a value of {}. If it is one, write $<1:{word}>.", keyword.name),
-            ),
-            _ => {}
+        let (name, takes_many) =
+            (keyword.name, matches!(keyword.shape, Shape::Words | Shape::List));
+        if let Meaning::Newer(since) = meaning {
+            let text = format!(
+                "{word} is taken as a value here. find_package(Proctor {since}) would make it a \
+                 keyword; to keep it a value then, write $<1:{word}>."
+            );
+            self.report.warn_once(word.clone(), text);
+        } else if matches!(meaning, Meaning::LikelySlip) && takes_many {
+            let text = format!(
+                "{word} is not a keyword, and is taken as a value of {name}. If it is one, write \
+                 $<1:{word}>."
+            );
+            self.report.warn(word.clone(), text);
         }
     }
 

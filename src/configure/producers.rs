@@ -174,6 +174,10 @@ impl<'p> Graph<'p> {
         nodes.filter_map(|&node| Some((self.nodes[node].test?.0, node))).collect()
     }
 
+    pub fn needs_index(&self, test: &Test) -> bool {
+        self.candidates(test).len() > MOST_CANDIDATES
+    }
+
     pub fn producers(&self, index: usize, test: &Test) -> Producers {
         let is_plain = |fixture: &&Text| {
             self.producers_of(fixture).iter().any(|&it| self.nodes[it].test.is_none())
@@ -184,7 +188,7 @@ impl<'p> Graph<'p> {
                 .iter()
                 .map(|(producer, _)| producer.spec_path())
                 .collect(),
-            needs_index: self.candidates(test).len() > MOST_CANDIDATES,
+            needs_index: self.needs_index(test),
             plain_fixtures: self.nodes[index].required.iter().filter(is_plain).cloned().collect(),
         }
     }
@@ -272,7 +276,7 @@ impl<'p> Graph<'p> {
         presets: &Presets,
         report: &mut Report,
     ) {
-        let is_open = self.candidates(test).len() > MOST_CANDIDATES;
+        let is_open = self.needs_index(test);
         let is_producer = |name: &Text| {
             let mut nodes = self.producer_names.get(name).into_iter().flatten();
             nodes.any(|node| is_open || listed.iter().any(|(_, listed)| listed == node))

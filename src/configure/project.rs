@@ -18,16 +18,26 @@ use super::{amend, installs, output};
 use crate::listfile::Script;
 use crate::{files, install};
 
-/// Making directories is mostly waiting, on a parallel file system even more.
+/// Making files is mostly waiting, on a parallel file system even more.
 const WRITERS: usize = 4;
 
 pub fn end_project(home: &Path) -> Result<Vec<u8>> {
-    let (mut findings, mut script) = (Findings::default(), Script::default());
     let project = Journal::read(&home.join("project"))?;
-    let presets = Presets::read(&Journal::read(&home.join("presets"))?, &mut findings);
-    let journals =
-        (0..project.revisits.len()).map(|number| Journal::read(&home.join(number.to_string())));
-    let journals = journals.collect::<Result<Vec<_>>>()?;
+    let read = |number: usize| Journal::read(&home.join(number.to_string()));
+    let journals = (0..project.revisits.len()).map(read).collect::<Result<Vec<_>>>()?;
+    std::thread::scope(|scope| {
+        // This takes as long as all the rest, so it starts now. Writing a spec reports a failure.
+        scope.spawn(|| {
+            let tests = journals.iter().flat_map(|it| &it.calls).flat_map(|call| &call.tests);
+            tests.for_each(|test| drop(std::fs::create_dir_all(test.home.path())));
+        });
+        check_and_write(&project, &journals, &Journal::read(&home.join("presets"))?)
+    })
+}
+
+fn check_and_write(project: &Journal, journals: &[Journal], presets: &Journal) -> Result<Vec<u8>> {
+    let (mut findings, mut script) = (Findings::default(), Script::default());
+    let presets = Presets::read(presets, &mut findings);
     let (mut directories, mut pairs) = (Vec::new(), Pairs::new());
     for (journal, revisit) in journals.iter().zip(&project.revisits) {
         let mut directory = Directory::read(journal, &mut findings);
@@ -37,7 +47,7 @@ pub fn end_project(home: &Path) -> Result<Vec<u8>> {
         directories.push(directory);
     }
     let graph = Graph::new(&directories, &project.targets);
-    Review { project: &project, presets: &presets, graph: &graph }.run(&directories, &mut findings);
+    Review { project, presets: &presets, graph: &graph }.run(&directories, &mut findings);
 
     let variables = &project.project;
     let is_testing = is_on(&variables.testing_enabled) || !variables.build_testing.is_empty();
@@ -48,8 +58,8 @@ pub fn end_project(home: &Path) -> Result<Vec<u8>> {
         );
     }
     if !findings.has_errors() {
-        write_all(&output::of(&directories, &project, &presets, &graph, &mut script)?)?;
-        request_installs(&directories, &project, &graph, &mut findings, &mut script)?;
+        write_all(&output::of(&directories, project, &presets, &graph, &mut script)?)?;
+        request_installs(&directories, project, &graph, &mut findings, &mut script)?;
     }
     findings.raise(&mut script);
     Ok(script.0)
@@ -69,8 +79,12 @@ fn amend_from_elsewhere(
         let test = &mut directory.tests[index];
         let (changed, report) =
             (amend::changed(now, &before), &mut findings.about(&test.call.site));
-        match changed.iter().find(|(name, _)| *name == "FIXTURES_REQUIRED" || test.adopted.is_some()) {
-            Some((name, _)) => report.error(*name, format!("{name} was set on this test from another directory, too late for it to count; set it in the test's own directory")),
+        let is_settled = |name: &str| name == "FIXTURES_REQUIRED" || test.adopted.is_some();
+        match changed.iter().find(|(name, _)| is_settled(name)) {
+            Some(&(name, _)) => {
+                let fix = "set it in the test's own directory";
+                report.error(name, format!("{name} was set on this test from another directory, too late to count; {fix}"));
+            }
             None if changed.is_empty() => {}
             None => {
                 amend::amend(test, now, &before, report);

@@ -70,7 +70,7 @@ impl Review<'_> {
                 self.check_preloaded_targets(test, directory, report);
             }
             self.graph.check(index, self.presets, !self.project.has_unseen_tests, report);
-            if !has_checked_all_producers && self.graph.producers(index, test).needs_index {
+            if !has_checked_all_producers && self.graph.needs_index(test) {
                 self.graph.check_unique(self.graph.possible_producers(test), report);
                 has_checked_all_producers = true;
             }

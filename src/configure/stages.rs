@@ -1,4 +1,4 @@
-//! The stages before the project's end. They report nothing: that one repeats their reading, and does.
+//! The stages before the project's end. They pass over mistakes, which the project's end reports.
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -64,7 +64,10 @@ pub fn start(home: &Path) -> Result<Vec<u8>> {
             let (early, other) =
                 keywords.partition(|keyword| is_early(keyword) && keyword.shape != Shape::Flag);
             define(&format!("early_{}_{asked}", function.short_name()), &names(early));
-            define(&format!("other_{}_{asked}", function.short_name()), &names(other));
+            // CMake's patterns take the first alternative that matches, not the longest.
+            let mut other = names(other);
+            other.sort_by_key(|name| std::cmp::Reverse(name.len()));
+            define(&format!("other_{}_{asked}", function.short_name()), &[&other.join("|")]);
         }
     }
     Ok(script.0)
@@ -119,8 +122,8 @@ pub fn final_properties(test: &Test, directory: &Directory) -> Properties {
     properties
 }
 
-/// Takes each test from the properties that it has to those that it should have. Tests that need the
-/// same change share a command. `scope` are more arguments for `set_property`.
+/// Takes each test from the properties that it has to those that it should have. Tests that need
+/// the same change share a command. `scope` are more arguments for `set_property`.
 pub fn edit_properties<'t>(
     edits: impl Iterator<Item = (&'t Test<'t>, &'t Properties, Properties)>,
     scope: &[Text],
@@ -137,18 +140,20 @@ pub fn edit_properties<'t>(
             changes.entry(change).or_default().push(test.name());
         }
     }
+    let mut settings: BTreeMap<Vec<&Text>, Vec<Text>> = BTreeMap::new();
     for ((name, value), tests) in changes {
-        let tests = tests.into_iter().chain(scope).cloned();
         match value {
-            Some(value) => script.call(
-                "set_tests_properties",
-                tests.chain(["PROPERTIES".into(), name.into(), value]),
-            ),
-            None => script.call(
-                "set_property",
-                ["TEST".into()].into_iter().chain(tests).chain(["PROPERTY".into(), name.into()]),
-            ),
+            Some(value) => settings.entry(tests).or_default().extend([name.into(), value]),
+            None => {
+                let (first, last) = ([Text::new("TEST")], [Text::new("PROPERTY"), Text::new(name)]);
+                script.call("set_property", first.iter().chain(tests).chain(scope).chain(&last));
+            }
         }
+    }
+    let keyword = [Text::new("PROPERTIES")];
+    for (tests, pairs) in &settings {
+        let tests = tests.iter().copied().chain(scope);
+        script.call("set_tests_properties", tests.chain(&keyword).chain(pairs));
     }
 }
 

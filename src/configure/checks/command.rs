@@ -78,12 +78,24 @@ fn check_cases(call: &Call, report: &mut Report) {
     let own_files: Vec<&str> =
         Keyword::all().filter(|it| it.scope == keywords::Scope::Own).map(|it| it.name).collect();
     match (call.has("DISCOVER_CASES"), call.has("ISOLATE_CASES")) {
-        (true, false) => given(&["WILL_FAIL", "EXIT_CODE", "EXIT_SIGNAL"]).into_iter().for_each(|name| {
-            report.error(name, format!("{name} is about one case's process, so it needs ISOLATE_CASES; or mark the case as an expected failure"));
-        }),
-        (true, true) => given(&own_files).into_iter().for_each(|name| {
-            report.error(name, format!("isolated cases would overwrite each other's {name}; remove it or ISOLATE_CASES"));
-        }),
+        (true, false) => {
+            if let Some(name) = given(&["WILL_FAIL", "EXIT_CODE", "EXIT_SIGNAL"]) {
+                let fix = "or mark the case as an expected failure";
+                report.error(
+                    name,
+                    format!("{name} is about one case's process, so it needs ISOLATE_CASES; {fix}"),
+                );
+            }
+        }
+        (true, true) => {
+            if let Some(name) = given(&own_files) {
+                let fix = "remove it or ISOLATE_CASES";
+                report.error(
+                    name,
+                    format!("isolated cases would overwrite each other's {name}; {fix}"),
+                );
+            }
+        }
         _ => {}
     }
 }
