@@ -44,6 +44,10 @@ endfunction()
 # Adds a step to a test of this directory, or to each of its variants.
 function(proctor_add_step)
   _proctor_journal_call(step ${ARGC})
+  if("COPY" IN_LIST ARGV)
+    _proctor_parse_early_keywords(step 2)
+    _proctor_stage_copies()
+  endif()
 endfunction()
 
 # proctor_add_service(<name> COMMAND <program> [<argument>...]

@@ -23,8 +23,7 @@ function(_proctor_schedule_directory_end)
   if(CMAKE_CURRENT_BINARY_DIR STREQUAL CMAKE_BINARY_DIR)
     _proctor_schedule_project_end()
   else()
-    # Deferred twice, to come after the calls that the project itself defers.
-    cmake_language(DEFER CALL cmake_language DEFER CALL _proctor_end_directory)
+    cmake_language(DEFER CALL _proctor_call_last _proctor_end_directory 0)
   endif()
 endfunction()
 
@@ -32,7 +31,24 @@ function(_proctor_schedule_project_end)
   get_property(is_scheduled GLOBAL PROPERTY _proctor_project_is_open SET)
   if(NOT is_scheduled)
     set_property(GLOBAL PROPERTY _proctor_project_is_open TRUE)
-    cmake_language(DEFER DIRECTORY "${CMAKE_BINARY_DIR}" CALL _proctor_end_project 3)
+    cmake_language(
+      DEFER DIRECTORY "${CMAKE_BINARY_DIR}"
+      CALL _proctor_call_last
+      _proctor_end_project
+      0
+    )
+  endif()
+endfunction()
+
+# Calls `function` after the calls that the project itself defers. One of those may want to be last
+# as well, so the turns are counted.
+function(_proctor_call_last function turn)
+  cmake_language(DEFER GET_CALL_IDS waiting)
+  if(waiting STREQUAL "" OR turn EQUAL 1000)
+    cmake_language(CALL ${function})
+  else()
+    math(EXPR turn "${turn} + 1")
+    cmake_language(EVAL CODE "cmake_language(DEFER CALL _proctor_call_last ${function} ${turn})")
   endif()
 endfunction()
 
@@ -59,13 +75,7 @@ function(_proctor_end_directory)
   _proctor_schedule_project_end()
 endfunction()
 
-# `turns` lets the top directory's own deferred calls go first.
-function(_proctor_end_project turns)
-  if(turns GREATER 0)
-    math(EXPR turns "${turns} - 1")
-    cmake_language(EVAL CODE "cmake_language(DEFER CALL _proctor_end_project ${turns})")
-    return()
-  endif()
+function(_proctor_end_project)
   get_property(is_open DIRECTORY PROPERTY _proctor_is_open SET)
   if(is_open)
     _proctor_end_directory()
@@ -113,6 +123,10 @@ function(_proctor_journal_properties tag keys)
   endif()
   set(read "get_property(_proctor_\\1 ${owner} PROPERTY \\1)\n")
   string(REGEX REPLACE "([^;]+);?" "${read}" reads "${names}")
+  # get_property would take a few tests' names for its own keywords.
+  string(REPLACE "TEST \"\${test}\"" "" place "${owner}")
+  set(read "_proctor_get_test_property(_proctor_\\1 \"\${test}\" \\1 ${place})\n")
+  string(REGEX REPLACE "([^;]+);?" "${read}" slow_reads "${names}")
   string(REGEX REPLACE "([^;]+);?" "\${_proctor_\\1}\r\t<|>" fields "${names}")
   string(
     CONFIGURE
@@ -122,13 +136,31 @@ foreach(test IN LISTS keys)
   if(DEFINED _proctor_name)
     string(CONCAT test "${_proctor_name}")
   endif()
-  @reads@
+  if(test MATCHES "^(PROPERTY|SET|DEFINED|BRIEF_DOCS|FULL_DOCS)$")
+    @slow_reads@
+  else()
+    @reads@
+  endif()
   set_property(DIRECTORY APPEND_STRING PROPERTY _proctor_journal "${tag}\r\t<|>${test}\r\t<|>@fields@")
 endforeach()]]
     code
     @ONLY
   )
   cmake_language(EVAL CODE "${code}")
+endfunction()
+
+function(_proctor_get_test_property out test property)
+  get_test_property("${test}" ${property} ${ARGN} value)
+  string(REGEX REPLACE "^NOTFOUND$" "" value "${value}")
+  set(${out} "${value}" PARENT_SCOPE)
+endfunction()
+
+# In the records of a group, a property that was set to "" looks like one that was never set.
+function(_proctor_journal_if_emptied test property)
+  get_test_property("${test}" ${property} value)
+  if(value STREQUAL "")
+    _proctor_journal(emptied "${test}" ${property})
+  endif()
 endfunction()
 
 # Records the directory's tests that are not Proctor's, whose keys are `ours`.

@@ -34,7 +34,7 @@ endmacro()
 # Adds one test, and sets `home` to its private directory. `stem` is the name that pairs it with its
 # namesake, and `variant` is its MATRIX values as `,key=value,key=value,`.
 function(_proctor_add_test test stem variant label)
-  if(TEST "${test}" OR test STREQUAL "")
+  if(TEST "${test}" OR test MATCHES "^(COMMAND)?$")
     _proctor_journal(taken "${test}")
     set(home "" PARENT_SCOPE)
     return()
@@ -112,6 +112,19 @@ function(_proctor_apply_keywords)
   endif()
   if(DEFINED _proctor_arg_PROPERTIES)
     _proctor_apply_properties()
+  endif()
+  if(DEFINED _proctor_arg_COPY)
+    _proctor_stage_copies()
+  endif()
+endfunction()
+
+# The project may read a copy straight after the call.
+function(_proctor_stage_copies)
+  string(JOIN ";" files ${_proctor_arg_COPY})
+  get_property(is_staged DIRECTORY PROPERTY "_proctor_staged_${files}" SET)
+  if(NOT is_staged)
+    set_property(DIRECTORY PROPERTY "_proctor_staged_${files}" TRUE)
+    _proctor_configure(copy -- "${CMAKE_CURRENT_SOURCE_DIR}" "${CMAKE_CURRENT_BINARY_DIR}" ${files})
   endif()
 endfunction()
 

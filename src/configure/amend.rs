@@ -2,9 +2,10 @@
 //! would apply them to Proctor itself, and overrule its verdict unseen.
 
 use super::findings::Report;
-use super::journal::Properties;
+use super::journal::{Journal, Properties};
 use super::test::Test;
 use crate::keywords::{self, Effect, Keyword};
+use crate::listfile::Script;
 use crate::text::Text;
 
 /// `before` is what Proctor had set the properties to.
@@ -25,6 +26,27 @@ pub fn amend(test: &mut Test, now: &Properties, before: &Properties, report: &mu
             None => report.error(name, format!("{name} was set on this test afterwards, and a service does not take it; remove it")),
         }
     }
+}
+
+/// The properties that Proctor leaves unset, and whose value replaces the call's.
+const REPLACING: [&str; 3] = ["WILL_FAIL", "EXIT_CODE", "SKIP_RETURN_CODE"];
+
+pub fn ask_what_is_emptied(test: &Test, script: &mut Script) {
+    for name in REPLACING.into_iter().filter(|name| test.adopted.is_none() && test.call.has(name)) {
+        script.call("_proctor_journal_if_emptied", [test.name(), &name.into()]);
+    }
+}
+
+/// A property that was set to "" takes the call's value away.
+pub fn remove_emptied(test: &mut Test, journal: &Journal) {
+    let (added, properties) = (test.added, test.properties);
+    test.call.given.retain(|(keyword, _)| match keyword.name {
+        name @ ("TIMEOUT" | "WORKING_DIRECTORY") => !properties.get(name).is_empty(),
+        name if REPLACING.contains(&name) => {
+            !journal.emptied.contains(&(added.name.clone(), name.into()))
+        }
+        _ => true,
+    });
 }
 
 pub fn changed<'p>(now: &'p Properties, before: &Properties) -> Vec<(&'static str, &'p Text)> {

@@ -111,9 +111,12 @@ fn check_names(function: Function, names: &[Text], words: &[Text]) -> Result<(),
         (Function::Step, ..) => {
             Err("give the test, a name for the step, and then BEFORE, DURING or AFTER")
         }
-        (_, [name], [next, ..])
-            if is_one_of(name, "NAME COMMAND TEST_PATHS ENVIRONMENT PRELOAD INHERITS")
-                && !takes(next) =>
+        (_, [name], words)
+            if name.0 == "COMMAND"
+                && function != Function::Preset
+                && function != Function::Variable
+                || is_one_of(name, "NAME COMMAND TEST_PATHS ENVIRONMENT PRELOAD INHERITS")
+                    && words.first().is_some_and(|next| !takes(next)) =>
         {
             Err("the name comes first, with no keyword before it")
         }

@@ -1,12 +1,13 @@
 //! `COPY`.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
 
 use super::call::Call;
 use super::directory::Directory;
 use super::findings::Report;
 use crate::files;
+use crate::listfile::Script;
 use crate::text::Text;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,18 +17,30 @@ pub struct StagedFile {
     pub to: PathBuf,
 }
 
-/// A relative path keeps its directories. Any other file lands in the binary directory itself.
-pub fn of(call: &Call, directory: &Directory) -> Vec<StagedFile> {
-    let staged = |written: Text| {
-        let from = files::normalize(&directory.settings().source_dir.path().join(written.path()));
+impl StagedFile {
+    /// A relative path keeps its directories. Any other file lands in the binary directory itself.
+    pub fn new(written: Text, source_dir: &Path, binary_dir: &Path) -> Self {
+        let from = files::normalize(&source_dir.join(written.path()));
         let relative = files::normalize(written.path());
         let name = match relative.is_absolute() || relative.starts_with("..") {
             true => from.file_name().unwrap_or_default().into(),
             false => relative,
         };
-        StagedFile { written, to: directory.binary_dir().path().join(name), from }
-    };
-    call.elements("COPY").into_iter().map(staged).collect()
+        Self { written, to: binary_dir.join(name), from }
+    }
+}
+
+pub fn of(call: &Call, directory: &Directory) -> Vec<StagedFile> {
+    let (source, binary) = (directory.settings().source_dir.path(), directory.binary_dir().path());
+    call.elements("COPY").into_iter().map(|file| StagedFile::new(file, source, binary)).collect()
+}
+
+/// Passes over a file that is not there, which [`Sources::check`] reports.
+pub fn stage(files: impl Iterator<Item = StagedFile>, script: &mut Script) {
+    let copies: BTreeSet<_> = files.map(|file| (file.from, file.to)).collect();
+    for (from, to) in copies.iter().filter(|(from, to)| from != to && from.is_file()) {
+        script.call("configure_file", [from.as_os_str(), to.as_os_str(), "COPYONLY".as_ref()]);
+    }
 }
 
 /// The source of each file that has been staged.

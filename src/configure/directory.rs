@@ -50,7 +50,7 @@ impl<'j> Directory<'j> {
 
     fn add_tests(&mut self, call: Call, raw: &'j RawCall, findings: &mut Findings) {
         let mut report = findings.about(&call.site);
-        for name in raw.taken.iter().filter(|name| !name.is_empty()) {
+        for name in raw.taken.iter().filter(|_| !call.is_garbled) {
             report.error("", format!("this directory already has a test named {name}; choose another name, or other MATRIX values"));
         }
         let variants: Vec<Variant> =
@@ -84,6 +84,7 @@ impl<'j> Directory<'j> {
                     ("WORKING_DIRECTORY", added.directory.clone()),
                 ]);
                 before.0.extend(self.signal_properties());
+                amend::remove_emptied(&mut test, self.journal);
                 amend::amend(&mut test, properties, &before, &mut report);
                 if call.function() != Function::Service {
                     let names =
@@ -94,6 +95,9 @@ impl<'j> Directory<'j> {
                 }
             }
             self.tests.push(test);
+        }
+        if raw.tests.is_empty() && raw.taken.is_empty() && call.function() == Function::Execute {
+            findings.pass_over_namesakes(&call.site);
         }
         if raw.tests.is_empty() && !call.has("MATRIX") {
             self.strays.push(call);

@@ -1,10 +1,10 @@
 //! What configure has to say about the calls. All of it is said at once, when the project ends.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::locate::{Locator, Site};
-use crate::keywords::{self, Version};
+use crate::keywords::{self, Function, Version};
 use crate::listfile::Script;
 use crate::text::{Text, excerpt};
 
@@ -28,7 +28,11 @@ struct Finding {
 }
 
 #[derive(Default)]
-pub struct Findings(Vec<Finding>);
+pub struct Findings {
+    all: Vec<Finding>,
+    /// The names of the execute calls that added no test.
+    unadded: HashSet<Text>,
+}
 
 /// Adds findings about one call.
 pub struct Report<'f> {
@@ -41,15 +45,27 @@ impl Findings {
         Report { findings: self, site: site.clone() }
     }
 
+    /// For an execute call with a mistake that left it without a test. What its steps and its
+    /// validate test then lack is no mistake of theirs.
+    pub fn pass_over_namesakes(&mut self, site: &Site) {
+        self.unadded.insert(site.name.clone());
+    }
+
+    fn follows(&self, site: &Site) -> bool {
+        matches!(site.function, Function::Step | Function::Validate)
+            && self.unadded.contains(&site.name)
+    }
+
     pub fn has_errors(&self) -> bool {
-        self.0.iter().any(|finding| finding.severity == Severity::Error)
+        self.all.iter().any(|finding| finding.severity == Severity::Error)
     }
 
     pub fn raise(&self, script: &mut Script) {
         let mut locator = Locator::default();
         for (mode, are_errors) in [("WARNING", false), ("FATAL_ERROR", true)] {
-            let findings =
-                self.0.iter().filter(|found| (found.severity == Severity::Error) == are_errors);
+            let findings = self.all.iter().filter(|found| {
+                (found.severity == Severity::Error) == are_errors && !self.follows(&found.site)
+            });
             let lines = lines(findings, &mut locator);
             if !lines.is_empty() {
                 // The leading space keeps CMake from wrapping a line.
@@ -100,7 +116,7 @@ impl Entry<'_> {
 impl Report<'_> {
     fn add(&mut self, severity: Severity, word: Text, text: &str) {
         let (site, text) = (self.site.clone(), text.replace('\n', "\\n"));
-        self.findings.0.push(Finding { severity, site, word, text });
+        self.findings.all.push(Finding { severity, site, word, text });
     }
 
     /// `word` is the keyword or the value that is wrong.

@@ -194,6 +194,8 @@ pub struct Journal {
     pub directory: DirectoryVariables,
     pub last_variables: CallVariables,
     pub properties: HashMap<Text, Properties>,
+    /// The properties that were set to "", each after its test.
+    pub emptied: HashSet<(Text, Text)>,
     pub other_tests: Vec<(Text, Properties)>,
     pub for_cases: HashMap<Text, Properties>,
     /// Of the names that were asked about, those that are targets.
@@ -232,6 +234,7 @@ impl Journal {
                     journal.last_variables = CallVariables::read(fields)?;
                 }
                 b"ours" => journal.properties.extend([fields.properties(&ours)?]),
+                b"emptied" => journal.emptied.extend([(fields.text()?, fields.text()?)]),
                 b"other" => journal.other_tests.push(fields.properties(&other)?),
                 b"cases_take" => journal.for_cases.extend([fields.properties(&cases)?]),
                 b"target" => journal.targets.extend([fields.text()?]),

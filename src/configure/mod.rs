@@ -28,4 +28,4 @@ mod values;
 mod writer;
 
 pub use project::end_project;
-pub use stages::{end_directory, start};
+pub use stages::{copy, end_directory, start};

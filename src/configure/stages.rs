@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::copies::StagedFile;
 use super::directory::Directory;
 use super::expression::decided_later;
 use super::findings::Findings;
@@ -15,13 +16,14 @@ use super::journal::{
 use super::presets::Presets;
 use super::test::Test;
 use super::values::{TESTS_IN_A_FILE, ValuesFile};
-use super::{copies, fixtures, targets, timeouts};
+use super::{amend, copies, fixtures, targets, timeouts};
 use crate::keywords::{Function, Keyword, Shape, Stage, Version};
 use crate::listfile::Script;
 use crate::text::{Text, text};
 
 /// With CTest's own, the keywords that the package acts on at the call. A flag is only seen there.
-const EARLY: [&str; 10] = [
+const EARLY: [&str; 11] = [
+    "COPY",
     "RANKS",
     "TIMEOUT",
     "WORKING_DIRECTORY",
@@ -57,9 +59,13 @@ pub fn start(home: &Path) -> Result<Vec<u8>> {
     define("early_pattern", &[&names(Keyword::all().filter(is_early).collect()).join("|")]);
     let asked = Version::ALL.map(|version| (version.to_string(), version));
     for (asked, version) in asked.into_iter().chain([(String::new(), Version::default())]) {
-        for function in
-            [Function::Execute, Function::Validate, Function::Service, Function::Install]
-        {
+        for function in [
+            Function::Execute,
+            Function::Validate,
+            Function::Step,
+            Function::Service,
+            Function::Install,
+        ] {
             let keywords = Keyword::all().filter(|keyword| keyword.counts(function, version));
             let (early, other) =
                 keywords.partition(|keyword| is_early(keyword) && keyword.shape != Shape::Flag);
@@ -73,6 +79,16 @@ pub fn start(home: &Path) -> Result<Vec<u8>> {
     Ok(script.0)
 }
 
+/// At a call that has `COPY`.
+pub fn copy(files: Vec<Text>, source_dir: &Path, binary_dir: &Path) -> Vec<u8> {
+    let mut script = Script::default();
+    copies::stage(
+        files.into_iter().map(|it| StagedFile::new(it, source_dir, binary_dir)),
+        &mut script,
+    );
+    script.0
+}
+
 /// When a directory ends: all that only that directory can do.
 pub fn end_directory(home: &Path, number: usize) -> Result<Vec<u8>> {
     let journal = Journal::read(&home.join(number.to_string()))?;
@@ -83,6 +99,7 @@ pub fn end_directory(home: &Path, number: usize) -> Result<Vec<u8>> {
     fixtures::save(&pairs, &file).with_context(|| format!("cannot write {}", file.display()))?;
 
     let mut script = Script::default();
+    directory.tests.iter().for_each(|test| amend::ask_what_is_emptied(test, &mut script));
     let edits = directory
         .tests
         .iter()
@@ -93,7 +110,7 @@ pub fn end_directory(home: &Path, number: usize) -> Result<Vec<u8>> {
         script.call("_proctor_journal_properties", [Group::Cases.tag().as_ref(), key]);
         script.include_in_ctest(directory.binary_dir(), text![test.added.home, "/discover.cmake"]);
     }
-    stage_copies(&directory, &mut script);
+    stage_steps_copies(&directory, &mut script);
     script.call("_proctor_journal_targets", named_targets(&directory, home)?);
     for number in 0..directory.tests.len().div_ceil(TESTS_IN_A_FILE) {
         ValuesFile::new(&directory, number).generate(&mut script);
@@ -157,16 +174,10 @@ pub fn edit_properties<'t>(
     }
 }
 
-fn stage_copies(directory: &Directory, script: &mut Script) {
-    let calls = directory
-        .tests
-        .iter()
-        .flat_map(|test| [&test.call].into_iter().chain(test.steps.iter().map(|(_, step)| step)));
-    let copies: BTreeSet<_> =
-        calls.flat_map(|call| copies::of(call, directory)).map(|it| (it.from, it.to)).collect();
-    for (from, to) in copies.iter().filter(|(from, to)| from != to && from.is_file()) {
-        script.call("configure_file", [from.as_os_str(), to.as_os_str(), "COPYONLY".as_ref()]);
-    }
+/// A step's file that depends on the variant is not known at the call.
+fn stage_steps_copies(directory: &Directory, script: &mut Script) {
+    let steps = directory.tests.iter().flat_map(|test| &test.steps);
+    copies::stage(steps.flat_map(|(_, step)| copies::of(step, directory)), script);
 }
 
 /// The names of which the project's end has to know whether they are targets in this directory.

@@ -83,7 +83,8 @@ pub fn nearest<T>(
 /// For a word that is wrong where it stands: a sentence to add to the message, or nothing.
 pub fn suggestion(word: &str, function: Function, version: Version) -> String {
     let keywords = Keyword::all().filter(|keyword| keyword.since(function).is_some());
-    let near = nearest(word, 2 + word.len() / 6, keywords, |keyword| keyword.name);
+    let near =
+        nearest(word, (2 + word.len() / 6).min(word.len() / 3), keywords, |keyword| keyword.name);
     match near.filter(|_| word.len() > 2).map(|keyword| (keyword.name, keyword.since(function))) {
         Some((name, Some(since))) if since > version => {
             format!(" Did you mean {name}, which needs find_package(Proctor {since})?")

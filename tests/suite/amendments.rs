@@ -35,6 +35,11 @@ fn a_single_value_replaces_the_calls() {
         ("COMMAND false SKIP_RETURN_CODE 1", "SKIP_RETURN_CODE 2", "Failed"),
         ("COMMAND true EXIT_CODE 0", "EXIT_CODE 3", "Failed"),
         ("COMMAND true", "TIMEOUT 0", "Passed"),
+        ("COMMAND false WILL_FAIL", "WILL_FAIL \"\"", "Failed"),
+        ("COMMAND false EXIT_CODE 1", "EXIT_CODE \"\"", "Failed"),
+        ("COMMAND false SKIP_RETURN_CODE 1", "SKIP_RETURN_CODE \"\"", "Failed"),
+        ("COMMAND sleep 1 TIMEOUT 0.1", "TIMEOUT \"\"", "Passed"),
+        ("COMMAND test -d proctor WORKING_DIRECTORY /usr", "WORKING_DIRECTORY \"\"", "Passed"),
     ]);
     assert_eq!(project.record("t0")["reasons"][0], "did not end within 0.5 s");
     assert_eq!(project.log("t2"), "/etc\n");
@@ -144,5 +149,18 @@ fn a_property_that_cannot_be_taken_is_refused() {
         let project =
             Project::new(format!("proctor_add_{call}\nset_tests_properties({properties})"));
         project.configure(&[]).exits(1).says("CMakeLists.txt:").says(message);
+    }
+}
+
+#[test]
+fn a_property_counts_however_often_it_is_deferred() {
+    let later = "cmake_language DEFER CALL ".repeat(20);
+    let body = format!(
+        r#"proctor_add_execute_test(t COMMAND sh -c "echo ok; exit 1")
+        cmake_language(DEFER CALL {later} set_tests_properties t PROPERTIES PASS_REGULAR_EXPRESSION ok)"#
+    );
+    let below = Project::new("add_subdirectory(sub)").with("sub/CMakeLists.txt", &body);
+    for project in [Project::new(&body), below] {
+        project.built().ctest(&[]).shows("t", "Failed");
     }
 }

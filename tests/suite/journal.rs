@@ -93,10 +93,60 @@ fn an_argument_that_holds_the_separator_is_refused() {
 
 #[test]
 fn a_test_that_is_added_after_the_project_has_ended_gets_its_spec() {
-    let late = "cmake_language DEFER CALL ".repeat(8);
-    let project = Project::new(format!(
+    let project = Project::new(
         "proctor_add_execute_test(t COMMAND echo $<1:early>)
-        cmake_language(DEFER CALL {late} proctor_add_validate_test t COMMAND grep $<1:early> <LOG>)"
-    ));
+        function(last)
+          cmake_language(DEFER GET_CALL_IDS waiting)
+          if(waiting)
+            cmake_language(DEFER CALL last)
+          else()
+            proctor_add_validate_test(t COMMAND grep $<1:early> <LOG>)
+          endif()
+        endfunction()
+        cmake_language(DEFER CALL last)",
+    );
     project.built().ctest(&[]).all_pass(2);
+}
+
+#[test]
+fn a_copy_is_there_straight_after_the_call() {
+    let project = Project::new(
+        "proctor_add_execute_test(t COMMAND true COPY a.txt LABELS x)
+        proctor_add_step(t s BEFORE COPY b.txt COMMAND true)
+        proctor_add_execute_test(m MATRIX k=c COMMAND true COPY <MATRIX:k>.txt)
+        foreach(name a b c)
+          file(READ ${CMAKE_BINARY_DIR}/${name}.txt text)
+          string(APPEND all ${text})
+        endforeach()
+        message(STATUS read-${all})",
+    );
+    let project = project.with("a.txt", "1").with("b.txt", "2").with("c.txt", "3");
+    project.configure(&[]).exits(0).says("read-123");
+}
+
+#[test]
+fn a_test_may_be_named_like_a_keyword_of_get_property() {
+    let project = Project::new(
+        "# Differs from 0.1: an amendment was refused.
+        add_test(NAME PROPERTY COMMAND true)
+        add_test(NAME DEFINED COMMAND true)
+        proctor_add_execute_test(SET COMMAND false)
+        set_tests_properties(SET PROPERTIES WILL_FAIL ON)",
+    );
+    project.built().ctest(&[]).all_pass(3);
+}
+
+#[test]
+fn a_mistake_is_not_reported_again_as_its_consequences() {
+    let project = Project::new(
+        "proctor_add_execute_test(m MATRIX k= COMMAND true)
+        proctor_add_validate_test(m COMMAND echo <MATRIX:k>)
+        proctor_add_step(m s BEFORE COMMAND true)
+        proctor_add_execute_test(COMMAND true)
+        proctor_add_execute_test(p COMMAND true PRESETS nope)",
+    );
+    let ran = project.configure(&[]).exits(1).says("axis k is empty").says("the name comes first");
+    ["validate_test(m)", "step(m", "add_test must", "Did you mean"]
+        .into_iter()
+        .fold(ran, Ran::lacks);
 }
