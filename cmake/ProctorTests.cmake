@@ -95,3 +95,17 @@ function(_proctor_add_stop_test name home)
   endforeach()
   set_property(GLOBAL APPEND PROPERTY _proctor_services "${name}")
 endfunction()
+
+# proctor_supervise_tests([STRICT])
+#
+# Has ctest run every plain test of the build tree under Proctor, wherever it is added.
+function(proctor_supervise_tests)
+  if(NOT "${ARGN}" MATCHES "^(STRICT)?$")
+    message(FATAL_ERROR "proctor_supervise_tests takes only STRICT, and was given: ${ARGN}")
+  endif()
+  get_property(supervision GLOBAL PROPERTY _proctor_supervision)
+  if(ARGC GREATER 0 OR NOT supervision)
+    set_property(GLOBAL PROPERTY _proctor_supervision "ON;${ARGN}")
+  endif()
+  _proctor_schedule_project_end()
+endfunction()

@@ -164,14 +164,20 @@ pub fn first_difference(left: impl Read, right: impl Read) -> io::Result<Option<
     }
 }
 
+/// Up to `length` bytes. Empty if it cannot be read.
+pub fn read_end(path: &Path, length: u64) -> Vec<u8> {
+    let mut end = Vec::new();
+    _ = File::open(path).and_then(|mut file| {
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(length)))?;
+        file.read_to_end(&mut end)
+    });
+    end
+}
+
 /// The end of a log, for a message.
 pub fn last_lines(log: &Path) -> Vec<String> {
     const LINES: usize = 15;
-    let mut end = Vec::new();
-    _ = File::open(log).and_then(|mut file| {
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(8 << 10)))?;
-        file.read_to_end(&mut end)
-    });
+    let end = read_end(log, 8 << 10);
     let lines: Vec<&[u8]> =
         end.trim_ascii_end().split(|&byte| byte == b'\n').filter(|_| !end.is_empty()).collect();
     lines[lines.len().saturating_sub(LINES)..]

@@ -1,7 +1,8 @@
 //! `result.json`: what one run did, and what it ran on.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::MetadataExt;
+use std::fs::{File, TryLockError};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::env::Variable;
 use crate::files;
-use crate::os::{Ending, Process, Usage, host};
+use crate::os::{Ending, Process, Signal, Usage, host};
 use crate::preload::PreloadedLibrary;
 use crate::text::{self, Text};
 
@@ -52,6 +53,9 @@ pub struct Record {
     /// What Proctor's own rules hold against a test that is judged by CTest's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// Whether Proctor failed a plain test that CTest would have passed or skipped.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub overrules_ctest: bool,
     /// What `proctor run` ended with. For a signal, 128 plus its number.
     pub status: u8,
     /// How the command ended. Null if it never started.
@@ -162,6 +166,51 @@ impl Record {
                 .and_then(parse)
                 .with_context(|| format!("cannot read {}", path.display())),
         }
+    }
+}
+
+/// What a run keeps in its lock file until it has written its record.
+#[derive(Serialize, Deserialize)]
+pub struct StartMark {
+    run: String,
+    config: Option<String>,
+    started: f64,
+}
+
+impl StartMark {
+    /// Overwriting is much faster than truncating, so every mark is padded to this length.
+    const LENGTH: usize = 256;
+
+    pub fn of(record: &Record) -> Self {
+        Self { run: record.run.clone(), config: record.config.clone(), started: record.started }
+    }
+
+    /// A test can do without, so a failure is ignored.
+    pub fn write(mark: Option<Self>, lock: &Path) {
+        let mut json = serde_json::to_vec(&mark).unwrap_or_default();
+        json.resize(Self::LENGTH, b' ');
+        _ = File::options().write(true).open(lock).and_then(|file| file.write_all_at(&json, 0));
+    }
+
+    /// What can be said of the run that left a mark in `lock`, if it is over.
+    pub fn killed_run(name: &Text, lock: &Path, log: &Path) -> Option<Record> {
+        let Self { run, config, started } = serde_json::from_slice(&std::fs::read(lock).ok()?).ok()?;
+        if let Err(TryLockError::WouldBlock) = File::open(lock).ok()?.try_lock_shared() {
+            return None;
+        }
+        let reason = "was killed before it could write a record, as ctest does at its time limit";
+        Some(Record {
+            version: VERSION,
+            name: name.clone(),
+            verdict: Grade::Timeout,
+            reasons: vec![reason.into()],
+            status: 128 + Signal::KILL.0 as u8,
+            log: Stamp::of(log),
+            run,
+            config,
+            started,
+            ..Record::default()
+        })
     }
 }
 

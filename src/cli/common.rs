@@ -9,8 +9,10 @@ use serde::Serialize;
 
 use super::progress::progress;
 use crate::ctest::{self, RegisteredTest, RunCall};
+use crate::env;
 use crate::report::Entry;
-use crate::spec::RunMode;
+use crate::spec::LoadedSpec;
+use crate::text::Text;
 
 #[derive(clap::Args)]
 pub struct BuildTree {
@@ -22,34 +24,44 @@ pub struct BuildTree {
     pub config: Option<String>,
 }
 
+/// A test that was named on the command line.
+pub enum Found {
+    Native(RunCall),
+    Plain(Box<LoadedSpec>),
+}
+
 impl BuildTree {
     pub fn tests(&self) -> Result<Vec<RegisteredTest>> {
-        ctest::list_tests(&self.test_dir, self.config.as_deref())
+        ctest::list_with_plain_tests(&self.test_dir, self.config.as_deref())
     }
 
     pub fn entries(&self) -> Result<Vec<Entry>> {
         let tests = self.tests()?;
-        let plain = tests.iter().filter(|test| test.call.is_none()).count();
-        if plain > 0 {
+        let entry = |test| Entry::of(test, self.config.as_deref());
+        let entries: Vec<Entry> = progress(&tests).filter_map(entry).collect();
+        if entries.len() < tests.len() {
             _ = writeln!(
                 io::stderr(),
-                "proctor: {plain} of {} tests are not shown, as a plain add_test leaves no record",
+                "proctor: {} of {} tests are not shown, as a plain add_test leaves no record; run them with `proctor ctest`",
+                tests.len() - entries.len(),
                 tests.len()
             );
         }
-        Ok(progress(&tests).filter_map(Entry::of).collect())
+        Ok(entries)
     }
 
     /// `name` is a test's, or a spec's path.
-    pub fn find(&self, name: &str) -> Result<(RunCall, RunMode)> {
-        let call = match name.ends_with(".json") && Path::new(name).is_file() {
-            true => {
-                RunCall { spec: name.into(), config: self.config.clone(), ..RunCall::default() }
-            }
-            false => ctest::find(&self.tests()?, name)?,
-        };
-        let mode = call.mode();
-        Ok((call, mode))
+    pub fn find(&self, name: &str) -> Result<Found> {
+        let config = self.config.clone();
+        if name.ends_with(".json") && Path::new(name).is_file() {
+            return Ok(Found::Native(RunCall { spec: name.into(), config, ..RunCall::default() }));
+        }
+        let test = ctest::find(self.tests()?, name)?;
+        let Some(plain) = test.plain else { return Ok(Found::Native(test.call.unwrap_or_default())) };
+        let shell = env::inherited();
+        let search_path = shell.get(&Text::new("PATH")).cloned();
+        let loaded = ctest::load_plain(&plain, config.as_deref(), plain.environment(shell), search_path);
+        Ok(Found::Plain(loaded?.into()))
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::ffi::OsString;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 
-use super::common::BuildTree;
+use super::common::{BuildTree, Found};
 use crate::plan;
 use crate::run::{self, Debugging, RunRequest};
 use crate::spec::{self, Layout};
@@ -29,19 +29,24 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<Status> {
-    let (call, mode) = arguments.tree.find(&arguments.test)?;
-    let config = call.config.as_deref();
     let debugger: Vec<Text> = arguments.debugger.iter().map(Text::new).collect();
+    let has_no_ranks = || anyhow!("{} has no RANKS; leave out --rank", arguments.test);
+    let call = match arguments.tree.find(&arguments.test)? {
+        Found::Native(call) => call,
+        Found::Plain(_) if arguments.rank.is_some() => return Err(has_no_ranks()),
+        Found::Plain(test) => return run::debug_plain(*test, &debugger),
+    };
+    let config = call.config.as_deref();
     let request = |debugging| RunRequest {
         spec: &call.spec,
         config,
-        mode: mode.clone(),
+        mode: call.mode(),
         tool: &[],
         debugging: Some(debugging),
     };
     match (plan::ranks(&spec::load(&Layout::of(&call.spec), config)?.spec)?, arguments.rank) {
         (None, None) => Ok(run::run(&request(Debugging::Program(&debugger)))?.status),
-        (None, Some(_)) => bail!("{} has no RANKS; leave out --rank", arguments.test),
+        (None, Some(_)) => Err(has_no_ranks()),
         (Some(ranks), Some(rank)) if rank >= ranks => {
             bail!("{} has the ranks 0 to {}", arguments.test, ranks - 1)
         }

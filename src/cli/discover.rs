@@ -1,6 +1,7 @@
 //! `proctor discover`: prints the CTest script that registers a test's cases.
 
 use std::io::Write;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -11,7 +12,14 @@ use crate::run::{self, RunRequest};
 use crate::spec::{self, Layout, RunMode};
 use crate::verdict::Status;
 
-pub fn main(arguments: &super::run::Arguments) -> Result<Status> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    spec: PathBuf,
+    #[arg(short = 'C', long)]
+    config: Option<String>,
+}
+
+pub fn main(arguments: &Arguments) -> Result<Status> {
     let config = arguments.config.as_deref();
     let test = spec::load(&Layout::of(&arguments.spec), config)?;
     let request = RunRequest {

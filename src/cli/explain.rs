@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::common::{BuildTree, print, print_json};
+use super::common::{BuildTree, Found, print, print_json};
 use crate::explain::{self, Explanation, Preview};
-use crate::spec::{self, Layout};
+use crate::spec::{self, Layout, ShellSettings};
 use crate::verdict::Status;
 use crate::{frameworks, plan, run};
 
@@ -26,8 +26,13 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<Status> {
-    let (call, mode) = arguments.tree.find(&arguments.test)?;
-    let mut test = spec::load(&Layout::of(&call.spec), call.config.as_deref())?.in_mode(&mode);
+    let mut test = match arguments.tree.find(&arguments.test)? {
+        Found::Native(call) => {
+            let loaded = spec::load(&Layout::of(&call.spec), call.config.as_deref())?;
+            ShellSettings::read()?.apply(loaded).in_mode(&call.mode())
+        }
+        Found::Plain(test) => *test,
+    };
     let producers = plan::producers(&test)?;
     run::assign_ports(&mut test, &producers)?;
     let preview = Preview::new(&test, &producers)?;

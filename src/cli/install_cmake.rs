@@ -20,6 +20,7 @@ const PACKAGE: &[(&str, &[u8])] = embed![
     "ProctorEnvironment.cmake",
     "ProctorInstall.cmake",
     "ProctorRocprofiler.cmake",
+    "ProctorSupervise.cmake",
     "ProctorTests.cmake",
     "private/Deferred.cmake",
     "private/Find.cmake",

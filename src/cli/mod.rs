@@ -3,11 +3,13 @@
 mod common;
 mod compare;
 mod configure;
+mod ctest;
 mod debug;
 mod discover;
 mod drain;
 mod exec;
 mod explain;
+mod hook;
 mod install_cmake;
 mod install_tests;
 mod lint;
@@ -19,6 +21,8 @@ mod rank;
 mod remove;
 mod report;
 mod run;
+mod summary;
+mod supervise;
 
 use std::process::ExitCode;
 
@@ -40,14 +44,17 @@ struct Cli {
 }
 
 const EXAMPLES: &str = "Examples:
+  proctor ctest --test-dir build      which green tests are lying
   proctor report --test-dir build     why the last run was red
   proctor explain ring                what one test runs
   proctor lint .                      mistakes in this project's tests";
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run one test from its spec. This is what CTest calls
-    Run(run::RunArguments),
+    /// Run any CTest suite under Proctor, and audit its green tests
+    Ctest(ctest::Arguments),
+    /// Run one test from its spec, as CTest does, or any command
+    Run(run::Arguments),
     /// List the tests, their pairs and their last verdicts
     List(list::Arguments),
     /// Show what a test would run, in which environment, and what it expects
@@ -79,17 +86,27 @@ enum Command {
     #[command(hide = true)]
     Compare(compare::Arguments),
     #[command(hide = true)]
-    Discover(run::Arguments),
+    Discover(discover::Arguments),
     #[command(hide = true)]
     Remove(remove::Arguments),
     #[command(hide = true)]
     Exec(exec::Arguments),
     #[command(hide = true)]
     Drain(drain::Arguments),
+    #[command(hide = true, subcommand)]
+    Hook(hook::Arguments),
+    #[command(hide = true)]
+    Supervise(supervise::Arguments),
+    #[command(hide = true)]
+    Summary,
 }
 
 pub fn main() -> ExitCode {
     let (result, on_error) = match Cli::parse().command {
+        Command::Ctest(arguments) => (ctest::main(arguments), TOOL_ERROR),
+        Command::Hook(arguments) => (hook::main(&arguments), TOOL_ERROR),
+        Command::Summary => (summary::main(), TOOL_ERROR),
+        Command::Supervise(arguments) => (supervise::main(arguments), CANNOT_RUN),
         Command::Run(arguments) => (run::main(&arguments), CANNOT_RUN),
         Command::Rank(arguments) => (rank::main(&arguments), CANNOT_RUN),
         Command::Compare(arguments) => (compare::main(&arguments), CANNOT_RUN),

@@ -1,17 +1,23 @@
 //! `proctor rank`: what an MPI launcher starts, once for each rank.
 
+use std::ffi::OsString;
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use crate::verdict::Status;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[command(flatten)]
-    test: super::run::Arguments,
+    spec: PathBuf,
+    #[arg(short = 'C', long)]
+    config: Option<String>,
     #[arg(long)]
     run: String,
+    #[arg(last = true)]
+    tool: Vec<OsString>,
 }
 
-pub fn main(Arguments { test, run }: &Arguments) -> Result<Status> {
-    crate::run::run_rank(&test.spec, test.config.as_deref(), run, &test.tool()?)
+pub fn main(Arguments { spec, config, run, tool }: &Arguments) -> Result<Status> {
+    crate::run::run_rank(spec, config.as_deref(), run, &super::run::tool(tool)?)
 }

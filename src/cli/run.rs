@@ -2,50 +2,45 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use super::supervise::crash;
 use crate::frameworks;
+use crate::keywords::values;
 use crate::launcher::valgrind;
-use crate::run::{self, RunRequest};
+use crate::os::host;
+use crate::run::{self, CommandRequest, RunRequest};
 use crate::spec::{Layout, RunMode};
 use crate::text::Text;
 use crate::verdict::Status;
 
 #[derive(clap::Args)]
-#[group(id = "test")]
+#[command(
+    after_help = "Examples:\n  proctor run build/proctor/ring/proctor-spec.json\n  proctor run --timeout 60 -- ./ring --laps 3"
+)]
 pub struct Arguments {
     /// The test's JSON spec
-    pub spec: PathBuf,
+    #[arg(required_unless_present = "command")]
+    spec: Option<PathBuf>,
     /// The build configuration, under a multi-config generator
-    #[arg(short = 'C', long)]
-    pub config: Option<String>,
-    #[arg(last = true, hide = true)]
-    tool: Vec<OsString>,
-}
-
-impl Arguments {
-    /// The valgrind command that belongs on the program. If this process itself runs under
-    /// valgrind, it restarts outside it and does not return.
-    pub fn tool(&self) -> Result<Vec<Text>> {
-        match valgrind::enclosing_command().filter(|_| self.tool.is_empty()) {
-            Some(valgrind) => Err(valgrind::restart_outside(&valgrind))
-                .context("cannot move valgrind from Proctor to the test's program"),
-            None => Ok(self.tool.iter().map(Text::new).collect()),
-        }
-    }
-}
-
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  proctor run build/proctor/ring/proctor-spec.json")]
-pub struct RunArguments {
-    #[command(flatten)]
-    test: Arguments,
-    #[arg(long, hide = true, value_parser = case_key)]
+    #[arg(short = 'C', long, requires = "spec")]
+    config: Option<String>,
+    #[arg(long, hide = true, requires = "spec", value_parser = case_key)]
     case: Option<String>,
-    #[arg(long, hide = true)]
+    #[arg(long, hide = true, requires = "spec")]
     stop: bool,
+    /// The name of the command's log and record [default: the command]
+    #[arg(long, conflicts_with = "spec")]
+    name: Option<OsString>,
+    /// The command's time limit [default: none]
+    #[arg(long, value_name = "SECONDS", conflicts_with = "spec", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// In place of a spec, any command
+    #[arg(last = true)]
+    command: Vec<OsString>,
 }
 
 fn case_key(key: &str) -> Result<String, &'static str> {
@@ -53,24 +48,52 @@ fn case_key(key: &str) -> Result<String, &'static str> {
     is_sound.then(|| key.into()).ok_or("a case's key is letters and digits")
 }
 
-pub fn main(RunArguments { test, case, stop }: &RunArguments) -> Result<Status> {
-    let tool = test.tool()?;
-    if *stop {
-        return run::stop(&Layout::of(&test.spec), test.config.as_deref());
+fn seconds(word: &str) -> Result<Duration, String> {
+    values::seconds(&Text::new(word)).map_err(|expected| format!("expected {expected}"))
+}
+
+pub fn main(arguments: &Arguments) -> Result<Status> {
+    match &arguments.spec {
+        Some(spec) => run_spec(spec, arguments),
+        None => run_command(arguments),
     }
-    if let Some((text, status)) = case.as_ref().and_then(|key| {
-        frameworks::take_result(&Layout::of(&test.spec), test.config.as_deref(), key)
-    }) {
+}
+
+/// The valgrind command that belongs on the program. If this process itself runs under valgrind, it
+/// restarts outside it and does not return: the command is then `given` after a `--`.
+pub fn tool(given: &[OsString]) -> Result<Vec<Text>> {
+    match valgrind::enclosing_command().filter(|_| given.is_empty()) {
+        Some(valgrind) => Err(valgrind::restart_outside(&valgrind))
+            .context("cannot move valgrind from Proctor to the test's program"),
+        None => Ok(given.iter().map(Text::new).collect()),
+    }
+}
+
+fn run_spec(spec: &Path, arguments: &Arguments) -> Result<Status> {
+    let tool = tool(&arguments.command)?;
+    let (layout, config) = (Layout::of(spec), arguments.config.as_deref());
+    if arguments.stop {
+        return run::stop(&layout, config);
+    }
+    let stored = arguments.case.as_ref().and_then(|key| frameworks::take_result(&layout, config, key));
+    if let Some((text, status)) = stored {
         _ = std::io::stdout().write_all(text.as_bytes());
         return Ok(status);
     }
-    let mode = case.clone().map_or(RunMode::Whole, RunMode::Case);
-    let request = RunRequest {
-        spec: &test.spec,
-        config: test.config.as_deref(),
-        mode,
-        tool: &tool,
-        debugging: None,
+    let mode = arguments.case.clone().map_or(RunMode::Whole, RunMode::Case);
+    Ok(run::run(&RunRequest { spec, config, mode, tool: &tool, debugging: None })?.status)
+}
+
+fn run_command(arguments: &Arguments) -> Result<Status> {
+    let command: Vec<Text> = arguments.command.iter().map(Text::new).collect();
+    let is_under_ctest = host::caller_is_ctest();
+    let result = match valgrind::enclosing_command() {
+        Some(valgrind) => Err(valgrind::run_instead(&valgrind, &command))
+            .context("cannot move valgrind from Proctor to the command"),
+        None => {
+            let name = arguments.name.as_ref().map(Text::new);
+            run::run_command(&CommandRequest { command, name, timeout: arguments.timeout })
+        }
     };
-    Ok(run::run(&request)?.status)
+    if is_under_ctest { result.or_else(crash) } else { result }
 }

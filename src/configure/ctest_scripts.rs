@@ -81,7 +81,7 @@ pub fn borrow_services(directories: &[Directory], script: &mut Script) -> Vec<Fi
             let [defined, borrow] = lend(service, home);
             script.include_in_ctest(borrower.binary_dir(), &borrow.0);
             if lent.insert(service.name()) {
-                script.call("_proctor_include_first", [&defined.0, home.binary_dir()]);
+                script.call("_proctor_include_first_above", [&defined.0, home.binary_dir()]);
                 files.extend([defined, borrow]);
             }
             pending.extend(service.requires.list_elements().into_iter().rev());

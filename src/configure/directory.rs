@@ -10,6 +10,7 @@ use super::findings::Findings;
 use super::journal::{DirectoryVariables, Install, Journal, Properties, RawCall};
 use super::matrix::{self, Variant};
 use super::test::Test;
+use crate::ctest::limits;
 use crate::keywords::Function;
 use crate::text::{Text, text};
 
@@ -144,17 +145,12 @@ impl<'j> Directory<'j> {
         (number(&self.settings().cmake_major), number(&self.settings().cmake_minor)) >= version
     }
 
-    /// From 3.27 CTest can signal a test whose time is up, and wait for it.
     pub fn ctest_signals_timeouts(&self) -> bool {
-        self.cmake_is_at_least((3, 27))
+        self.cmake_is_at_least(limits::SIGNALS_SINCE)
     }
 
     pub fn signal_properties(&self) -> Vec<(&'static str, Text)> {
-        let all = [
-            ("TIMEOUT_SIGNAL_NAME", "SIGUSR2".into()),
-            ("TIMEOUT_SIGNAL_GRACE_PERIOD", "59".into()),
-        ];
-        if self.ctest_signals_timeouts() { all.into() } else { Vec::new() }
+        if self.ctest_signals_timeouts() { limits::signal_properties().into() } else { Vec::new() }
     }
 
     /// The property of `_proctor_state` that says whether the test is disabled.

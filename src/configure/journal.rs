@@ -74,6 +74,8 @@ variables! {
         testing_enabled: "CMAKE_TESTING_ENABLED",
         build_testing: "BUILD_TESTING",
         last_python: "_proctor_last_python",
+        proctor: "_proctor_executable",
+        supervision: "_proctor_supervision",
     }
 }
 
@@ -202,6 +204,8 @@ pub struct Journal {
     pub targets: HashSet<Text>,
     pub project: ProjectVariables,
     pub revisits: Vec<Revisit>,
+    /// The source and the binary directory of every directory of the project.
+    pub places: Vec<(Text, Text)>,
     /// Some directory has tests and never called Proctor.
     pub has_unseen_tests: bool,
 }
@@ -243,6 +247,7 @@ impl Journal {
                 b"late" => {
                     last(&mut journal.revisits)?.properties.extend([fields.properties(&late)?])
                 }
+                b"place" => journal.places.push((fields.text()?, fields.text()?)),
                 b"unseen" => journal.has_unseen_tests = true,
                 b"project" => journal.project = ProjectVariables::read(fields)?,
                 tag => last(&mut journal.calls)?.read_part(tag, fields)?,

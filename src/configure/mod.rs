@@ -10,6 +10,7 @@ mod directory;
 mod expression;
 mod findings;
 mod fixtures;
+mod hook;
 mod installs;
 mod journal;
 mod locate;

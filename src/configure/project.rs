@@ -14,7 +14,7 @@ use super::presets::Presets;
 use super::producers::Graph;
 use super::review::Review;
 use super::stages::{edit_properties, final_properties};
-use super::{amend, installs, output};
+use super::{amend, hook, installs, output};
 use crate::listfile::Script;
 use crate::{files, install};
 
@@ -60,6 +60,7 @@ fn check_and_write(project: &Journal, journals: &[Journal], presets: &Journal) -
     if !findings.has_errors() {
         write_all(&output::of(&directories, project, &presets, &graph, &mut script)?)?;
         request_installs(&directories, project, &graph, &mut findings, &mut script)?;
+        write_all(&hook::install(project, &mut script)?)?;
     }
     findings.raise(&mut script);
     Ok(script.0)

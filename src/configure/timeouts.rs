@@ -10,17 +10,16 @@ use super::expression::has_expression;
 use super::findings::Report;
 use super::journal::Properties;
 use super::test::Test;
+use crate::ctest::limits;
 use crate::keywords::values::{self, DEFAULT_ALWAYS_TIMEOUT, DEFAULT_GRACE, DEFAULT_TIMEOUT};
 use crate::text::{Text, text};
 use crate::verdict::SKIPPED;
 
-/// All in milliseconds. Five seconds for the stacks, and one to spare.
-const EXPLAINING: u128 = 6000;
+/// All in milliseconds.
+const EXPLAINING: u128 = limits::EXPLAINING.as_millis();
 /// For the ranks to report and the launcher to end, or for a step to be ended.
 const ENDING_MORE: u128 = 5000;
-/// CTest waits for less than a minute after its signal.
-const CTEST_WAITS: u128 = 59_000;
-const LARGEST_SCALE: Duration = Duration::from_secs(1000);
+const CTEST_WAITS: u128 = limits::CTEST_WAITS.as_millis();
 
 /// The call's `TIMEOUT`, or else `PROCTOR_DEFAULT_TIMEOUT`. Empty if neither is there.
 pub fn timeout(test: &Test) -> Text {
@@ -35,13 +34,8 @@ pub fn check_variables(test: &Test, report: &mut Report) {
     if let (true, Err(expected)) = (is_used && !has_expression(default), values::seconds(default)) {
         report.error("", format!("PROCTOR_DEFAULT_TIMEOUT takes {expected}, not \"{default}\""));
     }
-    if !scale.is_empty()
-        && !values::seconds(scale).is_ok_and(|it| !it.is_zero() && it <= LARGEST_SCALE)
-    {
-        report.error(
-            "",
-            format!("PROCTOR_TIMEOUT_SCALE takes a number above 0 and up to 1000, not \"{scale}\""),
-        );
+    if let (false, Err(expected)) = (scale.is_empty(), values::scale(scale)) {
+        report.error("", format!("PROCTOR_TIMEOUT_SCALE takes {expected}, not \"{scale}\""));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::spec::RunMode;
+use crate::spec::{Layout, RunMode};
 use crate::text::Text;
 
 /// The arguments of a test's `proctor run`.
@@ -30,6 +30,10 @@ impl RunCall {
             case: option("--case"),
             stop: options.iter().any(|word| word == "--stop"),
         })
+    }
+
+    pub fn layout(&self) -> Layout {
+        Layout::of(&self.spec).in_mode(&if self.stop { RunMode::Stop } else { self.mode() })
     }
 
     /// For a stop test, the mode of its service.

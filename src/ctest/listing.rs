@@ -5,36 +5,82 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
+use tempfile::TempDir;
 
 use super::call::RunCall;
 use super::registered::{Property, RegisteredTest};
-use super::test_files::is_build_tree;
+use super::run_directory::RunDirectory;
+use super::stub::{self, Mode};
+use super::test_files::{TEST_FILE, ensure_build_tree};
+use super::wrapper::WrapperCall;
+use crate::files;
+use crate::listfile::Script;
+use crate::os::{ProcessIdentity, host};
 use crate::text::Text;
 
-pub fn list_tests(directory: &Path, config: Option<&str>) -> Result<Vec<RegisteredTest>> {
-    ensure!(
-        is_build_tree(directory),
-        "{} is not a build tree with tests; go to one, or give --test-dir",
-        directory.display()
-    );
-    let directory = std::path::absolute(directory)?;
-    let cache = directory
-        .ancestors()
-        .find_map(|above| std::fs::read(above.join("CMakeCache.txt")).ok())
-        .unwrap_or_default();
-    let cache = String::from_utf8_lossy(&cache);
-    let cached = |key: &str| {
-        cache
-            .lines()
-            .find_map(|line| line.strip_prefix(key)?.strip_prefix(':')?.split_once('='))
-            .map(|(_, value)| value)
-    };
+/// A variable of the build tree's cache.
+fn cached(directory: &Path, key: &str) -> Option<String> {
+    let cache = directory.ancestors().map(|above| above.join("CMakeCache.txt")).find(|it| it.exists());
+    let value = |line: &str| Some(line.strip_prefix(key)?.strip_prefix(':')?.split_once('=')?.1.into());
+    files::read_text(&cache?).lines().find_map(value)
+}
 
-    let mut ctest = Command::new(
-        cached("CMAKE_CTEST_COMMAND").filter(|path| Path::new(path).exists()).unwrap_or("ctest"),
-    );
+/// The ctest that belongs to the CMake that made the tree.
+pub(super) fn cached_ctest(directory: &Path) -> Option<PathBuf> {
+    cached(directory, "CMAKE_CTEST_COMMAND").map(PathBuf::from).filter(|path| path.exists())
+}
+
+pub fn list_tests(directory: &Path, config: Option<&str>) -> Result<Vec<RegisteredTest>> {
+    list(directory, config, &scratch()?, Text::default())
+}
+
+/// The same, and in a tree that has been supervised each other test has its `plain`.
+pub fn list_with_plain_tests(directory: &Path, config: Option<&str>) -> Result<Vec<RegisteredTest>> {
+    let (scratch, me) = (scratch()?, std::process::id());
+    let start = stub::start_hook(&host::own_executable()?, Mode::List, Some(me));
+    let mut tests = list(directory, config, &scratch, start)?;
+    let owner = ProcessIdentity::of(me as i32).context("cannot read /proc")?;
+    let mut journal = RunDirectory::of(scratch.path(), owner).tests();
+    for test in tests.iter_mut() {
+        let plain = match WrapperCall::of(&test.command) {
+            Some(case) => case.journaled(),
+            None => journal.get_mut(&test.name).filter(|all| !all.is_empty()).map(|all| all.remove(0)),
+        };
+        test.plain = plain.filter(|_| test.call.is_none()).map(|plain| plain.without_launcher());
+    }
+    let mut plain = tests.iter().filter_map(|test| test.plain.as_ref());
+    if !plain.any(|test| test.project_is_strict.is_some() || test.layout().lock().exists()) {
+        tests.iter_mut().for_each(|test| test.plain = None);
+    }
+    Ok(tests)
+}
+
+fn scratch() -> Result<TempDir> {
+    TempDir::with_prefix("proctor-").context("cannot make a temporary directory; correct TMPDIR")
+}
+
+/// Any ctest overwrites the `LastTest.log` of the directory where it starts. So it starts in
+/// `scratch`, whose test file runs `start` and then leads to the real one.
+fn list(
+    directory: &Path,
+    config: Option<&str>,
+    scratch: &TempDir,
+    start: Text,
+) -> Result<Vec<RegisteredTest>> {
+    ensure_build_tree(directory)?;
+    let directory = std::path::absolute(directory)?;
+    let (mut test_file, mut custom) = (Script(start.bytes().into()), Script::default());
+    test_file.call("subdirs", [&directory]);
+    // The project's own may name tests to ignore.
+    custom.call("include", [Text::new(directory.join("CTestCustom.cmake")), "OPTIONAL".into()]);
+    custom.call("unset", ["CTEST_CUSTOM_PRE_TEST"]);
+    custom.call("unset", ["CTEST_CUSTOM_POST_TEST"]);
+    std::fs::write(scratch.path().join(TEST_FILE), test_file.0)?;
+    std::fs::write(scratch.path().join("CTestCustom.cmake"), custom.0)?;
+
+    let mut ctest = Command::new(cached_ctest(&directory).unwrap_or_else(|| "ctest".into()));
     ctest
-        .current_dir(&directory)
+        .current_dir(scratch)
         .arg("--show-only=json-v1")
         .args(config.iter().flat_map(|config| ["-C", config]));
     let output = ctest.output().context("cannot run ctest; put it on PATH")?;
@@ -56,12 +102,13 @@ pub fn list_tests(directory: &Path, config: Option<&str>) -> Result<Vec<Register
             call: RunCall::of(&command),
             command,
             properties: items(&test["properties"]).filter_map(property).collect(),
+            plain: None,
             directory: None,
             origin: origin(&listing["backtraceGraph"], &test["backtrace"]),
         }
     };
     let tests: Vec<RegisteredTest> = items(&listing["tests"]).map(test).collect();
-    if let Some(configs) = cached("CMAKE_CONFIGURATION_TYPES").filter(|configs| !configs.is_empty())
+    if let Some(configs) = cached(&directory, "CMAKE_CONFIGURATION_TYPES").filter(|it| !it.is_empty())
     {
         ensure!(
             config.is_some() || tests.iter().any(|test| test.call.is_some()),

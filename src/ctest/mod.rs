@@ -1,15 +1,36 @@
-//! A build tree's tests, as [`RegisteredTest`]s.
+//! CTest's side: a build tree's tests, and the hook that puts plain tests under Proctor.
 //!
-//! They have two sources. Only ctest's own listing has the discovered cases, but ctest writes to
-//! the build tree, which installing must not do: it may run as root. So installing reads the test
+//! The tests have two sources. Only ctest's own listing has the discovered cases, but ctest runs the
+//! project's scripts, which installing must not do: it may run as root. So installing reads the test
 //! files.
 
+mod arguments;
 mod call;
+pub mod hook;
+mod injection;
+mod journal;
+mod last_log;
+mod launch;
+mod leftovers;
+pub mod limits;
 mod listing;
+mod plain;
 mod registered;
+mod run_directory;
+pub mod stub;
 mod test_files;
+mod to_spec;
+mod wrapper;
 
+pub use arguments::CTestArguments;
 pub use call::RunCall;
-pub use listing::list_tests;
+pub use last_log::LoggedTest;
+pub use launch::CTest;
+pub use leftovers::{Leftovers, end_leftovers};
+pub use listing::{list_tests, list_with_plain_tests};
+pub use plain::{CONFIGURATION_FOLDERS, PlainTest};
 pub use registered::{Property, RegisteredTest, find};
-pub use test_files::{TEST_FILE, is_build_tree, read_test_files};
+pub use run_directory::{Note, RunDirectory, RunSettings};
+pub use test_files::{TEST_FILE, ensure_build_tree, find_by_command, is_build_tree, read_test_files};
+pub use to_spec::load_plain;
+pub use wrapper::WrapperCall;

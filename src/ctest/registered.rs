@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail, ensure};
 
 use super::call::RunCall;
+use super::plain::PlainTest;
 use crate::env::typed;
 use crate::text::{self, Text};
 
@@ -15,6 +16,8 @@ pub struct RegisteredTest {
     pub command: Vec<Text>,
     /// None for a test that is not Proctor's.
     pub call: Option<RunCall>,
+    /// For any other test, if its tree has been supervised.
+    pub plain: Option<PlainTest>,
     pub properties: BTreeMap<String, Property>,
     /// The binary directory that added it. Only the test files show this.
     pub directory: Option<PathBuf>,
@@ -52,17 +55,19 @@ impl RegisteredTest {
     }
 }
 
-/// The call of the Proctor test with this name.
-pub fn find(tests: &[RegisteredTest], name: &str) -> Result<RunCall> {
-    let ours = tests.iter().filter(|test| test.call.is_some());
-    let test =
-        tests.iter().find(|test| test.name.0 == name).with_context(|| {
-            match text::nearest(name, ours.filter_map(|test| test.name.0.to_str())) {
-                Some(near) => format!("there is no test {name}; did you mean {near}?"),
-                None => format!("there is no test {name}; `proctor list` shows them"),
-            }
-        })?;
-    test.call
-        .clone()
-        .with_context(|| format!("{name} is a plain add_test; `proctor migrate` converts it"))
+/// The test with this name, which is Proctor's or supervised.
+pub fn find(mut tests: Vec<RegisteredTest>, name: &str) -> Result<RegisteredTest> {
+    let is_known = |test: &RegisteredTest| test.call.is_some() || test.plain.is_some();
+    let Some(index) = tests.iter().position(|test| test.name.0 == name) else {
+        let known = tests.iter().filter(|test| is_known(test));
+        match text::nearest(name, known.filter_map(|test| test.name.0.to_str())) {
+            Some(near) => bail!("there is no test {name}; did you mean {near}?"),
+            None => bail!("there is no test {name}; `proctor list` shows them"),
+        }
+    };
+    ensure!(
+        is_known(&tests[index]),
+        "{name} is a plain add_test, and this tree has never been supervised; run `proctor ctest` once"
+    );
+    Ok(tests.swap_remove(index))
 }

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::call::RunCall;
+use super::plain::PlainTest;
 use super::registered::{Property, RegisteredTest};
 use crate::listfile;
 use crate::text::Text;
@@ -14,11 +15,44 @@ pub fn is_build_tree(directory: &Path) -> bool {
     directory.join(TEST_FILE).exists()
 }
 
+pub fn ensure_build_tree(directory: &Path) -> Result<()> {
+    ensure!(
+        is_build_tree(directory),
+        "{} is not a build tree with tests; go to one, or give --test-dir",
+        directory.display()
+    );
+    Ok(())
+}
+
 pub const TEST_FILE: &str = "CTestTestfile.cmake";
 
-/// The tests in `directory` and below. CMake writes each as an `add_test` and then its properties,
-/// once for each configuration.
+/// The tests in `directory` and below.
 pub fn read_test_files(directory: &Path, config: Option<&str>) -> Result<Vec<RegisteredTest>> {
+    let mut tests = read(directory, true)?;
+    tests.retain(|test| match test.call.as_ref().and_then(|call| call.config.as_ref()) {
+        Some(own) => config.is_some_and(|config| config.eq_ignore_ascii_case(own)),
+        None => true,
+    });
+    Ok(tests)
+}
+
+/// The one test of `directory` whose command has these words after the first.
+pub fn find_by_command(directory: &Path, arguments: &[Text]) -> Option<PlainTest> {
+    let mut tests = read(directory, false).ok()?;
+    tests.retain(|test| test.command.get(1..) == Some(arguments));
+    let [test] = <[_; 1]>::try_from(tests).ok()?;
+    let properties = test.properties.into_iter().map(|(name, it)| (Text::new(name), it.text));
+    Some(PlainTest {
+        name: test.name,
+        directory: directory.into(),
+        command: test.command,
+        properties: properties.collect(),
+        project_is_strict: None,
+    })
+}
+
+/// CMake writes each test as an `add_test` and then its properties, once for each configuration.
+fn read(directory: &Path, descends: bool) -> Result<Vec<RegisteredTest>> {
     if !is_build_tree(directory) {
         return Ok(Vec::new());
     }
@@ -35,6 +69,7 @@ pub fn read_test_files(directory: &Path, config: Option<&str>) -> Result<Vec<Reg
                 command: words.to_vec(),
                 directory: Some(directory.into()),
                 origin: None,
+                plain: None,
                 call: RunCall::of(words),
                 properties: BTreeMap::new(),
             }),
@@ -44,15 +79,11 @@ pub fn read_test_files(directory: &Path, config: Option<&str>) -> Result<Vec<Reg
                     pairs.map(|pair| (pair[0].to_string(), Property::from_cmake(pair[1].clone()))),
                 );
             }
-            ("subdirs", [below], _) => {
-                tests.extend(read_test_files(&directory.join(below.path()), config)?)
+            ("subdirs", [below], _) if descends => {
+                tests.extend(read(&directory.join(below.path()), true)?)
             }
             _ => {}
         }
     }
-    tests.retain(|test| match test.call.as_ref().and_then(|call| call.config.as_ref()) {
-        Some(own) => config.is_some_and(|config| config.eq_ignore_ascii_case(own)),
-        None => true,
-    });
     Ok(tests)
 }

@@ -14,6 +14,15 @@ pub struct Environment {
 }
 
 impl Environment {
+    /// For a test whose variables CTest has set already: `names` are those.
+    pub fn as_given(shell: Variables, names: &[Text]) -> Self {
+        let own = |name: &Text| {
+            let value = shell.get(name).cloned();
+            (name.clone(), Variable { value, origin: Some(Origin::Test), ..Variable::default() })
+        };
+        Self { touched: names.iter().map(own).collect(), shell }
+    }
+
     /// The value of `name`, without recording that it was read.
     pub fn get(&self, name: &str) -> Option<&Text> {
         let name = Text::new(name);

@@ -84,9 +84,11 @@ impl Explanation {
         lines.extend(
             (expected.leftovers == Leftovers::Fail).then(|| "leaves no process behind".into()),
         );
-        lines.extend(
-            (plan.policy.verdict == Rules::CTest).then(|| "is judged by CTest's rules".into()),
-        );
+        lines.extend((plan.policy.verdict == Rules::CTest).then(|| match &plan.plain {
+            Some(plain) if plain.is_strict => "is judged by CTest's rules and Proctor's".into(),
+            Some(_) => "is judged by CTest's rules, and audited by Proctor's".into(),
+            None => "is judged by CTest's rules".into(),
+        }));
         lines.extend(plan.outputs.iter().map(|output| {
             format!(
                 "writes {}",

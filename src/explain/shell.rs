@@ -185,7 +185,7 @@ pub fn script(test: &LoadedSpec, preview: &Preview) -> Result<Vec<u8>> {
         comment(format!("Runs {} without Proctor, and ends with its command's status.", test.name)),
     ]
     .concat();
-    if test.spec.validates.is_none() {
+    if test.has_output_dir() {
         let own = test.layout.output_dir();
         script.extend([quoter.line("rm -rf", &[&own]), quoter.line("mkdir -p", &[&own])].concat());
     }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::manifest::{InstallManifest, PathUse};
 use super::relocate::{cannot_move, pieces};
+use crate::ctest::stub::{self, Mode};
 use crate::ctest::{RegisteredTest, TEST_FILE};
 use crate::env::typed;
 use crate::frameworks;
@@ -40,6 +41,7 @@ pub fn write(
              get_filename_component(_proctor_root \"${{_proctor_root}}{up}\" ABSOLUTE)\n"
         )
         .into_bytes();
+        script.extend(stub::start_hook(Path::new("proctor"), Mode::Scale, None).bytes());
         script.extend(scripts.remove(directory).unwrap_or_default());
         for below in directories.iter().filter(|below| below.parent() == Some(directory)) {
             let name = quote(&[Text::new(below.file_name().unwrap_or_default())], "");

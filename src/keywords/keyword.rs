@@ -133,6 +133,9 @@ pub struct Keyword {
     pub scope: Scope,
     /// A keyword without which it has no effect, so that configure refuses it alone.
     pub needs: Option<&'static str>,
+    /// Whether a plain test can have it, as the property `PROCTOR_<name>`. That is for keywords that
+    /// only add a check, evidence or a retry.
+    pub is_for_plain_tests: bool,
     /// Its values and its meaning, as the reference shows them.
     pub usage: &'static str,
     pub meaning: &'static str,
@@ -149,6 +152,7 @@ impl Keyword {
             paths: Paths::Read,
             scope: Scope::Cases,
             needs: None,
+            is_for_plain_tests: false,
             usage: "",
             meaning: "",
         }
@@ -177,6 +181,10 @@ impl Keyword {
 
     pub(super) const fn needs(self, other: &'static str) -> Self {
         Self { needs: Some(other), ..self }
+    }
+
+    pub(super) const fn for_plain_tests(self) -> Self {
+        Self { is_for_plain_tests: true, ..self }
     }
 
     pub(super) const fn doc(self, usage: &'static str, meaning: &'static str) -> Self {

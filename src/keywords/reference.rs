@@ -20,7 +20,9 @@ fn row(keyword: &Keyword) -> String {
             newer => format!("{name} ({newer})"),
         })
     };
-    let functions: Vec<String> = Function::ALL.into_iter().filter_map(function).collect();
+    let plain = keyword.is_for_plain_tests.then(|| "[property](plain.md#properties)".into());
+    let functions: Vec<String> =
+        Function::ALL.into_iter().filter_map(function).chain(plain).collect();
     let usage = format!("{} {}", keyword.name, keyword.usage);
     format!("| `{}` | {} | {} |\n", usage.trim_end(), functions.join(", "), keyword.meaning)
 }

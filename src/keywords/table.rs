@@ -74,7 +74,7 @@ pub static KEYWORDS: &[(&str, &[Keyword])] = &[
             .doc("", "Puts no sanitizer runtime in front of the preload"),
     ]),
     ("[Verdict](verdicts.md)", &[
-        keyword("EXIT_CODE", List, Kind::ExitCode).of(V0_1, ENDING).scope(Scope::Verdict)
+        keyword("EXIT_CODE", List, Kind::ExitCode).of(V0_1, ENDING).scope(Scope::Verdict).for_plain_tests()
             .doc("codes...", "Numbers and ranges, or `nonzero`, or `any`. Default: 0"),
         keyword("WILL_FAIL", Switch, Kind::Boolean).of(V0_1, ENDING).scope(Scope::Verdict)
             .doc("[bool]", "The same as `EXIT_CODE nonzero`"),
@@ -82,7 +82,7 @@ pub static KEYWORDS: &[(&str, &[Keyword])] = &[
             .doc("name", "The command must die of this signal"),
         keyword("PASS_REGULAR_EXPRESSION", List, Kind::Pattern).of(V0_1, COMMANDS).scope(Scope::Verdict)
             .doc("patterns...", "One must match"),
-        keyword("REQUIRE_REGULAR_EXPRESSION", List, Kind::Pattern).of(V0_1, COMMANDS).scope(Scope::Verdict)
+        keyword("REQUIRE_REGULAR_EXPRESSION", List, Kind::Pattern).of(V0_1, COMMANDS).scope(Scope::Verdict).for_plain_tests()
             .doc("patterns...", "Each must match"),
         keyword("FAIL_REGULAR_EXPRESSION", List, Kind::Pattern).of(V0_1, COMMANDS).scope(Scope::Verdict)
             .doc("patterns...", "None may match"),
@@ -94,11 +94,11 @@ pub static KEYWORDS: &[(&str, &[Keyword])] = &[
             .doc("code", "This exit code skips the test"),
         keyword("SKIP_UNLESS_EXISTS", List, Kind::Any).of(V0_1, COMMANDS)
             .doc("paths...", "A missing one skips the test"),
-        keyword("OUTPUTS", List, Kind::Any).of(V0_1, ENDING).paths(Paths::Written).scope(Scope::Own)
+        keyword("OUTPUTS", List, Kind::Any).of(V0_1, ENDING).paths(Paths::Written).scope(Scope::Own).for_plain_tests()
             .doc("files...", "Removed before the run, required after it"),
-        flag("ALLOW_SANITIZER_REPORTS").of(V0_1, COMMANDS)
+        flag("ALLOW_SANITIZER_REPORTS").of(V0_1, COMMANDS).for_plain_tests()
             .doc("", "A sanitizer's report no longer fails the test"),
-        keyword("LEFTOVERS", One, Kind::Leftovers).of(V0_1, ENDING)
+        keyword("LEFTOVERS", One, Kind::Leftovers).of(V0_1, ENDING).for_plain_tests()
             .doc("policy", "`kill`, the default, `fail` or `keep`: see [leftovers](processes.md#leftovers)"),
         keyword("TIMEOUT", One, Kind::Seconds).of(V0_1, COMMANDS)
             .doc("seconds", "Default 60. Fractions work, and 0 sets no limit"),

@@ -111,6 +111,12 @@ pub fn seconds(text: &Text) -> Result<Duration, String> {
     Ok(Duration::from_secs_f64(seconds.min(LONGEST_SECONDS).abs()))
 }
 
+/// `PROCTOR_TIMEOUT_SCALE`.
+pub fn scale(text: &Text) -> Result<f64, String> {
+    let scale = typed::number(text).ok().filter(|&scale| scale > 0.0 && scale <= 1000.0);
+    scale.ok_or_else(|| "a number above 0 and up to 1000".into())
+}
+
 pub fn code(text: &Text) -> Result<u8, String> {
     text.lossy().parse().map_err(|_| "a number from 0 to 255".into())
 }

@@ -22,16 +22,26 @@ pub fn enclosing_command() -> Option<Vec<Text>> {
 /// Starts this command line again outside valgrind, with `-- valgrind...` added. Valgrind makes
 /// no leak check on a process that calls `exec`.
 pub fn restart_outside(valgrind: &[Text]) -> std::io::Error {
-    if let Some(log) = log_file(valgrind) {
-        _ = replace_log(log.path());
-    }
-    debugging::change_valgrind_option(c"--trace-children=no");
+    prepare_to_leave(valgrind);
     match host::own_executable() {
         Ok(proctor) => {
             Command::new(proctor).args(std::env::args_os().skip(1)).arg("--").args(valgrind).exec()
         }
         Err(error) => error,
     }
+}
+
+/// Replaces this process with what would have run without Proctor.
+pub fn run_instead(valgrind: &[Text], command: &[Text]) -> std::io::Error {
+    prepare_to_leave(valgrind);
+    Command::new(&valgrind[0]).args(&valgrind[1..]).args(command).exec()
+}
+
+fn prepare_to_leave(valgrind: &[Text]) {
+    if let Some(log) = log_file(valgrind) {
+        _ = replace_log(log.path());
+    }
+    debugging::change_valgrind_option(c"--trace-children=no");
 }
 
 /// Valgrind finds false defects in a static C library, and CTest would count them against a test

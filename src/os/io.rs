@@ -53,3 +53,10 @@ pub fn set_blocking(file: BorrowedFd) -> io::Result<()> {
 pub fn open_nonblocking(path: &Path, access: OFlags) -> io::Result<File> {
     Ok(rustix::fs::open(path, access | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?.into())
 }
+
+/// This process's stderr, unless it leads to the same place as its stdout.
+pub fn separate_stderr() -> Option<File> {
+    let place = |file: BorrowedFd| rustix::fs::fstat(file).ok().map(|it| (it.st_dev, it.st_ino));
+    let (stdout, stderr) = (rustix::stdio::stdout(), rustix::stdio::stderr());
+    (place(stdout) != place(stderr)).then(|| stderr.try_clone_to_owned().ok())?.map(File::from)
+}

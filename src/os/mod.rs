@@ -13,6 +13,7 @@ pub mod signals;
 pub mod spawn;
 pub mod wait;
 
+pub use host::ProcessIdentity;
 pub use procfs::Process;
 pub use signal_names::Signal;
 pub use spawn::Launch;

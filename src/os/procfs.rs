@@ -139,9 +139,12 @@ pub fn shared_memory(pid: i32) -> Vec<PathBuf> {
     let mapped = maps.entries(b"\n").filter_map(|line| {
         Some(Text::from_bytes(&line.bytes()[memchr::memchr(b'/', line.bytes())?..]).0.into())
     });
-    let open = numbered_entries(&format!("/proc/{pid}/fd"))
-        .filter_map(|fd| fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok());
-    mapped.chain(open).filter(|path| path.starts_with("/dev/shm")).collect()
+    mapped.chain(open_files(pid)).filter(|path| path.starts_with("/dev/shm")).collect()
+}
+
+pub fn open_files(pid: i32) -> impl Iterator<Item = PathBuf> {
+    numbered_entries(&format!("/proc/{pid}/fd"))
+        .filter_map(move |fd| fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok())
 }
 
 pub fn is_child_of(pid: i32, parent: i32) -> bool {

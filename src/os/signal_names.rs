@@ -22,6 +22,7 @@ const NAMES: &[(&str, i32)] = names!(
 );
 
 impl Signal {
+    pub const ABRT: Self = Self(libc::SIGABRT);
     pub const CONT: Self = Self(libc::SIGCONT);
     pub const HUP: Self = Self(libc::SIGHUP);
     pub const KILL: Self = Self(libc::SIGKILL);

@@ -16,7 +16,7 @@ use super::procfs::parent;
 use super::signal_names::Signal;
 
 /// What the CMake package has CTest 3.27 and newer send when a test's time is up.
-const TIME_UP: signal::Signal = SIGUSR2;
+pub(super) const TIME_UP: signal::Signal = SIGUSR2;
 /// What the kernel is told to send when our parent dies. Nothing else sends it to a test.
 pub(super) const ORPHANED: signal::Signal = SIGURG;
 pub(super) const INTERRUPTS: [signal::Signal; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT];
@@ -57,18 +57,29 @@ pub enum SignalEvent {
     Relay(Signal),
 }
 
+/// Who a supervisor's parent is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Parent {
+    /// CTest, or whoever else wants the verdict.
+    Caller,
+    /// The signal proxy that CTest started.
+    TestProxy,
+    /// The signal proxy that an MPI launcher started.
+    RankProxy,
+}
+
 /// The signals that a supervisor acts on, as something to read.
 pub struct SignalReader {
     file: SignalFd,
     parent: i32,
-    is_rank: bool,
+    kind: Parent,
 }
 
 /// Makes this process the subreaper of its descendants, and turns its signals into events.
-pub fn become_supervisor(own_group: bool, is_rank: bool) -> io::Result<SignalReader> {
+pub fn become_supervisor(own_group: bool, kind: Parent) -> io::Result<SignalReader> {
     let original_parent = parent();
     let mut watched: SigSet = [SIGCHLD, TIME_UP, ORPHANED].into_iter().chain(INTERRUPTS).collect();
-    watched.extend(RELAYED.into_iter().filter(|_| is_rank));
+    watched.extend(RELAYED.into_iter().filter(|_| kind == Parent::RankProxy));
     watched.thread_set_mask()?;
     // A blocked signal is queued even when ignored, so `nohup` has to be honoured by hand.
     if set_ignored(SIGHUP, true) {
@@ -88,12 +99,16 @@ pub fn become_supervisor(own_group: bool, is_rank: bool) -> io::Result<SignalRea
         // This fails only for a session leader, which has its own group already.
         _ = process::setpgid(None, None);
     }
-    Ok(SignalReader { file, parent: original_parent, is_rank })
+    Ok(SignalReader { file, parent: original_parent, kind })
 }
 
 impl SignalReader {
     pub fn is_rank(&self) -> bool {
-        self.is_rank
+        self.kind == Parent::RankProxy
+    }
+
+    pub fn is_behind_proxy(&self) -> bool {
+        self.kind != Parent::Caller
     }
 
     pub fn fd(&self) -> BorrowedFd<'_> {
@@ -107,7 +122,7 @@ impl SignalReader {
             return Ok(Some(match signal::Signal::try_from(number)? {
                 SIGCHLD => SignalEvent::Child,
                 // Only the proxy's copy counts: a launcher may signal every process of a rank.
-                signal if self.is_rank && RELAYED.contains(&signal) => match is_from_parent {
+                signal if self.is_rank() && RELAYED.contains(&signal) => match is_from_parent {
                     true => SignalEvent::Relay(Signal(number)),
                     false => continue,
                 },
@@ -140,4 +155,9 @@ pub fn die_of(signal: Signal) -> ! {
 
 pub fn outlive_parent() -> io::Result<()> {
     Ok(prctl::set_pdeathsig(None)?)
+}
+
+/// For a program that is about to replace this one, and must not die of CTest's timeout signal.
+pub fn ignore_time_up() {
+    set_ignored(TIME_UP, true);
 }

@@ -31,6 +31,24 @@ pub struct Launch {
     pub directory: PathBuf,
 }
 
+impl Launch {
+    /// The same program as a script for `sh`, which is how CTest runs what the kernel refuses.
+    pub fn through_shell(mut self) -> Self {
+        self.arguments.splice(0..1, ["sh".into(), Text::new(&self.program)]);
+        Self { program: "/bin/sh".into(), ..self }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ProcessGroup(process::Pid);
+
+impl ProcessGroup {
+    /// None if its leader is outside this process's namespace.
+    pub fn current() -> Option<Self> {
+        process::Pid::from_raw(nix::unistd::getpgrp().as_raw()).map(Self)
+    }
+}
+
 /// The arguments of `execve`, made ready beforehand: a new child must not allocate.
 struct ExecArguments {
     program: CString,
@@ -73,6 +91,7 @@ struct ChildSetup {
     directory: CString,
     streams: [File; 3],
     supervisor: process::Pid,
+    group: Option<process::Pid>,
     /// Closed by a successful `execve`. Otherwise it gets the error's number.
     report: OwnedFd,
 }
@@ -93,7 +112,7 @@ impl ChildSetup {
         stdio::dup2_stdout(stdout)?;
         stdio::dup2_stderr(stderr)?;
         process::chdir(self.directory.as_c_str())?;
-        process::setpgid(None, None)?;
+        process::setpgid(None, self.group)?;
         reset_signals();
         prctl::set_pdeathsig(SIGKILL)?;
         // Under Yama only an ancestor may attach, and our debugger will be a sibling.
@@ -102,17 +121,19 @@ impl ChildSetup {
     }
 }
 
-/// Starts a command in a process group of its own, so that its `kill 0` reaches nobody else.
+/// Starts a command in `group`, or else in a process group of its own, so that its `kill 0` reaches
+/// nobody else.
 ///
 /// `posix_spawn` has no room for the `prctl` calls, and `fork` copies page tables, which makes the
 /// start of a test over 6% slower.
-pub fn spawn(launch: &Launch, streams: [File; 3]) -> io::Result<i32> {
+pub fn spawn(launch: &Launch, streams: [File; 3], group: Option<ProcessGroup>) -> io::Result<i32> {
     let (error_reader, report) = rustix::pipe::pipe_with(PipeFlags::CLOEXEC)?;
     let mut setup = ChildSetup {
         program: ExecArguments::new(launch)?,
         directory: CString::new(launch.directory.as_os_str().as_bytes())?,
         streams,
         supervisor: process::getpid(),
+        group: group.map(|group| group.0),
         report,
     };
     let mut stack = Vec::<u128>::with_capacity(4096);
@@ -144,6 +165,28 @@ pub fn exec(launch: &Launch) -> io::Error {
     }
 }
 
+/// As [`exec`], but what the kernel refuses is given to `sh`, as CTest does.
+pub fn exec_or_interpret(launch: &Launch) -> io::Error {
+    match exec(launch) {
+        error if is_refused(&error) => exec(&launch.clone().through_shell()),
+        error => error,
+    }
+}
+
+/// Whether the kernel did not know the program's format.
+pub fn is_refused(error: &io::Error) -> bool {
+    error.raw_os_error() == Some(libc::ENOEXEC)
+}
+
+/// Undoes what made this process a supervisor, and joins `group`.
+pub fn stop_supervising(group: Option<ProcessGroup>) {
+    _ = process::set_child_subreaper(None);
+    if let Some(ProcessGroup(leader)) = group {
+        _ = process::setpgid(None, Some(leader));
+    }
+    reset_signals();
+}
+
 /// Starts a tool in a session of its own. Like a command, it must not inherit our signal mask:
 /// with SIGCHLD blocked, gdb waits for ever.
 pub fn spawn_tool(command: &mut Command) -> io::Result<Child> {
@@ -172,6 +215,10 @@ pub fn run_in_foreground(command: &mut Command) -> io::Result<ExitStatus> {
 /// Leaves the caller's session and closes its output pipes: CTest waits until they are closed.
 pub fn detach() -> io::Result<()> {
     process::setsid()?;
+    close_streams()
+}
+
+pub fn close_streams() -> io::Result<()> {
     let nothing = File::options().read(true).write(true).open("/dev/null")?;
     stdio::dup2_stdin(&nothing)?;
     stdio::dup2_stdout(&nothing)?;

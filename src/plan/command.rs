@@ -46,7 +46,7 @@ pub struct Invocation {
 impl Invocation {
     pub(super) fn new(
         test: &LoadedSpec,
-        command: Vec<Text>,
+        mut command: Vec<Text>,
         wrapper: &[Text],
         (debug_mode, stdin): (DebugMode, &Path),
         mut variables: Variables,
@@ -58,6 +58,13 @@ impl Invocation {
             r#"there is no program to run; give a COMMAND, or in a spec "command": ["program", "argument"]"#
         );
         let directory = expander.directory.clone();
+        if let Some(plain) = &spec.plain {
+            let (config, path) = (test.config.as_deref(), plain.search_path.as_ref());
+            command[0] = Text::new(program::find_as_ctest(&command[0], &directory, config, path)?);
+            if let DebugMode::None = debug_mode {
+                return Self::as_ctest(test, command, wrapper, variables, expander);
+            }
+        }
         let locate = |mut words: Vec<Text>, variables: &Variables| {
             let Some(first) = words.first_mut() else { return anyhow::Ok((PathBuf::new(), words)) };
             let found = find_program(first, &[&directory, &test.binary_dir], variables)?;
@@ -136,6 +143,28 @@ impl Invocation {
         })
     }
 
+    /// A plain test gets its words and variables untouched. Its preload is only checked.
+    fn as_ctest(
+        test: &LoadedSpec,
+        command: Vec<Text>,
+        wrapper: &[Text],
+        variables: Variables,
+        expander: &mut Expander,
+    ) -> Result<Self> {
+        let (program, directory) = (command[0].path().to_owned(), expander.directory.clone());
+        if program.metadata().is_ok_and(|file| file.len() == 0) {
+            expander.warnings.push(format!("the program {} is an empty file", program.display()));
+        }
+        let preload = chain(test, expander, &program, true)?;
+        let words = [wrapper, &command].concat();
+        let launch = match wrapper {
+            [] => Launch { program: program.clone(), arguments: command, variables, directory },
+            _ => program::launch(words.clone(), variables, directory)?,
+        };
+        let preload_variable = "LD_PRELOAD".into();
+        Ok(Self { words, program, launcher_words: 0, preload, preload_variable, launch })
+    }
+
     /// For a provisional plan whose program does not exist yet. It is shown, and never launched.
     pub(super) fn unlocated(words: Vec<Text>, directory: PathBuf) -> Self {
         let launch = Launch {
@@ -184,11 +213,13 @@ fn chain(
             .extend(paths.iter().flat_map(split).map(|path| PreloadedLibrary { path, origin }));
     }
     if let Some(shell) = expander.environment.get("LD_PRELOAD") {
-        libraries.extend(
-            shell.entries(b": ").map(|path| PreloadedLibrary { path, origin: PreloadSource::User }),
-        );
+        let mut own = spec.plain.iter().flat_map(|plain| &plain.variables);
+        let is_own = own.any(|name| name.0 == "LD_PRELOAD");
+        let origin = if is_own { PreloadSource::Test } else { PreloadSource::User };
+        libraries.extend(shell.entries(b": ").map(|path| PreloadedLibrary { path, origin }));
     }
     let runtime = match spec.sanitizer_preload.iter().flat_map(split).collect::<Vec<_>>() {
+        _ if spec.plain.is_some() => Runtime::None,
         _ if spec.layers().any(|layer| layer.no_sanitizer_preload) => Runtime::None,
         given if given.is_empty() => Runtime::Detect,
         given => Runtime::Given(given),

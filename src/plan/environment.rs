@@ -20,6 +20,10 @@ pub fn merge(
     placeholders: &mut Placeholders,
 ) -> Result<(Environment, PathBuf)> {
     let spec = &test.spec;
+    if let Some(plain) = &spec.plain {
+        let directory = test.binary_dir.join(spec.working_directory.clone().unwrap_or_default().0);
+        return Ok((Environment::as_given(plain.environment.clone(), &plain.variables), directory));
+    }
     let shell = visible_shell(spec, shell);
     let directory = match given(&spec.working_directory) {
         Some(named) => {

@@ -37,7 +37,8 @@ pub fn of(
             .push((PatternRole::SanitizerReport, Pattern::built_in(SANITIZER_REPORT, literals)));
     }
     // An emulator's own loader complains about the guest's libraries, and that means nothing.
-    if preloaded && spec.emulator.is_empty() {
+    // A plain test may set its preload anywhere, as in `cmake -E env LD_PRELOAD=...`.
+    if (preloaded || spec.plain.is_some()) && spec.emulator.is_empty() {
         patterns.push((
             PatternRole::IgnoredPreload,
             Pattern::built_in(preload::LOADER_WARNING, &["ERROR: ld.so"]),
@@ -50,6 +51,7 @@ pub fn of(
         leftovers: scalar("LEFTOVERS", &spec.leftovers, typed::word)?.unwrap_or_default(),
         timeout: timing.timeout,
         has_pass_patterns: !spec.pass_regular_expression.is_empty(),
+        has_exit_codes: !spec.exit_code.is_empty(),
     })
 }
 
@@ -102,7 +104,11 @@ fn user_patterns(spec: &Spec, warnings: &mut Vec<String>) -> Result<Vec<(Pattern
         for source in sources {
             let compiled = patterns::compile(spec, kind, source);
             // CTest never matches an invalid pattern.
-            let Some(pattern) = spec.policy().enforce(compiled, warnings)? else { continue };
+            let compiled = match role {
+                PatternRole::Require if spec.plain.is_some() => Some(compiled?),
+                _ => spec.policy().enforce(compiled, warnings)?,
+            };
+            let Some(pattern) = compiled else { continue };
             memory += pattern.memory_usage();
             ensure!(
                 memory <= ALL_PATTERNS_MEMORY,

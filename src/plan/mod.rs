@@ -29,7 +29,7 @@ use crate::env::secret::Secrets;
 use crate::env::{Environment, Variable, Variables, typed};
 use crate::files::Missing;
 use crate::os::Signal;
-use crate::spec::{LoadedSpec, Policy};
+use crate::spec::{LoadedSpec, Plain, Policy};
 use crate::text::Text;
 use crate::verdict::Expectations;
 use expander::Expander;
@@ -43,7 +43,7 @@ pub use job::Job;
 pub use outputs::{Output, Place};
 pub use patterns::check_pattern;
 pub use producers::{Disabled, Producers, is_disabled, producers};
-pub use program::launch;
+pub use program::{launch, launch_as_ctest};
 pub use role::{ProcessRole, RANK, ranks};
 pub use settings::{EchoMode, Settings};
 pub use streams::Streams;
@@ -87,6 +87,7 @@ pub struct Plan {
     /// What a step sends in place of running a command.
     pub signal: Option<Signal>,
     pub policy: Policy,
+    pub plain: Option<Plain>,
     /// The errors that the policy turned into warnings.
     pub warnings: Vec<String>,
     pub expectations: Expectations,
@@ -112,6 +113,11 @@ impl Plan {
             (name.to_string(), self.secrets.hide_in_variable(name, variable))
         });
         (self.secrets.hide_in_command(&self.invocation.words), variables.collect())
+    }
+
+    /// Whether it is a plain test that ctest has started.
+    pub fn is_plain_under_ctest(&self) -> bool {
+        self.plain.as_ref().is_some_and(|plain| plain.is_under_ctest)
     }
 
     pub fn new(test: &LoadedSpec, context: PlanContext) -> Result<Self> {
@@ -212,6 +218,7 @@ impl Plan {
             signal: scalar("SIGNAL", &spec.signal, typed::word)?,
             warnings,
             policy: spec.policy(),
+            plain: spec.plain.clone(),
             expectations,
             timing,
         })

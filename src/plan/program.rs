@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
+use crate::ctest::{CONFIGURATION_FOLDERS, PlainTest};
 use crate::env::Variables;
 use crate::files::{self, Missing};
 use crate::os::Launch;
@@ -37,20 +38,62 @@ pub fn find_program(name: &Text, directories: &[&Path], variables: &Variables) -
     }
 }
 
+/// Exactly as CTest finds a plain test's program, which may then turn out not to be executable.
+pub fn find_as_ctest(
+    name: &Text,
+    directory: &Path,
+    config: Option<&str>,
+    search_path: Option<&Text>,
+) -> Result<PathBuf> {
+    let (path, file) = (name.path(), name.path().file_name().unwrap_or_default());
+    let above = path.parent().unwrap_or(path);
+    let places = |above: &Path| {
+        let folders = match config {
+            Some(config) => vec![above.join(config), Path::new(config).join(unrooted(above))],
+            None => CONFIGURATION_FOLDERS.iter().map(|folder| above.join(folder)).collect(),
+        };
+        [above.to_owned()].into_iter().chain(folders)
+    };
+    let places = places(above).chain(path.is_absolute().then(|| places(unrooted(above))).into_iter().flatten());
+    let mut candidates = places.map(|place| files::normalize(&directory.join(place).join(file)));
+    match candidates.find(|candidate| candidate.is_file()) {
+        Some(found) => Ok(found),
+        None => {
+            let variables = search_path.map(|value| ("PATH".into(), value.clone()));
+            find_program(name, &[directory], &variables.into_iter().collect())
+        }
+    }
+}
+
+/// A plain test's command, to run in this directory with no plan.
+pub fn launch_as_ctest(
+    test: &PlainTest,
+    config: Option<&str>,
+    search_path: Option<&Text>,
+    variables: &Variables,
+) -> Result<Launch> {
+    let (directory, mut arguments) = (std::env::current_dir()?, test.command.clone());
+    let Some(name) = arguments.first_mut() else { bail!("there is no program to run") };
+    let program = find_as_ctest(name, &directory, config, search_path)?;
+    *name = Text::new(&program);
+    Ok(Launch { program, arguments, variables: variables.clone(), directory })
+}
+
+fn unrooted(path: &Path) -> &Path {
+    path.strip_prefix("/").unwrap_or(path)
+}
+
 /// Turns a command line into the arguments of `execve`.
 pub fn launch(
-    mut arguments: Vec<Text>,
+    arguments: Vec<Text>,
     variables: Variables,
     directory: PathBuf,
 ) -> Result<Launch> {
     let Some(name) = arguments.first() else { bail!("there is no program to run") };
     let nearby: &[&Path] = if name.bytes().contains(&b'/') { &[&directory] } else { &[] };
-    let mut program = find_program(name, nearby, &variables)?;
-    if is_bare_script(&program) {
-        arguments.splice(0..1, ["sh".into(), Text::new(&program)]);
-        program = "/bin/sh".into();
-    }
-    Ok(Launch { program, arguments, variables, directory })
+    let program = find_program(name, nearby, &variables)?;
+    let launch = Launch { program, arguments, variables, directory };
+    Ok(if is_bare_script(&launch.program) { launch.through_shell() } else { launch })
 }
 
 /// Text with no `#!`, which CTest runs with `sh`. An empty file or a foreign binary is not one.

@@ -4,10 +4,11 @@ use serde::Serialize;
 
 use crate::ctest::RegisteredTest;
 use crate::files;
-use crate::record::{Grade, Record};
-use crate::spec::{self, Layout, RunMode};
+use crate::record::{Grade, Record, StartMark};
+use crate::spec::{self, Layout};
+use crate::text::Text;
 
-/// One Proctor test.
+/// One test of Proctor's own, or a supervised one.
 #[derive(Serialize)]
 pub struct Entry {
     pub name: String,
@@ -20,21 +21,31 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// None for a test that is not Proctor's.
-    pub fn of(test: &RegisteredTest) -> Option<Self> {
-        let call = test.call.as_ref()?;
-        let layout = Layout::of(&call.spec);
-        let validates =
-            spec::load(&layout, call.config.as_deref()).ok().and_then(|test| test.spec.validates);
-        let mode = if call.stop { RunMode::Stop } else { call.mode() };
-        let record = Record::read(&layout.in_mode(&mode).record()).unwrap_or_else(|error| {
-            Some(Record { reasons: vec![format!("{error:#}")], ..Record::default() })
-        });
+    /// None for a plain test in a tree that has never been supervised.
+    pub fn of(test: &RegisteredTest, config: Option<&str>) -> Option<Self> {
+        let (record, validates) = match (&test.call, &test.plain) {
+            (Some(call), _) => {
+                let loaded = spec::load(&Layout::of(&call.spec), call.config.as_deref());
+                let record = read_record(&test.name, &call.layout());
+                (
+                    record.filter(|record| record.config.is_none() || record.config == call.config),
+                    loaded.ok().and_then(|test| test.spec.validates),
+                )
+            }
+            (None, Some(plain)) => {
+                let is_for_config = |record: &Record| {
+                    let both = record.config.as_ref().zip(config);
+                    both.is_none_or(|(own, asked)| own.eq_ignore_ascii_case(asked))
+                };
+                (read_record(&test.name, &plain.layout()).filter(is_for_config), None)
+            }
+            (None, None) => return None,
+        };
         Some(Self {
             name: test.name.to_string(),
             disabled: test.is_disabled(),
             validates: validates.map(|name| name.to_string()),
-            record: record.filter(|record| record.config.is_none() || record.config == call.config),
+            record,
             log_tail: Vec::new(),
         })
     }
@@ -52,6 +63,14 @@ impl Entry {
             .as_ref()
             .is_some_and(|record| !matches!(record.verdict, Grade::Passed | Grade::Skipped))
     }
+}
+
+/// Also for a run that was killed. A record that cannot be read gives one with the error.
+pub(super) fn read_record(name: &Text, layout: &Layout) -> Option<Record> {
+    let record = Record::read(&layout.record()).unwrap_or_else(|error| {
+        Some(Record { reasons: vec![format!("{error:#}")], ..Record::default() })
+    });
+    record.or_else(|| StartMark::killed_run(name, &layout.lock(), &layout.log()))
 }
 
 /// Forgets the records of earlier runs than the newest one's: `ctest -R` leaves those in place.

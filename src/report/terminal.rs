@@ -34,9 +34,13 @@ pub fn summary(entries: &[Entry]) -> String {
     let mut text = String::new();
     let mut ran: Vec<(&Entry, &Record)> =
         entries.iter().filter_map(|entry| Some((entry, entry.record.as_ref()?))).collect();
-    for (entry, record) in ran.iter().filter(|(entry, _)| entry.is_red()) {
+    let red = ran.iter().filter(|(entry, _)| entry.is_red());
+    let wrong = ran.iter().filter(|(entry, record)| !entry.is_red() && !record.warnings.is_empty());
+    let lying = wrong.clone().count();
+    for (entry, record) in red.chain(wrong) {
         _ = writeln!(text, "{} {}", paint(entry), excerpt(entry.name.as_bytes()));
         record.reasons.iter().for_each(|reason| _ = writeln!(text, "    {reason}"));
+        record.warnings.iter().for_each(|warning| _ = writeln!(text, "    but: {warning}"));
         record.log.iter().for_each(|log| _ = writeln!(text, "    log: {}", log.path.quoted()));
     }
     let mut rank = |title: &str, unit: &str, measure: fn(&Record) -> f64| {
@@ -62,8 +66,9 @@ pub fn summary(entries: &[Entry]) -> String {
     entries.iter().for_each(|entry| *counts.entry(entry.verdict()).or_insert(0) += 1);
     let counts: Vec<String> =
         counts.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect();
+    let lying = if lying > 0 { format!("; {lying} green but wrong") } else { String::new() };
     format!(
-        "{}\n{}\n",
+        "{}\n{}{lying}\n",
         text.trim_start_matches('\n'),
         if counts.is_empty() { "there is no Proctor test here".into() } else { counts.join(", ") }
     )

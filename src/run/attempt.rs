@@ -129,7 +129,9 @@ impl Attempt<'_> {
         record.log = Stamp::of(&test.layout.log());
         record.log_omitted_bytes = result.log_omitted;
         record.leftovers = seen.leftovers.clone();
-        self.console.say(&summary::leftovers(&seen.leftovers, plan.expectations.leftovers));
+        if !plan.is_plain_under_ctest() {
+            self.console.say(&summary::leftovers(&seen.leftovers, plan.expectations.leftovers));
+        }
         let shared_results = frameworks::observe(test, &mut seen).unwrap_or_else(|error| {
             seen.faults.push(format!("{error:#}"));
             None
@@ -143,6 +145,13 @@ impl Attempt<'_> {
         self.record.outputs = collected.outputs;
         if outputs_are_due {
             seen.unmet.extend(collected.missing);
+        }
+        let hide = |warning: &String| plan.secrets.hide_in_message(warning);
+        if let Some(plain) = &plan.plain {
+            let audit = verdict::audit(&plan.expectations, plain, &seen, &plan.warnings);
+            self.record.warnings = audit.findings.iter().map(hide).collect();
+            self.record.overrules_ctest = audit.overrules_ctest;
+            return audit.verdict;
         }
         let verdict = verdict::judge(&plan.expectations, &seen);
         if verdict.grade == Grade::Interrupted
@@ -159,12 +168,7 @@ impl Attempt<'_> {
             return verdict;
         }
         let (verdict, waived) = verdict::ctest::overrule(&plan.expectations, &seen, verdict);
-        let warnings = plan
-            .warnings
-            .iter()
-            .chain(&waived)
-            .map(|warning| plan.secrets.hide_in_message(warning));
-        self.record.warnings = warnings.collect();
+        self.record.warnings = plan.warnings.iter().chain(&waived).map(hide).collect();
         self.console.say(&summary::warnings(&self.record.warnings));
         verdict
     }

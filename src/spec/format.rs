@@ -5,6 +5,7 @@ use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
 use super::generated;
+use super::plain::Plain;
 use super::policy::{Policy, Rules};
 use crate::keywords::Version;
 use crate::text::Text;
@@ -138,6 +139,9 @@ pub struct Spec {
     pub(super) no_placeholders: bool,
     /// Give the process that discovered cases share one `timeout` for each of them.
     pub timeout_per_case: bool,
+    /// For a test that plain `add_test` made.
+    #[serde(skip)]
+    pub plain: Option<Plain>,
 }
 
 /// The environment and preload keywords of a preset or a test.
@@ -199,7 +203,10 @@ pub enum Form {
 
 impl Spec {
     pub fn policy(&self) -> Policy {
-        let rules = |is_ctests| if is_ctests { Rules::CTest } else { Rules::Proctor };
+        let rules = |is_ctests: bool| match is_ctests || self.plain.is_some() {
+            true => Rules::CTest,
+            false => Rules::Proctor,
+        };
         Policy { verdict: rules(self.ctest_verdict), text: rules(self.no_placeholders) }
     }
 

@@ -26,6 +26,11 @@ impl Layout {
         Self { spec, home }
     }
 
+    /// Where the CMake package would put a test of this name.
+    pub fn of_test(binary_dir: &Path, name: &Text) -> Self {
+        Self::of(&binary_dir.join("proctor").join(key(name).path()).join(OWNING_NAME))
+    }
+
     pub fn output_dir(&self) -> PathBuf {
         self.home.join("out")
     }
@@ -85,4 +90,21 @@ impl Layout {
         let directory = self.spec.parent().unwrap_or(&self.spec);
         path.map_or_else(|| directory.to_owned(), |path| directory.join(path.path()))
     }
+}
+
+/// A form of the name that makes a good file name. `Register.cmake` has the same rule, since it needs
+/// the key before the binary runs.
+fn key(name: &Text) -> Text {
+    let is_made_of = |byte: &u8, more: &[u8]| byte.is_ascii_alphanumeric() || more.contains(byte);
+    let bytes = name.bytes();
+    if bytes.len() <= 120
+        && bytes.first().is_some_and(|first| is_made_of(first, b"_"))
+        && bytes.iter().all(|byte| is_made_of(byte, b"_.+-"))
+    {
+        return name.clone();
+    }
+    let runs = bytes.chunk_by(|a, b| is_made_of(a, b"_+-") == is_made_of(b, b"_+-"));
+    let runs = runs.flat_map(|run| if is_made_of(&run[0], b"_+-") { run } else { b"_" });
+    let hash = format!("@{:x}", md5::compute(bytes));
+    Text::from_bytes(runs.take(100).copied().chain(hash.bytes().take(13)).collect::<Vec<_>>())
 }

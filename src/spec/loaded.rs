@@ -1,7 +1,7 @@
 //! A spec that has been read, and the specs that are derived from it for a mode or a step.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -35,6 +35,24 @@ pub struct LoadedSpec {
 }
 
 impl LoadedSpec {
+    /// For a spec that has no file. `directory` stands for the test's binary and source directories.
+    pub fn in_memory(spec: Spec, name: Text, directory: &Path, build_dir: PathBuf) -> Self {
+        Self {
+            layout: Layout::of_test(directory, &name),
+            config: None,
+            mode: RunMode::Whole,
+            ports: BTreeMap::new(),
+            pid: None,
+            json: String::new(),
+            digest: String::new(),
+            binary_dir: directory.into(),
+            source_dir: directory.into(),
+            build_dir,
+            name,
+            spec,
+        }
+    }
+
     pub fn in_mode(mut self, mode: &RunMode) -> Self {
         (self.layout, self.mode) = (self.layout.in_mode(mode), mode.clone());
         let only_collects = self.only_collects();
@@ -55,6 +73,11 @@ impl LoadedSpec {
             RunMode::Case(_) => self.name = spec.case_tests.prefix.clone(),
         }
         self
+    }
+
+    /// A validate test uses its producer's, and a plain test knows of none.
+    pub fn has_output_dir(&self) -> bool {
+        self.spec.validates.is_none() && self.spec.plain.is_none()
     }
 
     /// Where each case runs by itself, the shared test only checks that the list is right.

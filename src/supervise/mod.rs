@@ -3,6 +3,7 @@
 //! Proctor is a subreaper, so whatever the command orphans becomes Proctor's child. One loop waits
 //! for output, signals and the current phase's deadline; there are no threads and no polling.
 
+mod holding;
 mod query;
 mod stacks;
 mod supervisor;
@@ -10,6 +11,6 @@ pub mod tree;
 mod watch;
 
 pub use query::output_of;
-pub use stacks::{Backtrace, explain_hang};
+pub use stacks::{Backtrace, HANG_HEADING, explain_hang};
 pub use supervisor::Supervisor;
 pub use watch::{Sink, Stream, WatchOptions};

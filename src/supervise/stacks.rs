@@ -13,6 +13,8 @@ use crate::env::secret::Secrets;
 use crate::os::procfs;
 use crate::text::{Text, excerpt, shell_words};
 
+/// The first line of an explanation. The others are indented.
+pub const HANG_HEADING: &str = "time is up; still running:";
 const PARALLEL_READERS: usize = 4;
 const MOST_PROCESSES: usize = 100;
 
@@ -119,7 +121,7 @@ pub fn explain_hang(backtrace: Backtrace, budget: Duration) -> String {
         });
     }
 
-    let mut text = String::from("time is up; still running:\n");
+    let mut text = format!("{HANG_HEADING}\n");
     for ((depth, process, threads), stack) in listed.iter().zip(&stacks) {
         let indent = "  ".repeat((depth + 1).min(16));
         let words: Vec<Text> =

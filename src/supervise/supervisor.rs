@@ -4,8 +4,10 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Instant;
 
-use crate::os::signals::{self, SignalEvent, SignalReader};
-use crate::os::{self, Ending, Signal, proxy, spawn};
+use crate::os::proxy::{self, Proxy};
+use crate::os::signals::{self, Parent, SignalEvent, SignalReader};
+use crate::os::spawn::{self, ProcessGroup};
+use crate::os::{self, Ending, Launch, Signal};
 
 /// This process's role as a supervisor. There is one, made before any thread.
 pub struct Supervisor {
@@ -14,28 +16,36 @@ pub struct Supervisor {
     told_to_stop: bool,
     /// Files that end the command once they are readable, each with a writing end to hold open.
     pub(super) stops: Vec<(OwnedFd, Option<OwnedFd>)>,
+    /// The process group that commands join, if not one of their own.
+    pub(super) group: Option<ProcessGroup>,
 }
 
 impl Supervisor {
     /// With `own_group`, a KILL sent to the caller's process group spares Proctor, which then
     /// learns of the caller's death and clears up.
     pub fn new(own_group: bool) -> io::Result<Self> {
-        Ok(Self {
-            signals: signals::become_supervisor(own_group, false)?,
-            told_to_stop: false,
-            stops: Vec::new(),
-        })
+        Self::below(Parent::Caller, own_group)
+    }
+
+    fn below(parent: Parent, own_group: bool) -> io::Result<Self> {
+        let signals = signals::become_supervisor(own_group, parent)?;
+        Ok(Self { signals, told_to_stop: false, stops: Vec::new(), group: None })
+    }
+
+    /// The command joins the caller's process group, and so has the terminal as it would without
+    /// Proctor. With `behind_proxy`, the supervisor can outlive the process that the caller awaits.
+    pub fn for_plain_test(behind_proxy: bool) -> io::Result<(Self, Option<Proxy>)> {
+        let group = ProcessGroup::current();
+        let proxy = behind_proxy.then(proxy::fork_behind_proxy).transpose()?;
+        let parent = if behind_proxy { Parent::TestProxy } else { Parent::Caller };
+        Ok((Self { group, ..Self::below(parent, behind_proxy)? }, proxy))
     }
 
     /// Launchers end a rank with KILL. So this process forks and stays as a signal proxy, which the
     /// KILL hits. The child returns, outlives the proxy, and can still clear up and report.
     pub fn for_rank() -> io::Result<Self> {
         proxy::fork_behind_proxy()?;
-        Ok(Self {
-            signals: signals::become_supervisor(true, true)?,
-            told_to_stop: false,
-            stops: Vec::new(),
-        })
+        Self::below(Parent::RankProxy, true)
     }
 
     /// For a forked process that is to outlive its parent.
@@ -43,6 +53,12 @@ impl Supervisor {
         spawn::detach()?;
         let supervisor = Self::new(false)?;
         signals::outlive_parent().map(|()| supervisor)
+    }
+
+    /// Replaces this process with the command, as if it had never been a supervisor.
+    pub fn resign_and_exec(&self, launch: &Launch) -> io::Error {
+        spawn::stop_supervising(self.group);
+        spawn::exec_or_interpret(launch)
     }
 
     pub fn stop_on(&mut self, source: OwnedFd, held: Option<OwnedFd>) {

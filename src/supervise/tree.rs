@@ -21,12 +21,15 @@ pub struct Descendant {
 
 /// Every descendant that is not exempt, each parent before its children.
 pub fn descendants() -> Vec<Descendant> {
-    let me = std::process::id() as i32;
+    descendants_of(std::process::id() as i32)
+}
+
+fn descendants_of(root: i32) -> Vec<Descendant> {
     let children_of = procfs::child_lister();
     let (mut found, exempt) = (Vec::new(), exempt().clone());
-    let mut pending = vec![Descendant { pid: me, depth: 0 }];
+    let mut pending = vec![Descendant { pid: root, depth: 0 }];
     while let Some(process) = pending.pop() {
-        let depth = if process.pid == me { 0 } else { process.depth + 1 };
+        let depth = if process.pid == root { 0 } else { process.depth + 1 };
         pending.extend(
             children_of(process.pid)
                 .into_iter()
@@ -34,7 +37,7 @@ pub fn descendants() -> Vec<Descendant> {
                 .filter(|pid| !exempt.contains(pid))
                 .map(|pid| Descendant { pid, depth }),
         );
-        found.extend((process.pid != me).then_some(process));
+        found.extend((process.pid != root).then_some(process));
     }
     found
 }
@@ -84,5 +87,19 @@ pub(super) fn reap() -> io::Result<Reaped> {
 }
 
 pub(super) fn living_descendants() -> Vec<Process> {
-    descendants().into_iter().filter_map(|descendant| procfs::describe(descendant.pid)).collect()
+    living_below(std::process::id() as i32)
+}
+
+pub fn living_below(pid: i32) -> Vec<Process> {
+    descendants_of(pid).iter().filter_map(|descendant| procfs::describe(descendant.pid)).collect()
+}
+
+/// Whether any process is below this one, even an exempt one.
+pub fn has_descendants() -> bool {
+    !exempt().is_empty() || !matches!(wait::reap(), Ok(Reaped::NoneLeft))
+}
+
+/// Gives up all exemptions.
+pub(super) fn reclaim_children() {
+    exempt().clear();
 }

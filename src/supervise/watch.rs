@@ -14,7 +14,7 @@ use crate::os::{self, Ending, Launch, Process, Signal, Usage, spawn};
 /// How long children that outlive the command get to finish unaided: `tee` is still flushing.
 const SETTLING_TIME: Duration = Duration::from_millis(100);
 /// How long to wait for what was sent KILL. Only a process stuck in the kernel takes longer.
-const KILLING_TIME: Duration = Duration::from_secs(5);
+pub(super) const KILLING_TIME: Duration = Duration::from_secs(5);
 /// What a pipe holds. A larger pipe is no faster: its two ends then contend for its lock.
 const READ_SIZE: usize = 64 << 10;
 
@@ -27,6 +27,12 @@ pub struct WatchOptions {
     pub split_streams: bool,
     /// Whether the caller's timeout signal applies to this command.
     pub obeys_callers_timeout: bool,
+    /// As under CTest, the command has not ended while any process holds its output open.
+    pub until_output_ends: bool,
+    /// At a timeout, the command's own process gets this, in place of TERM to every process.
+    pub timeout_signal: Option<Signal>,
+    /// When to call [`Sink::running_out_of_time`].
+    pub warn_at: Option<Instant>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +47,8 @@ pub trait Sink {
     fn output(&mut self, stream: Stream, bytes: &[u8]);
     /// The command is about to be ended early. Until this returns, it is left as it is.
     fn cutting_short(&mut self, ending: Ending);
+    /// The caller will soon kill this process without notice.
+    fn running_out_of_time(&mut self);
 }
 
 #[derive(Debug)]
@@ -49,6 +57,8 @@ pub struct WatchResult {
     pub ended: SystemTime,
     /// How the process itself ended, even if it was cut short.
     pub process_exit: Option<Ending>,
+    /// The same, if only its output was still open when it was cut short.
+    pub exit_before_cut: Option<Ending>,
     pub usage: Usage,
     /// Alive after the command ended by itself.
     pub leftovers: Vec<Process>,
@@ -71,7 +81,7 @@ impl Supervisor {
     pub fn run(
         &mut self,
         launch: &Launch,
-        stdin: File,
+        stdin: &File,
         options: WatchOptions,
         sink: &mut dyn Sink,
     ) -> io::Result<WatchResult> {
@@ -84,7 +94,7 @@ impl Supervisor {
         } else {
             out_writer.try_clone()?
         };
-        let pid = spawn::spawn(launch, [stdin, out_writer, err_writer])?;
+        let pid = spawn::spawn(launch, [stdin.try_clone()?, out_writer, err_writer], self.group)?;
         sink.started(pid);
         let mut watch = Watch {
             supervisor: self,
@@ -98,25 +108,23 @@ impl Supervisor {
             ending: None,
             ended: SystemTime::now(),
             process_exit: None,
+            exit_before_cut: None,
             interrupted: false,
             usage: Usage::default(),
             leftovers: Vec::new(),
             survivors: Vec::new(),
         };
         watch.run().inspect_err(|_| tree::signal_descendants(&[Signal::KILL]))?;
-        let Watch {
-            ending,
-            ended,
-            process_exit,
-            usage,
-            leftovers,
-            survivors,
-            pipes: open_pipes,
-            ..
-        } = watch;
-        let ending =
-            ending.ok_or_else(|| io::Error::other("the command's exit status was lost"))?;
-        Ok(WatchResult { ending, ended, process_exit, usage, leftovers, survivors, open_pipes })
+        Ok(WatchResult {
+            ending: watch.ending.ok_or_else(|| io::Error::other("the exit status was lost"))?,
+            ended: watch.ended,
+            process_exit: watch.process_exit,
+            exit_before_cut: watch.exit_before_cut,
+            usage: watch.usage,
+            leftovers: watch.leftovers,
+            survivors: watch.survivors,
+            open_pipes: watch.pipes,
+        })
     }
 }
 
@@ -133,6 +141,7 @@ struct Watch<'a> {
     ending: Option<Ending>,
     ended: SystemTime,
     process_exit: Option<Ending>,
+    exit_before_cut: Option<Ending>,
     interrupted: bool,
     usage: Usage,
     leftovers: Vec<Process>,
@@ -147,10 +156,16 @@ impl Watch<'_> {
             sources.extend(stops.map(|(stop, _)| stop.as_fd()));
             let watched = sources.len();
             sources.extend(self.pipes.iter().map(|(_, pipe)| pipe.as_fd()));
-            let ready = os::io::wait_readable(&sources, self.until)?;
+            let until = self.until.into_iter().chain(self.options.warn_at).min();
+            let ready = os::io::wait_readable(&sources, until)?;
             self.read()?;
+            if self.options.warn_at.take_if(|time| *time <= Instant::now()).is_some() {
+                self.sink.running_out_of_time();
+            }
             if ready[..watched].contains(&true) {
                 self.take_signals()?;
+            } else if self.phase == Phase::Running && self.process_exit.is_some() {
+                self.reap()?;
             }
             if ready[1..watched].contains(&true) && self.phase == Phase::Running {
                 self.cut_short(Ending::Interrupted(Signal::TERM))?;
@@ -206,10 +221,10 @@ impl Watch<'_> {
             if event == SignalEvent::TimeUp && !self.options.obeys_callers_timeout {
                 continue;
             }
-            // A second interrupt kills at once. Not in a rank, which may get the same one from both
-            // the launcher and the proxy.
+            // A second interrupt kills at once. Not behind a proxy, which may pass on one interrupt
+            // and then the death of its own parent.
             let is_second_interrupt = matches!(event, SignalEvent::Interrupt(_))
-                && !self.supervisor.signals.is_rank()
+                && !self.supervisor.signals.is_behind_proxy()
                 && std::mem::replace(&mut self.interrupted, true);
             if is_second_interrupt {
                 self.kill();
@@ -236,16 +251,16 @@ impl Watch<'_> {
                 Reaped::Child { pid, ending, usage } => {
                     self.usage.add(usage);
                     self.process_exit = self.process_exit.or((pid == self.pid).then_some(ending));
-                    if pid == self.pid && self.phase == Phase::Running {
-                        (self.ending, self.ended) = (Some(ending), SystemTime::now());
-                        self.enter(Phase::Settling, self.within_deadline(SETTLING_TIME));
-                    }
                 }
                 Reaped::NoneLeft => {
-                    self.phase = Phase::Done;
+                    self.settle_if_ended();
+                    if self.phase != Phase::Running || self.process_exit.is_none() {
+                        self.phase = Phase::Done;
+                    }
                     return Ok(());
                 }
                 Reaped::NoneYet => {
+                    self.settle_if_ended();
                     if self.phase == Phase::Killing {
                         // A process may have forked between the listing and the signal.
                         tree::signal_descendants(&[Signal::KILL]);
@@ -253,6 +268,14 @@ impl Watch<'_> {
                     return Ok(());
                 }
             }
+        }
+    }
+
+    fn settle_if_ended(&mut self) {
+        let awaits_output = self.options.until_output_ends && !self.pipes.is_empty();
+        if self.phase == Phase::Running && self.process_exit.is_some() && !awaits_output {
+            (self.ending, self.ended) = (self.process_exit, SystemTime::now());
+            self.enter(Phase::Settling, self.within_deadline(SETTLING_TIME));
         }
     }
 
@@ -279,14 +302,21 @@ impl Watch<'_> {
     fn cut_short(&mut self, ending: Ending) -> io::Result<()> {
         self.ending = Some(ending);
         if self.phase == Phase::Running {
-            self.ended = SystemTime::now();
+            (self.ended, self.exit_before_cut) = (SystemTime::now(), self.process_exit);
             self.drain()?;
             self.sink.cutting_short(ending);
         }
-        if matches!(self.phase, Phase::Running | Phase::Settling) {
-            self.terminate(self.options.grace);
+        let own_signal = self.options.timeout_signal.filter(|_| ending == Ending::TimedOut);
+        match (self.phase, own_signal) {
+            (Phase::Running, Some(signal)) if self.process_exit.is_none() => {
+                signals::send(self.pid, signal);
+                self.enter(Phase::Terminating, self.options.grace);
+            }
+            (Phase::Running | Phase::Settling, _) => self.terminate(self.options.grace),
+            _ => {}
         }
-        Ok(())
+        // There may be no child left to announce its end, if a stranger holds the output open.
+        self.reap()
     }
 
     /// Clearing up after a command that ended in time must not turn it into a timeout.

@@ -2,9 +2,34 @@
 
 use super::expectations::{Exit, Expectations, PatternRole};
 use super::observations::Observations;
-use super::status::{Status, Verdict};
+use super::status::Verdict;
 use crate::os::Ending;
 use crate::record::Grade;
+
+/// What CTest makes of a command that exited with `code`. The status is left to the caller.
+pub fn judge(expected: &Expectations, seen: &Observations, code: u8, will_fail: bool) -> Verdict {
+    let line = |role| expected.lines(role, &seen.ctest_matches).next();
+    if let Some(line) = line(PatternRole::Skip) {
+        return Verdict::skipped(vec![format!("a skip pattern matched: {line}")]);
+    }
+    if expected.skip_code == Some(code) {
+        return Verdict::skipped(vec![format!("exited with the skip code {code}")]);
+    }
+    let failure = match line(PatternRole::Fail) {
+        Some(line) => Some(format!("a fail pattern matched: {line}")),
+        None if expected.has_pass_patterns => {
+            line(PatternRole::Pass).is_none().then(|| "no pass pattern matched".into())
+        }
+        None => (code != 0).then(|| format!("exited with {code}")),
+    };
+    match (failure, will_fail) {
+        (Some(reason), false) => Verdict::failed(vec![reason]),
+        (None, true) => {
+            Verdict::failed(vec!["succeeded by CTest's rules, and WILL_FAIL is set".into()])
+        }
+        _ => Verdict::passed(),
+    }
+}
 
 /// Replaces Proctor's verdict where CTest's differs. For a pass that Proctor's rules would have
 /// failed, it also returns why.
@@ -17,36 +42,12 @@ pub fn overrule(
     let (Ending::Exited(code), true) = (seen.ending, seen.faults.is_empty()) else {
         return (native, None);
     };
-    let lines = |wanted: PatternRole| {
-        let all = expected.patterns.iter().zip(&seen.ctest_matches);
-        all.filter(move |((role, _), _)| *role == wanted).map(|(_, line)| line)
-    };
-    if let Some(line) = lines(PatternRole::Skip).flatten().next() {
-        return (Verdict::skipped(vec![format!("a skip pattern matched: {line}")]), None);
-    }
-    if expected.skip_code == Some(code) {
-        return (Verdict::skipped(vec![format!("exited with the skip code {code}")]), None);
-    }
-
-    let failure = match lines(PatternRole::Fail).flatten().next() {
-        Some(line) => Some(format!("a fail pattern matched: {line}")),
-        None if expected.has_pass_patterns => {
-            lines(PatternRole::Pass).all(Option::is_none).then(|| "no pass pattern matched".into())
-        }
-        None => (code != 0).then(|| format!("exited with {code}")),
-    };
-    let failure = match (failure, expected.exit == Exit::Nonzero) {
-        (failure, false) => failure,
-        (Some(_), true) => None,
-        (None, true) => Some("succeeded by CTest's rules, and WILL_FAIL is set".into()),
-    };
-    match (failure, native.grade) {
-        (Some(_), Grade::Failed) | (None, Grade::Passed) => (native, None),
+    let theirs = judge(expected, seen, code, expected.exit == Exit::Nonzero);
+    match (theirs.grade, native.grade) {
+        (Grade::Failed, Grade::Failed) | (Grade::Passed, Grade::Passed) => (native, None),
         // The framework skipped every case.
-        (None, Grade::Skipped) if seen.cases.is_some() => (native, None),
-        (Some(reason), _) => {
-            (Verdict { grade: Grade::Failed, status: Status::Code(1), reasons: vec![reason] }, None)
-        }
-        (None, _) => (Verdict::passed(), Some(native.reasons.join("; "))),
+        (Grade::Passed, Grade::Skipped) if seen.cases.is_some() => (native, None),
+        (Grade::Passed, _) => (theirs, Some(native.reasons.join("; "))),
+        _ => (theirs, None),
     }
 }

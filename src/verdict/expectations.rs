@@ -32,16 +32,21 @@ impl Exit {
     }
 
     pub(super) fn mismatch(&self, ending: Ending) -> String {
-        let meaning = match ending {
-            Ending::Exited(126) => " (a shell's code for a file that it cannot run)".into(),
-            Ending::Exited(127) => " (the code for a program or library that was not found)".into(),
-            Ending::Exited(code @ 129..=192) => {
-                format!(" (a shell's code for {})", Signal(i32::from(code) - 128))
-            }
-            _ => String::new(),
-        };
-        format!("{ending}{meaning}, expected {self}")
+        format!("{}, expected {self}", describe(ending))
     }
+}
+
+/// With the meaning that a shell gives its code, if there is one.
+pub(super) fn describe(ending: Ending) -> String {
+    let meaning = match ending {
+        Ending::Exited(126) => " (a shell's code for a file that it cannot run)".into(),
+        Ending::Exited(127) => " (the code for a program or library that was not found)".into(),
+        Ending::Exited(code @ 129..=192) => {
+            format!(" (a shell's code for {})", Signal(i32::from(code) - 128))
+        }
+        _ => String::new(),
+    };
+    format!("{ending}{meaning}")
 }
 
 impl fmt::Display for Exit {
@@ -85,9 +90,21 @@ pub struct Expectations {
     pub timeout: Option<Duration>,
     /// Even if none of them was valid.
     pub has_pass_patterns: bool,
+    /// Whether `exit` was asked for, and is not just the default.
+    pub has_exit_codes: bool,
 }
 
 impl Expectations {
+    /// Of `matches`, which a scanner found, the lines that patterns with this role matched.
+    pub fn lines<'m>(
+        &self,
+        wanted: PatternRole,
+        matches: &'m [Option<String>],
+    ) -> impl Iterator<Item = &'m str> {
+        let all = self.patterns.iter().zip(matches);
+        all.filter(move |((role, _), _)| *role == wanted).filter_map(|(_, line)| line.as_deref())
+    }
+
     /// Its findings are in the order of `patterns`.
     pub fn scanner(&self) -> Scanner<'_> {
         Scanner::new(self.patterns.iter().map(|(_, pattern)| pattern))

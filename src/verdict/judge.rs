@@ -12,11 +12,7 @@ use crate::record::Grade;
 /// The first rule that applies decides.
 pub fn judge(expected: &Expectations, seen: &Observations) -> Verdict {
     let evaluation = Evaluation { expected, seen };
-    let reports = evaluation
-        .matched(PatternRole::SanitizerReport, |_, line| format!("sanitizer report: {line}"));
-    let ignored = evaluation.matched(PatternRole::IgnoredPreload, |_, line| {
-        format!("the loader ignored a preload: {line}")
-    });
+    let (reports, ignored) = (evaluation.sanitizer_reports(), evaluation.ignored_preloads());
     let verdict = |grade, status, first: Vec<String>| Verdict {
         grade,
         status,
@@ -62,12 +58,30 @@ pub fn judge(expected: &Expectations, seen: &Observations) -> Verdict {
     }
 }
 
-struct Evaluation<'a> {
-    expected: &'a Expectations,
-    seen: &'a Observations,
+pub(super) struct Evaluation<'a> {
+    pub expected: &'a Expectations,
+    pub seen: &'a Observations,
 }
 
 impl Evaluation<'_> {
+    pub fn sanitizer_reports(&self) -> Vec<String> {
+        self.matched(PatternRole::SanitizerReport, |_, line| format!("sanitizer report: {line}"))
+    }
+
+    pub fn ignored_preloads(&self) -> Vec<String> {
+        let say = |_, line: &str| format!("the loader ignored a preload: {line}");
+        self.matched(PatternRole::IgnoredPreload, say)
+    }
+
+    pub fn forbidden_leftovers(&self) -> Vec<String> {
+        match self.expected.leftovers {
+            Leftovers::Fail => {
+                abridged(&describe_processes(&self.seen.leftovers, "was left running"))
+            }
+            Leftovers::Kill | Leftovers::Keep => Vec::new(),
+        }
+    }
+
     fn patterns(&self, wanted: PatternRole) -> impl Iterator<Item = (&Pattern, Option<&str>)> {
         let numbered =
             self.expected.patterns.iter().enumerate().filter(move |(_, (role, _))| *role == wanted);
@@ -76,13 +90,13 @@ impl Evaluation<'_> {
         })
     }
 
-    fn matched(&self, role: PatternRole, say: impl Fn(String, &str) -> String) -> Vec<String> {
+    pub fn matched(&self, role: PatternRole, say: impl Fn(String, &str) -> String) -> Vec<String> {
         self.patterns(role)
             .filter_map(|(pattern, line)| Some(say(pattern.shown(), line?)))
             .collect()
     }
 
-    fn unmatched(&self, role: PatternRole, kind: &str) -> Vec<String> {
+    pub fn unmatched(&self, role: PatternRole, kind: &str) -> Vec<String> {
         let absent = self.patterns(role).filter(|(_, line)| line.is_none());
         let say = |(pattern, _): (&Pattern, _)| {
             let hint = pattern.hint().map(|hint| format!(" ({hint})")).unwrap_or_default();
@@ -148,9 +162,7 @@ impl Evaluation<'_> {
         {
             reasons.extend(abridged(&cases.failed));
         }
-        if self.expected.leftovers == Leftovers::Fail {
-            reasons.extend(abridged(&describe_processes(&self.seen.leftovers, "was left running")));
-        }
+        reasons.extend(self.forbidden_leftovers());
         reasons.extend(abridged(&describe_processes(
             &self.seen.survivors,
             "could not be ended, even with KILL",

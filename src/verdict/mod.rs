@@ -1,6 +1,7 @@
 //! From what was expected and what was seen to a verdict. Pure, so that the whole table is tested
 //! without starting a process.
 
+mod audit;
 pub mod ctest;
 mod expectations;
 mod judge;
@@ -10,6 +11,7 @@ mod reasons;
 mod status;
 pub mod steps;
 
+pub use audit::audit;
 pub use expectations::{Exit, Expectations, PatternRole};
 pub use judge::judge;
 pub use observations::{CaseSummary, Observations};

@@ -36,6 +36,10 @@ impl Verdict {
         Self { grade: Grade::Passed, status: Status::Code(0), reasons: Vec::new() }
     }
 
+    pub fn failed(reasons: Vec<String>) -> Self {
+        Self { grade: Grade::Failed, status: Status::Code(1), reasons }
+    }
+
     pub fn error(reasons: Vec<String>) -> Self {
         Self { grade: Grade::Error, status: Status::Code(CANNOT_RUN), reasons }
     }

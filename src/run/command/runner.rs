@@ -1,7 +1,7 @@
 //! Runs one planned command to its end, and gathers what a verdict needs.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -13,7 +13,7 @@ use super::readiness::ReadinessSender;
 use super::sanitizer_logs;
 use super::stdin::open_stdin;
 use crate::keywords::values::Leftovers;
-use crate::os::{Ending, Launch, Process, Usage};
+use crate::os::{Ending, Launch, Process, Usage, spawn};
 use crate::plan::Plan;
 use crate::record;
 use crate::run::output::{Capture, Console};
@@ -91,11 +91,13 @@ impl<'a> CommandRunner<'a> {
             Some(_) => {
                 io::pipe().map(|(reader, writer)| (OwnedFd::from(reader).into(), Some(writer)))?
             }
+            None if plan.plain.is_some() => (io::stdin().as_fd().try_clone_to_owned()?.into(), None),
             None => (open_stdin(&plan.streams.stdin)?, None),
         };
         let capture = Capture::open(plan, log, self.console)?;
         // By the file system's clock, which may lag the wall clock or belong to another host.
         let since = log.metadata()?.modified()?;
+        let plain = plan.plain.as_ref();
         let options = WatchOptions {
             deadline: self.deadline,
             grace: if plan.job.is_some() {
@@ -103,12 +105,23 @@ impl<'a> CommandRunner<'a> {
             } else {
                 plan.timing.grace
             },
-            keep_leftovers: plan.expectations.leftovers == Leftovers::Keep,
+            keep_leftovers: match plan.expectations.leftovers {
+                Leftovers::Kill => plan.is_plain_under_ctest(),
+                policy => policy == Leftovers::Keep,
+            },
             split_streams: capture.needs_split_streams(),
             obeys_callers_timeout: self.obeys_callers_timeout,
+            until_output_ends: plan.is_plain_under_ctest(),
+            timeout_signal: plain.and_then(|plain| plain.timeout_signal),
+            warn_at: plain.and_then(|plain| plain.stacks_after).map(|time| Instant::now() + time),
         };
         let mut sink = CommandSink { capture, before_kill, readiness };
-        let outcome = self.supervisor.run(launch, stdin, options, &mut sink);
+        let outcome = match self.supervisor.run(launch, &stdin, options, &mut sink) {
+            Err(error) if plain.is_some() && spawn::is_refused(&error) => {
+                self.supervisor.run(&launch.clone().through_shell(), &stdin, options, &mut sink)
+            }
+            outcome => outcome,
+        };
         let outcome = outcome.map_err(|error| launch_failure(launch, &error))?;
         let captured = sink.capture.finish(outcome.open_pipes);
         if options.keep_leftovers {
@@ -130,6 +143,9 @@ impl<'a> CommandRunner<'a> {
             survivors: hide(outcome.survivors),
             ..Observations::of(outcome.ending)
         };
+        if let (Ending::TimedOut, Some(exit)) = (seen.ending, outcome.exit_before_cut) {
+            seen.ending_problems.push(format!("{exit}, but another process kept its output open"));
+        }
         sanitizer_logs::search(plan, since, &mut seen.matches);
         seen.matches
             .iter_mut()
@@ -163,6 +179,10 @@ impl Sink for CommandSink<'_, '_> {
 
     fn cutting_short(&mut self, ending: Ending) {
         self.capture.note(&(self.before_kill)(ending));
+    }
+
+    fn running_out_of_time(&mut self) {
+        self.capture.note_in_log(&(self.before_kill)(Ending::TimedOut));
     }
 }
 

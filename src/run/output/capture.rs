@@ -12,7 +12,7 @@ use super::echo::Echo;
 use super::log::Log;
 use crate::files;
 use crate::pattern::Scanner;
-use crate::plan::Plan;
+use crate::plan::{EchoMode, Plan};
 use crate::spec::Rules;
 use crate::supervise::Stream;
 
@@ -42,7 +42,10 @@ pub struct Captured {
 impl<'a> Capture<'a> {
     pub fn open(plan: &'a Plan, log: &Path, console: &'a mut Console) -> Result<Self> {
         let (stdout, stderr) = (plan.streams.stdout.as_deref(), plan.streams.stderr.as_deref());
-        let together = stdout.map(files::resolve) == stderr.map(files::resolve);
+        let together = stdout.map(files::resolve) == stderr.map(files::resolve)
+            && console.errors().is_none();
+        // CTest matches a plain test's patterns itself, so it needs all of the output.
+        let echo = if plan.plain.is_some() { EchoMode::Full } else { plan.settings.echo };
         let channel = |path: Option<&'a Path>| {
             let create = |path: &'a Path| {
                 let file = path
@@ -64,7 +67,7 @@ impl<'a> Capture<'a> {
             plan,
             channels: channels.collect::<Result<_>>()?,
             log: Log::create(log, plan.settings.log_limit)?,
-            echo: Echo::new(console, plan.settings.echo, log),
+            echo: Echo::new(console, echo, log),
             as_ctest: (plan.policy.verdict == Rules::CTest)
                 .then(|| plan.expectations.scanner().keeping_colours()),
             faults: Vec::new(),
@@ -107,7 +110,7 @@ impl Capture<'_> {
         channel.scanner.feed(bytes);
         self.as_ctest.iter_mut().for_each(|scanner| scanner.feed(bytes));
         self.log.write(bytes);
-        let Some((path, file)) = &mut channel.file else { return self.echo.write(bytes) };
+        let Some((path, file)) = &mut channel.file else { return self.echo.write(stream, bytes) };
         if let Err(error) = file.write_all(bytes) {
             self.faults.push(format!("cannot write {}: {error}", path.display()));
             channel.file = None;
@@ -116,11 +119,16 @@ impl Capture<'_> {
 
     /// Proctor's own words, which are not matched.
     pub fn note(&mut self, text: &str) {
-        if text.is_empty() {
-            return;
+        if !text.is_empty() {
+            let logged = self.note_in_log(text);
+            self.echo.announce(&logged);
         }
+    }
+
+    /// Returns what it wrote.
+    pub fn note_in_log(&mut self, text: &str) -> String {
         let text = format!("proctor: {}", self.plan.secrets.hide_in_message(text));
         self.log.write(format!("\n{text}").as_bytes());
-        self.echo.announce(&text);
+        text
     }
 }

@@ -1,6 +1,7 @@
 //! Proctor's stdout, which may be slow or closed. Neither may change a verdict or delay a timeout.
 
 use std::collections::VecDeque;
+use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
@@ -17,6 +18,10 @@ const BACKLOG: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Console {
+    /// Where to write, if not to stdout.
+    file: Option<File>,
+    /// Takes the command's stderr and Proctor's own words.
+    errors: Option<Box<Console>>,
     waiting: VecDeque<u8>,
     /// Past this, output that the reader will not take is dropped.
     deadline: Option<Instant>,
@@ -28,6 +33,16 @@ pub struct Console {
 impl Console {
     pub fn until(deadline: Option<Instant>) -> Self {
         Self { deadline, ..Self::default() }
+    }
+
+    /// Keeps stderr apart from stdout, if the caller does.
+    pub fn separate_errors(&mut self) {
+        let console = |file| Box::new(Self { file: Some(file), ..Self::until(self.deadline) });
+        self.errors = os::io::separate_stderr().map(console);
+    }
+
+    pub fn errors(&mut self) -> Option<&mut Self> {
+        self.errors.as_deref_mut()
     }
 
     pub fn mute(&mut self) {
@@ -46,6 +61,9 @@ impl Console {
 
     /// Proctor's own words, on lines of their own.
     pub fn say(&mut self, text: &str) {
+        if let Some(errors) = self.errors() {
+            return errors.say(text);
+        }
         if self.mid_line && !text.is_empty() {
             self.write(b"\n");
         }
@@ -55,17 +73,19 @@ impl Console {
     /// Waits for the reader to take the rest. Nothing is running by now.
     pub fn finish(&mut self) {
         self.flush(0, None);
+        self.errors().into_iter().for_each(Self::finish);
     }
 
     fn flush(&mut self, down_to: usize, until: Option<Instant>) {
         let stdout = io::stdout();
+        let target = self.file.as_ref().map_or(stdout.as_fd(), File::as_fd);
         while self.waiting.len() > down_to && !self.closed {
-            self.stalled = !os::io::wait_writable(stdout.as_fd(), until).unwrap_or(true);
+            self.stalled = !os::io::wait_writable(target, until).unwrap_or(true);
             if self.stalled {
                 return;
             }
             let (front, _) = self.waiting.as_slices();
-            match rustix::io::write(&stdout, &front[..front.len().min(SAFE_WRITE)]) {
+            match rustix::io::write(target, &front[..front.len().min(SAFE_WRITE)]) {
                 Ok(length) => drop(self.waiting.drain(..length)),
                 Err(Errno::AGAIN | Errno::INTR) => {}
                 Err(_) => self.closed = true,

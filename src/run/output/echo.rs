@@ -9,6 +9,7 @@ use super::console::Console;
 use super::log::Tail;
 use super::tags::{Piece, TagSplitter};
 use crate::plan::EchoMode;
+use crate::supervise::Stream;
 
 const HEAD: usize = 128 << 10;
 const TAIL: usize = 128 << 10;
@@ -33,7 +34,10 @@ impl<'a> Echo<'a> {
         Self { tags: (mode == EchoMode::Bounded).then(TagSplitter::default), window }
     }
 
-    pub fn write(&mut self, bytes: &[u8]) {
+    pub fn write(&mut self, stream: Stream, bytes: &[u8]) {
+        if let (Stream::Err, Some(errors)) = (stream, self.window.console.errors()) {
+            return errors.write(bytes);
+        }
         match &mut self.tags {
             Some(tags) => tags.feed(bytes, &mut |piece| self.window.take(piece)),
             None => self.window.console.write(bytes),

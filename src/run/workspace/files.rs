@@ -59,7 +59,7 @@ fn stage(from: &Path, to: &Path) -> io::Result<()> {
 /// Empties the test's own output directory and removes its declared outputs.
 pub fn clear(test: &LoadedSpec, plan: &Plan, producer_results: &ProducerResults) -> Result<()> {
     let own = test.layout.output_dir();
-    if test.spec.validates.is_none() && !is_fresh(&own) {
+    if test.has_output_dir() && !is_fresh(&own) {
         files::remove_tree(&own)
             .and_then(|()| fs::create_dir(&own))
             .with_context(|| format!("cannot empty {}", own.display()))?;

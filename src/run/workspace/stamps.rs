@@ -63,7 +63,7 @@ pub fn collect_outputs(
     missing.extend(verdict::ranks::grouped(missed_by_ranks));
     // A kept process may go on writing these, so their stamps would soon be out of date.
     if plan.expectations.leftovers != Leftovers::Keep {
-        roots.extend(test.spec.validates.is_none().then(|| test.layout.output_dir()));
+        roots.extend(test.has_output_dir().then(|| test.layout.output_dir()));
         roots.extend(plan.streams.stdout.iter().chain(&plan.streams.stderr).cloned());
     }
     let entries =

@@ -133,6 +133,7 @@ fn the_first_rule_that_applies_decides() {
         leftovers: Leftovers::Kill,
         timeout: None,
         has_pass_patterns: false,
+        has_exit_codes: false,
     };
     let crash = Ending::Signalled(Signal::KILL);
     // Each row has its own cause, and every cause from the rows below that can stand beside it.

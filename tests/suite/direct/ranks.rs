@@ -251,6 +251,7 @@ fn the_reasons_stay_short_at_a_thousand_ranks() {
         leftovers: Leftovers::Kill,
         timeout: None,
         has_pass_patterns: false,
+        has_exit_codes: false,
     };
     let fate = |rank: u32| {
         let (at, ending) = match rank {

@@ -1,0 +1,218 @@
+//! The binary's half of `hook.cmake`: starts it, and answers its questions with CMake code.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+
+use super::arguments::CTestArguments;
+use super::journal::{FIELD_END, RECORD_END, pairs, pieces};
+use super::limits::{self, Limits, Properties};
+use super::plain::{CONFIGURATION_FOLDERS, PlainTest, is_loader_variable};
+use super::run_directory::{RunDirectory, RunSettings};
+use super::stub::{self, Mode};
+use super::wrapper::CASE_MARK;
+use crate::env;
+use crate::listfile::{Script, quote};
+use crate::os::{ProcessIdentity, host, procfs};
+use crate::spec::ShellSettings;
+use crate::text::{Text, text};
+
+const HOOK: &str = include_str!("hook.cmake");
+
+/// The first CTest that has `ENVIRONMENT_MODIFICATION`.
+const MODIFICATIONS_SINCE: (u32, u32) = (3, 22);
+
+/// The keywords of `discover_tests`.
+const DISCOVERY_KEYWORDS: [&str; 8] = [
+    "COMMAND",
+    "DISCOVERY_ARGS",
+    "DISCOVERY_MATCH",
+    "DISCOVERY_PROPERTIES",
+    "TEST_NAME",
+    "TEST_ARGS",
+    "TEST_PROPERTIES",
+    "BUILD_DEPENDS",
+];
+
+/// The code that a stub runs. ctest is this process's parent, and `owner` a `proctor` above that.
+pub fn start(mode: Mode, version: &str, config: &str, owner: Option<i32>) -> Result<Vec<u8>> {
+    let ctest = procfs::parent();
+    let words = procfs::command_line(ctest);
+    let arguments = CTestArguments::new(&words);
+    // An IDE that asks for the tests wants their own commands.
+    if mode != Mode::List && arguments.runs_no_test() {
+        return Ok(Vec::new());
+    }
+    let shell = ShellSettings::read()?;
+    let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(0));
+    let version = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
+    let mut variables = env::inherited();
+    variables.retain(|name, _| name.0 == "PATH" || is_loader_variable(name));
+    let settings = RunSettings {
+        owner: ProcessIdentity::of(owner.unwrap_or(ctest)).context("the ctest run is over")?,
+        id: host::caller_identity(),
+        config: Some(config.to_owned()).filter(|config| !config.is_empty()),
+        limits: Limits {
+            ctest_signals: version >= limits::SIGNALS_SINCE,
+            scale: if mode == Mode::List { 1.0 } else { shell.timeout_scale },
+            default: arguments.timeout(),
+        },
+        has_modifications: version >= MODIFICATIONS_SINCE,
+        variables: variables.into_iter().collect(),
+        declined: reason_to_decline(&shell, ctest).filter(|_| mode == Mode::Supervise),
+    };
+    let run = RunDirectory::of(&std::env::current_dir()?, settings.owner);
+    run.create()?;
+    run.begin(&settings)?;
+
+    let wraps = mode == Mode::Supervise && settings.declined.is_none();
+    let mut script = Script::default();
+    if wraps && owner.is_none() && !stub::has_summary(Path::new(".")) {
+        script.message("NOTICE", stub::NO_SUMMARY);
+    }
+    if !wraps && mode != Mode::List && settings.limits.scale == 1.0 {
+        return Ok(script.0);
+    }
+    let switch = |on: bool| Text::new(if on { "ON" } else { "OFF" });
+    let folders = settings.config.clone().unwrap_or_else(|| CONFIGURATION_FOLDERS.join(";"));
+    for (name, value) in [
+        ("_proctor_binary", Text::new(host::own_executable()?)),
+        ("_proctor_run", Text::new(run.path())),
+        ("_proctor_wraps", switch(wraps)),
+        ("_proctor_wraps_cases", switch(wraps || mode == Mode::List)),
+        ("_proctor_watched", settings.limits.watched().into()),
+        ("_proctor_folders", Text::new(folders)),
+    ] {
+        script.call("set", [name.into(), value, "CACHE".into(), "INTERNAL".into(), "".into()]);
+    }
+    Ok([&script.0, HOOK.as_bytes()].concat())
+}
+
+fn reason_to_decline(shell: &ShellSettings, ctest: i32) -> Option<String> {
+    let is_memcheck_log = |file: std::path::PathBuf| {
+        file.file_name().is_some_and(|name| Text::new(name).holds("LastDynamicAnalysis"))
+    };
+    if shell.supervise == Some(false) {
+        Some("PROCTOR_SUPERVISE is off in the shell".into())
+    } else if procfs::open_files(ctest).any(is_memcheck_log) {
+        Some("a memory checker would check Proctor instead of the test".into())
+    } else {
+        None
+    }
+}
+
+pub fn answer(run: &Path) -> Result<Vec<u8>> {
+    let settings = RunDirectory::at(run.into()).settings()?;
+    let question = std::fs::read(run.join("question"))?;
+    let fields: Vec<Text> = pieces(&question, FIELD_END).map(Text::from_bytes).collect();
+    let [question, first, second, words @ ..] = &fields[..] else { bail!("the question is cut short") };
+    Ok(match question.bytes() {
+        b"define" => define(&first.lossy(), second.lossy().parse()?, &settings),
+        b"adjust" => {
+            let test = PlainTest { properties: pairs(words).collect(), ..PlainTest::default() };
+            let properties = match second.bytes() {
+                b"required" | b"wrapped" => adjustments(&test, &settings),
+                b"native" => settings.limits.stretched(&test),
+                _ => Vec::new(),
+            };
+            function(&first.lossy(), &set_properties("\"${test}\"", &properties, ""))
+        }
+        _ => discover(run, first, second, words, &settings)?,
+    })
+}
+
+/// What to set after a wrapped test's own properties.
+fn adjustments(test: &PlainTest, settings: &RunSettings) -> Properties {
+    // A library that the test preloads must not be loaded into the wrapper.
+    let hide = |name: Text| match settings.has_modifications {
+        true => ("ENVIRONMENT_MODIFICATION", text![name, "=unset:"]),
+        false => ("ENVIRONMENT", name),
+    };
+    let hidden = test.variable_names().into_iter().filter(is_loader_variable).map(hide);
+    settings.limits.for_wrapped(test).into_iter().chain(hidden).collect()
+}
+
+fn for_new_test(test: &PlainTest, settings: &RunSettings) -> Properties {
+    let mark = ("FAIL_REGULAR_EXPRESSION", Text::new(settings.failure_mark()));
+    [vec![mark], adjustments(test, settings)].concat()
+}
+
+/// `test` and `more` are CMake code.
+fn set_properties(test: &str, properties: &Properties, more: &str) -> Vec<u8> {
+    let mut code = format!("_set_tests_properties({test} PROPERTIES{more}").into_bytes();
+    for (name, value) in properties {
+        code.extend(format!(" {name} ").bytes().chain(quote(std::slice::from_ref(value), "")));
+    }
+    if properties.is_empty() { Vec::new() } else { [&code[..], b")\n"].concat() }
+}
+
+fn function(name: &str, body: &[u8]) -> Vec<u8> {
+    [format!("function({name})\n").as_bytes(), body, b"endfunction()\n"].concat()
+}
+
+/// The function that finishes a call with `count` arguments. It is called with none, and so sees its
+/// caller's `ARGV<n>`: no list could pass on an empty argument or a `;`.
+fn define(kind: &str, count: usize, settings: &RunSettings) -> Vec<u8> {
+    let each = |from: usize, show: &dyn Fn(usize) -> String| (from..count).map(show).collect::<String>();
+    let words = |from| each(from, &|index| format!(" \"${{ARGV{index}}}\""));
+    let [field_end, record_end] = [FIELD_END, RECORD_END].map(str::escape_default);
+    let record = |head: &[&str], from| {
+        let head: String = head.iter().map(|field| format!("{field}{field_end}")).collect();
+        let fields = each(from, &|index| format!("${{ARGV{index}}}{field_end}"));
+        format!(
+            "string(MD5 shard \"${{ARGV0}}\")\nstring(SUBSTRING ${{shard}} 0 1 shard)\n\
+             file(APPEND \"${{_proctor_run}}/${{shard}}\" \"{head}{fields}{record_end}\")\n"
+        )
+    };
+    let added = record(&["${ARGV0}", "add", "${directory}", "${_proctor_supervision}"], 1);
+    let forward = format!("_set_tests_properties({})\n", words(0));
+    let body = match kind {
+        "forward" => forward.into_bytes(),
+        "set" => (forward + &record(&["${ARGV0}", "set"], 2)).into_bytes(),
+        "native" | "unwrapped" => format!("_add_test({})\n{added}", words(0)).into_bytes(),
+        _ => {
+            let wrapper = r#""${_proctor_binary}" supervise -- "${_proctor_run}" "${directory}""#;
+            let add = format!("_add_test(\"${{ARGV0}}\" {wrapper}{})\n{added}", words(0));
+            let required = if kind == "required" { r#" REQUIRED_FILES "${ARGV1}""# } else { "" };
+            let properties = for_new_test(&PlainTest::default(), settings);
+            [add.into_bytes(), set_properties("\"${ARGV0}\"", &properties, required)].concat()
+        }
+    };
+    function(&format!("_proctor_{kind}_{count}"), &body)
+}
+
+/// The call of `discover_tests` whose cases are wrapped.
+fn discover(
+    run: &Path,
+    directory: &Text,
+    supervision: &Text,
+    words: &[Text],
+    settings: &RunSettings,
+) -> Result<Vec<u8>> {
+    let is_keyword = |word: &Text| DISCOVERY_KEYWORDS.iter().any(|keyword| word.0 == *keyword);
+    let mut sections: Vec<Vec<Text>> =
+        words.chunk_by(|_, next| !is_keyword(next)).map(<[Text]>::to_vec).collect();
+    let values = |keyword: &str| {
+        let section = sections.iter().find(|section| section[0].0 == keyword);
+        section.map_or_else(Vec::new, |section| section[1..].to_vec())
+    };
+    let (name, own) = (values("TEST_NAME"), values("TEST_PROPERTIES"));
+    let test = PlainTest { properties: pairs(&own).collect(), ..PlainTest::default() };
+    let ours = for_new_test(&test, settings).into_iter().flat_map(|(name, it)| [name.into(), it]);
+    let proctor = Text::new(host::own_executable()?);
+    let wrapper = [proctor, "supervise".into(), "--".into(), Text::new(run), directory.clone(), "".into()];
+    let mark = [Text::new(CASE_MARK)];
+    let case = [&mark, &name[..], std::slice::from_ref(supervision), &own, &mark].concat();
+
+    let mut edit = |keyword: &str, before: &[Text], after: Vec<Text>| {
+        let index = sections.iter().position(|section| section[0].0 == keyword);
+        let old = index.map_or_else(Vec::new, |index| sections.remove(index).split_off(1));
+        sections.push([&[keyword.into()], before, &old, &after].concat());
+    };
+    edit("COMMAND", &wrapper, Vec::new());
+    edit("TEST_ARGS", &case, Vec::new());
+    edit("TEST_PROPERTIES", &[], ours.collect());
+    let mut script = Script::default();
+    script.call("_discover_tests", sections.concat());
+    Ok(script.0)
+}

@@ -1,0 +1,74 @@
+//! What the hook saw `add_test` and `set_tests_properties` being given.
+//!
+//! A record is a test's name, a tag and more fields. The records are spread over 16 files by the
+//! name's hash, so that a test among 10,000 reads only a few.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use memchr::memmem;
+
+use super::plain::PlainTest;
+use crate::text::Text;
+
+pub(super) const FIELD_END: &str = "\r\t<|>";
+pub(super) const RECORD_END: &str = "\r\t<.>";
+
+/// The pieces that each end with `end`.
+pub(super) fn pieces<'a>(bytes: &'a [u8], end: &'static str) -> impl Iterator<Item = &'a [u8]> {
+    let mut from = 0;
+    memmem::find_iter(bytes, end).map(move |at| &bytes[std::mem::replace(&mut from, at + end.len())..at])
+}
+
+pub(super) fn pairs(words: &[Text]) -> impl Iterator<Item = (Text, Text)> + Clone {
+    words.chunks_exact(2).map(|pair| (pair[0].clone(), pair[1].clone()))
+}
+
+/// The tests of this name. CTest gives a property to all that exist when it is set.
+pub(super) fn named(run: &Path, name: &Text, known: Option<PlainTest>) -> Vec<PlainTest> {
+    let shard = &format!("{:x}", md5::compute(name.bytes()))[..1];
+    let records = std::fs::read(run.join(shard)).unwrap_or_default();
+    let start = [name.bytes(), FIELD_END.as_bytes()].concat();
+    let mut tests = Vec::from_iter(known);
+    for record in pieces(&records, RECORD_END).filter(|record| record.starts_with(&start)) {
+        apply(record, &mut tests);
+    }
+    tests
+}
+
+/// By name, and within that in the order that they were added.
+pub(super) fn all(run: &Path) -> HashMap<Text, Vec<PlainTest>> {
+    let mut tests: HashMap<Text, Vec<PlainTest>> = HashMap::new();
+    for shard in 0..16 {
+        let records = std::fs::read(run.join(format!("{shard:x}"))).unwrap_or_default();
+        for record in pieces(&records, RECORD_END) {
+            let name = Text::from_bytes(pieces(record, FIELD_END).next().unwrap_or_default());
+            apply(record, tests.entry(name).or_default());
+        }
+    }
+    tests
+}
+
+fn apply(record: &[u8], namesakes: &mut Vec<PlainTest>) {
+    let fields: Vec<Text> = pieces(record, FIELD_END).map(Text::from_bytes).collect();
+    match &fields[..] {
+        [name, tag, directory, supervision, command @ ..] if tag.0 == "add" => {
+            namesakes.push(PlainTest {
+                name: name.clone(),
+                directory: directory.path().into(),
+                command: command.to_vec(),
+                properties: Vec::new(),
+                project_is_strict: project_is_strict(supervision),
+            });
+        }
+        [_, _, words @ ..] => {
+            namesakes.iter_mut().for_each(|test| test.properties.extend(pairs(words)));
+        }
+        _ => {}
+    }
+}
+
+/// `supervision` is what the project's stub has set, if it has one.
+pub(super) fn project_is_strict(supervision: &Text) -> Option<bool> {
+    (!supervision.is_empty()).then(|| supervision.0 == "STRICT")
+}

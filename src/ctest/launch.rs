@@ -1,0 +1,80 @@
+//! `proctor ctest`: runs the real ctest with the hook in its tree.
+
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail};
+
+use super::arguments::CTestArguments;
+use super::injection::Injection;
+use super::listing::cached_ctest;
+use super::run_directory::RunDirectory;
+use super::test_files::ensure_build_tree;
+use crate::files;
+use crate::os::{Ending, ProcessIdentity, proxy};
+use crate::text::Text;
+
+const NO_CTEST: &str = "cannot run ctest; put it on PATH";
+
+pub struct CTest {
+    program: PathBuf,
+    words: Vec<Text>,
+    /// Added to its environment.
+    variables: Vec<(&'static str, Text)>,
+}
+
+impl CTest {
+    /// The ctest that the user would get by typing the same, or else the tree's own.
+    pub fn new(words: Vec<Text>, variables: Vec<(&'static str, Text)>) -> Self {
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let is_on_path =
+            std::env::split_paths(&path).any(|entry| files::is_executable(&entry.join("ctest")));
+        let directory = CTestArguments::new(&words).test_dir().unwrap_or_else(|| ".".into());
+        let cached = (!is_on_path).then(|| cached_ctest(&files::resolve(directory.path())));
+        Self { program: cached.flatten().unwrap_or_else(|| "ctest".into()), words, variables }
+    }
+
+    fn command(&self, first: &[Text]) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(first).args(&self.words).envs(self.variables.iter().cloned());
+        command
+    }
+
+    /// If it is to run no test, it replaces this process.
+    pub fn run(&self) -> Result<(Ending, RunDirectory)> {
+        if CTestArguments::new(&self.words).runs_no_test() {
+            return Err(self.command(&[]).exec()).context(NO_CTEST);
+        }
+        let directory = self.directory()?;
+        ensure_build_tree(&directory)?;
+        let directory = files::resolve(&std::path::absolute(directory)?);
+        let owner = ProcessIdentity::of(std::process::id() as i32).context("cannot read /proc")?;
+        let run = RunDirectory::of(&directory, owner);
+        run.create().context("run in a copy of the tree that you can write to")?;
+        let injection = Injection::new(&directory, &run)?;
+        let ending = proxy::run_forwarding_signals(self.command(&[]).envs([injection.variable()]));
+        Ok((ending.context(NO_CTEST)?, run))
+    }
+
+    /// Where ctest will look for tests.
+    fn directory(&self) -> Result<PathBuf> {
+        let arguments = CTestArguments::new(&self.words);
+        if !arguments.has_preset() {
+            return Ok(arguments.test_dir().unwrap_or_else(|| ".".into()).path().into());
+        }
+        // Only ctest can expand a preset. Its log has the answer even if the preset is quiet.
+        let log = tempfile::NamedTempFile::new()?;
+        let mut listing = self.command(&["-N".into(), "-O".into(), Text::new(log.path())]);
+        let output = listing.stdin(Stdio::null()).output().context(NO_CTEST)?;
+        let said = [std::fs::read(log.path())?, output.stdout].concat();
+        let mut lines = said.split(|&byte| byte == b'\n');
+        match lines.find_map(|line| line.strip_prefix(b"Test project ")) {
+            Some(directory) => Ok(Text::from_bytes(directory).path().into()),
+            None => bail!(
+                "ctest cannot use the preset: {}",
+                String::from_utf8_lossy(&output.stderr).trim()
+            ),
+        }
+    }
+}

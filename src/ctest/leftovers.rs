@@ -1,0 +1,51 @@
+//! What plain tests have left running when their ctest run ends.
+
+use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
+
+use super::run_directory::{Note, RunDirectory};
+use crate::os::{self, Process, ProcessIdentity, Signal, procfs, signals};
+use crate::supervise::tree;
+use crate::text::Text;
+
+/// Longer than a supervisor needs for TERM, the usual grace period and KILL.
+const CLEARING_UP: Duration = Duration::from_secs(15);
+
+pub struct Leftovers {
+    pub test: Text,
+    pub processes: Vec<Process>,
+    pub are_kept: bool,
+}
+
+/// Has each holder end its test's leftovers, unless they are to be kept. Also waits for the tests
+/// that an interrupted ctest has left to this process.
+pub fn end_leftovers(run: &RunDirectory) -> Vec<Leftovers> {
+    let children = procfs::child_lister()(std::process::id() as i32).into_iter();
+    let supervises = |pid: &i32| {
+        let words = procfs::command_line(*pid);
+        matches!(&words[..], [program, verb, ..]
+            if program.path().ends_with("proctor") && matches!(verb.bytes(), b"run" | b"supervise"))
+    };
+    let mut awaited: Vec<_> = children.filter(supervises).filter_map(ProcessIdentity::of).collect();
+    let mut found = Vec::new();
+    for (test, note) in run.notes() {
+        let Note::Holds { holder, keeps, masked } = note else { continue };
+        if !holder.exists() {
+            continue;
+        }
+        // The arguments of one that has started since the test ended might hold a secret.
+        let show = |now: Process| match masked.iter().find(|then| then.pid == now.pid) {
+            Some(then) => then.clone(),
+            None => Process { command: now.command.into_iter().take(1).collect(), ..now },
+        };
+        let processes: Vec<_> = tree::living_below(holder.pid).into_iter().map(show).collect();
+        found.extend((!processes.is_empty()).then_some(Leftovers { test, processes, are_kept: keeps }));
+        signals::send(holder.pid, Signal::TERM);
+        awaited.push(holder);
+    }
+    let until = Instant::now() + CLEARING_UP;
+    for process in awaited.into_iter().filter_map(ProcessIdentity::watch) {
+        _ = os::io::wait_readable(&[process.as_fd()], Some(until));
+    }
+    found
+}

@@ -1,0 +1,99 @@
+//! CTest's time limits: how to stretch them, and how to leave Proctor time to explain a hang.
+//!
+//! CTest 3.27 and newer sends a signal at a test's limit and then waits. Older ones kill at once, so
+//! their limit is set later than Proctor's.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::plain::{PlainTest, leading_number};
+use crate::keywords::values::DEFAULT_GRACE;
+use crate::text::{Text, text};
+
+pub const SIGNALS_SINCE: (u32, u32) = (3, 27);
+/// Five seconds for the stacks, and one to spare.
+pub const EXPLAINING: Duration = Duration::from_secs(6);
+/// CTest waits for less than a minute after its signal.
+pub const CTEST_WAITS: Duration = Duration::from_secs(59);
+
+pub type Properties = Vec<(&'static str, Text)>;
+
+/// Has CTest tell Proctor that the time is up.
+pub fn signal_properties() -> [(&'static str, Text); 2] {
+    [
+        ("TIMEOUT_SIGNAL_NAME", "SIGUSR2".into()),
+        ("TIMEOUT_SIGNAL_GRACE_PERIOD", seconds(CTEST_WAITS.as_secs_f64())),
+    ]
+}
+
+fn seconds(seconds: f64) -> Text {
+    Text::new(seconds.to_string())
+}
+
+/// How one ctest run limits its tests.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Limits {
+    pub ctest_signals: bool,
+    pub scale: f64,
+    /// `ctest --timeout`.
+    pub default: Option<f64>,
+}
+
+impl Limits {
+    /// In seconds. None if the test has no limit that Proctor can know of.
+    pub fn of(&self, test: &PlainTest) -> Option<f64> {
+        let limit = test.timeout().or(self.default).filter(|&limit| limit > 0.0);
+        limit.map(|limit| limit * self.scale)
+    }
+
+    /// CTest's later limit, if Proctor is the one to keep the test's own.
+    pub fn delayed(&self, test: &PlainTest) -> Option<f64> {
+        // TIMEOUT_AFTER_MATCH replaces the limit at a moment that only CTest knows.
+        let is_ours =
+            !self.ctest_signals && !test.opts_out() && test.value("TIMEOUT_AFTER_MATCH").is_none();
+        let delay = (DEFAULT_GRACE + EXPLAINING).as_secs_f64();
+        self.of(test).filter(|_| is_ours).map(|limit| limit + delay)
+    }
+
+    /// The properties that the hook has to see being set, as a pattern.
+    pub fn watched(&self) -> &'static str {
+        match self.ctest_signals && self.scale == 1.0 {
+            true => "TIMEOUT_SIGNAL_[A-Z_]+|PROCTOR_SUPERVISE",
+            false => "TIMEOUT[A-Z_]*|PROCTOR_SUPERVISE",
+        }
+    }
+
+    /// What to set after the test's own properties, if it runs under the wrapper.
+    pub fn for_wrapped(&self, test: &PlainTest) -> Properties {
+        let mut properties = self.stretched(test);
+        if !self.ctest_signals {
+            let limit = self.delayed(test).or(self.of(test));
+            properties.extend(limit.map(|limit| ("TIMEOUT", seconds(limit))));
+            return properties;
+        }
+        match (test.opts_out(), test.timeout_signal()) {
+            (false, _) => properties.extend(signal_properties()),
+            (true, Some((signal, grace))) => properties.extend([
+                ("TIMEOUT_SIGNAL_NAME", Text::new(signal.to_string())),
+                ("TIMEOUT_SIGNAL_GRACE_PERIOD", seconds(grace)),
+            ]),
+            // The signal cannot be taken back. The test ignores it, and KILL follows at once.
+            (true, None) => properties.push(("TIMEOUT_SIGNAL_GRACE_PERIOD", seconds(0.01))),
+        }
+        properties
+    }
+
+    /// What to set after any test's own properties.
+    pub fn stretched(&self, test: &PlainTest) -> Properties {
+        if self.scale == 1.0 {
+            return Vec::new();
+        }
+        let after_match = test.value("TIMEOUT_AFTER_MATCH").and_then(|value| {
+            let (time, pattern) = value.bytes().split_at(memchr::memchr(b';', value.bytes())?);
+            let time = leading_number(&Text::from_bytes(time)) * self.scale;
+            Some(("TIMEOUT_AFTER_MATCH", text![seconds(time), Text::from_bytes(pattern)]))
+        });
+        self.of(test).map(|limit| ("TIMEOUT", seconds(limit))).into_iter().chain(after_match).collect()
+    }
+}

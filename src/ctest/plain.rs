@@ -1,0 +1,142 @@
+//! A test that plain `add_test` made, and its properties as CTest reads them.
+
+use std::path::PathBuf;
+
+use crate::env::modify::Modifier;
+use crate::env::{Environment, Variables, typed};
+use crate::os::Signal;
+use crate::spec::{Layout, ShellSettings};
+use crate::text::Text;
+
+/// Where CTest looks for a program when it was given no configuration.
+pub const CONFIGURATION_FOLDERS: [&str; 6] =
+    ["Release", "Debug", "MinSizeRel", "RelWithDebInfo", "Deployment", "Development"];
+
+#[derive(Clone, Debug, Default)]
+pub struct PlainTest {
+    pub name: Text,
+    /// The directory whose test file added it.
+    pub directory: PathBuf,
+    pub command: Vec<Text>,
+    /// In the order that they were set. A name may come more than once.
+    pub properties: Vec<(Text, Text)>,
+    /// If the project called `proctor_supervise_tests`: whether with `STRICT`.
+    pub project_is_strict: Option<bool>,
+}
+
+impl PlainTest {
+    pub fn layout(&self) -> Layout {
+        Layout::of_test(&self.directory, &self.name)
+    }
+
+    /// A `proctor run --` of its own would supervise it a second time.
+    pub fn without_launcher(mut self) -> Self {
+        if let [proctor, run, dashes, _, ..] = &self.command[..]
+            && proctor.path().ends_with("proctor")
+            && (run.bytes(), dashes.bytes()) == (b"run", b"--")
+        {
+            self.command.drain(..3);
+        }
+        self
+    }
+
+    fn values<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Text> {
+        self.properties.iter().filter(move |(key, _)| key.0 == name).map(|(_, value)| value)
+    }
+
+    /// For a property whose later value replaces an earlier one.
+    pub fn value(&self, name: &str) -> Option<Text> {
+        self.values(name).last().cloned()
+    }
+
+    /// For a property whose values add up.
+    pub fn list(&self, name: &str) -> Vec<Text> {
+        self.values(name).flat_map(Text::list_elements).collect()
+    }
+
+    /// CTest takes what is not one of CMake's true constants for false.
+    pub fn will_fail(&self) -> bool {
+        self.value("WILL_FAIL").is_some_and(|value| typed::boolean(&value) == Ok(true))
+    }
+
+    pub fn skip_code(&self) -> Option<u8> {
+        let code = leading_number(&self.value("SKIP_RETURN_CODE")?).trunc();
+        (0.0..256.0).contains(&code).then_some(code as u8)
+    }
+
+    /// In seconds, where 0 is no limit.
+    pub fn timeout(&self) -> Option<f64> {
+        self.value("TIMEOUT").map(|text| leading_number(&text).max(0.0))
+    }
+
+    /// The signal that it wants at a timeout, and the seconds until KILL.
+    pub fn timeout_signal(&self) -> Option<(Signal, f64)> {
+        let signal = typed::word(&self.value("TIMEOUT_SIGNAL_NAME")?).ok()?;
+        let grace = self.value("TIMEOUT_SIGNAL_GRACE_PERIOD").map(|text| leading_number(&text));
+        Some((signal, grace.unwrap_or(1.0)))
+    }
+
+    /// Whether what Proctor prints could change CTest's verdict.
+    pub fn has_patterns(&self) -> bool {
+        ["PASS", "FAIL", "SKIP"].iter().any(|kind| self.has_patterns_of(kind))
+    }
+
+    pub fn has_patterns_of(&self, kind: &str) -> bool {
+        !self.list(&format!("{kind}_REGULAR_EXPRESSION")).is_empty()
+    }
+
+    /// `PROCTOR_SUPERVISE OFF`.
+    pub fn opts_out(&self) -> bool {
+        self.value("PROCTOR_SUPERVISE").is_some_and(|value| typed::boolean(&value) == Ok(false))
+    }
+
+    /// Whether it would be wrong to run it without Proctor.
+    pub fn asks_for_checks(&self, shell: &ShellSettings) -> bool {
+        shell.strict.or(self.project_is_strict) == Some(true)
+            || !self.proctor_properties().is_empty()
+    }
+
+    /// Its `PROCTOR_*` properties' names, each once.
+    pub fn proctor_properties(&self) -> Vec<String> {
+        let names = self.properties.iter().map(|(name, _)| name.to_string());
+        let is_ours = |name: &String| name.to_ascii_uppercase().starts_with("PROCTOR_");
+        names.filter(is_ours).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// The variables that it sets or unsets.
+    pub fn variable_names(&self) -> Vec<Text> {
+        let entries = [self.list("ENVIRONMENT"), self.list("ENVIRONMENT_MODIFICATION")].concat();
+        let name = |entry: Text| entry.split_assignment().map_or(entry, |(name, _)| name);
+        entries.into_iter().map(name).collect()
+    }
+
+    /// What CTest, itself running with `variables`, starts the test with.
+    pub fn environment(&self, mut variables: Variables) -> Variables {
+        for entry in self.list("ENVIRONMENT") {
+            match entry.split_assignment() {
+                Some((name, value)) => variables.insert(name, value),
+                None => variables.remove(&entry),
+            };
+        }
+        let (mut environment, mut modifier) =
+            (Environment::as_given(variables, &[]), Modifier::default());
+        let changes = self.list("ENVIRONMENT_MODIFICATION");
+        for (name, change) in changes.iter().filter_map(Text::split_assignment) {
+            // CTest does not start a test whose modification is invalid.
+            _ = modifier.apply(&mut environment, &name, &change);
+        }
+        environment.variables()
+    }
+}
+
+/// As C's `atof`, with which CTest reads numbers: 0 if the text does not start with one.
+pub(super) fn leading_number(text: &Text) -> f64 {
+    let text = text.bytes().trim_ascii_start();
+    let mut starts = (1..=text.len().min(40)).rev().map(|end| Text::from_bytes(&text[..end]));
+    starts.find_map(|start| typed::number(&start).ok()).unwrap_or(0.0)
+}
+
+/// The loader acts on these, so they must not reach the wrapper.
+pub(super) fn is_loader_variable(name: &Text) -> bool {
+    name.bytes().starts_with(b"LD_")
+}

@@ -1,0 +1,155 @@
+//! What the hook, the wrappers and the summary of one ctest run share, in `Testing/Temporary`.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::journal;
+use super::last_log::{LoggedTest, read_last_log};
+use super::limits::Limits;
+use super::plain::{PlainTest, is_loader_variable};
+use crate::env::Variables;
+use crate::files;
+use crate::os::{Process, ProcessIdentity, host};
+use crate::text::Text;
+
+/// Whether another host's run is over can only be guessed.
+const LONGEST_RUN: Duration = Duration::from_secs(30 * 24 * 3600);
+
+#[derive(Clone, Debug)]
+pub struct RunDirectory(PathBuf);
+
+/// What the hook found when ctest read its tests.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RunSettings {
+    /// The run is over when this process ends: `proctor ctest`, or else ctest.
+    pub owner: ProcessIdentity,
+    /// The `run` of this run's records.
+    pub id: String,
+    pub config: Option<String>,
+    pub limits: Limits,
+    pub has_modifications: bool,
+    /// Those of ctest's own variables that a test's properties can hide from its wrapper.
+    pub variables: Vec<(Text, Text)>,
+    /// Why no test is supervised.
+    pub declined: Option<String>,
+}
+
+impl RunSettings {
+    /// A line that CTest has among every wrapped test's fail patterns.
+    pub fn failure_mark(&self) -> String {
+        format!("Proctor overrules CTest in run {}", self.owner.pid)
+    }
+
+    /// The `PATH` on which CTest would look for the test's program.
+    pub fn search_path(&self, test: &PlainTest, inherited: &Variables) -> Option<Text> {
+        let name = Text::new("PATH");
+        match test.variable_names().contains(&name) {
+            true => self.variables.iter().find(|(own, _)| *own == name).map(|(_, it)| it.clone()),
+            false => inherited.get(&name).cloned(),
+        }
+    }
+
+    /// Adds the loader's variables, which the hook has kept from the wrapper.
+    pub fn restore_loader_variables(&self, test: &PlainTest, inherited: &mut Variables) {
+        if test.variable_names().iter().any(is_loader_variable) {
+            let all = test.environment(self.variables.iter().cloned().collect());
+            for (name, value) in all.into_iter().filter(|(name, _)| is_loader_variable(name)) {
+                inherited.entry(name).or_insert(value);
+            }
+        }
+    }
+}
+
+/// What a wrapper has to tell the summary. Its record would not do: `--repeat` overwrites that.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Note {
+    Findings(Vec<String>),
+    Overruled(Vec<String>),
+    Unsupervised(String),
+    /// `holder` is the parent of the test's leftovers, whose secrets are hidden in `masked`.
+    Holds { holder: ProcessIdentity, keeps: bool, masked: Vec<Process> },
+}
+
+impl RunDirectory {
+    pub(super) fn at(path: PathBuf) -> Self {
+        Self(path)
+    }
+
+    /// For the run that starts in `directory`.
+    pub fn of(directory: &Path, owner: ProcessIdentity) -> Self {
+        let name = format!("{}{}-{}", name_prefix(), owner.pid, owner.started);
+        Self(directory.join("Testing/Temporary").join(name))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Also removes what runs that are over have left.
+    pub fn create(&self) -> Result<()> {
+        let is_over = |path: &PathBuf| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let owner = name.strip_prefix(&name_prefix()).and_then(|rest| rest.split_once('-'));
+            match owner.and_then(|(pid, started)| pid.parse().ok().zip(started.parse().ok())) {
+                Some((pid, started)) => !ProcessIdentity { pid, started }.exists(),
+                None => {
+                    let age = path.metadata().and_then(|it| it.modified()).map(|it| it.elapsed());
+                    name.starts_with("proctor-") && matches!(age, Ok(Ok(age)) if age > LONGEST_RUN)
+                }
+            }
+        };
+        let others = files::entries(self.0.parent().unwrap_or(&self.0));
+        others.into_iter().filter(is_over).for_each(|old| Self(old).remove());
+        fs::create_dir_all(&self.0).with_context(|| format!("cannot create {}", self.0.display()))
+    }
+
+    pub fn remove(&self) {
+        _ = files::remove_tree(&self.0);
+    }
+
+    /// One ctest may read its tests several times, and each time the journal starts afresh.
+    pub(super) fn begin(&self, settings: &RunSettings) -> Result<()> {
+        let write = || {
+            (0..16).try_for_each(|shard| files::remove_file(&self.0.join(format!("{shard:x}"))))?;
+            fs::write(self.0.join("settings"), serde_json::to_vec(settings)?)
+        };
+        write().with_context(|| format!("cannot write to {}", self.0.display()))
+    }
+
+    pub fn settings(&self) -> Result<RunSettings> {
+        let read = || anyhow::Ok(serde_json::from_slice(&fs::read(self.0.join("settings"))?)?);
+        read().with_context(|| format!("cannot read this run's files in {}", self.0.display()))
+    }
+
+    /// The tests that ctest has started in this run. None if it has written no log.
+    pub fn started_tests(&self) -> Option<Vec<LoggedTest>> {
+        let written = |name: &str| self.0.join(name).metadata().ok()?.modified().ok();
+        read_last_log(self.0.parent()?, written("start").or_else(|| written("settings"))?)
+    }
+
+    pub fn tests(&self) -> HashMap<Text, Vec<PlainTest>> {
+        journal::all(&self.0)
+    }
+
+    pub fn add_note(&self, test: &Text, note: &Note) -> Result<()> {
+        let line = serde_json::to_string(&(test, note))? + "\n";
+        let mut file = File::options().append(true).create(true).open(self.0.join("notes"))?;
+        Ok(file.write_all(line.as_bytes())?)
+    }
+
+    pub fn notes(&self) -> Vec<(Text, Note)> {
+        let lines = files::read_text(&self.0.join("notes"));
+        lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+}
+
+/// Hosts and containers may share a build tree, and their process ids mean nothing to each other.
+fn name_prefix() -> String {
+    format!("proctor-{}-", &format!("{:x}", md5::compute(host::pid_namespace()))[..8])
+}

@@ -1,0 +1,91 @@
+//! The few lines by which a build tree's files call Proctor. They outlive the binary that wrote them,
+//! so the commands that they run must keep working.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::files;
+use crate::listfile::quote;
+use crate::text::{Text, text};
+
+/// In the top binary directory. Every directory's test file includes the first.
+pub const HOOK_FILE: &str = "ProctorHook.cmake";
+pub const SUMMARY_FILE: &str = "ProctorSummary.cmake";
+
+pub(super) const NO_SUMMARY: &str = "proctor: there will be no closing summary, as CTestCustom.cmake \
+    here does not include ProctorSummary.cmake; use `proctor ctest`, or `proctor report` afterwards";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Mode {
+    /// Wrap the plain tests.
+    Supervise,
+    /// Only stretch the limits of Proctor's own tests.
+    Scale,
+    /// Only write the journal.
+    List,
+}
+
+fn quoted(text: impl AsRef<std::ffi::OsStr>) -> Text {
+    Text::from_bytes(quote(&[Text::new(text)], ""))
+}
+
+/// Starts the hook, unless an earlier stub has. `owner` is the `proctor` that runs ctest.
+pub fn start_hook(proctor: &Path, mode: Mode, owner: Option<u32>) -> Text {
+    let condition = match mode {
+        Mode::Scale => " AND DEFINED ENV{PROCTOR_TIMEOUT_SCALE}",
+        Mode::Supervise | Mode::List => "",
+    };
+    let mode = format!("{mode:?}").to_lowercase();
+    let owner = owner.map(|pid| format!(" --owner={pid}")).unwrap_or_default();
+    Text::new(include_str!("stub.cmake.in"))
+        .replace(b"@condition@", condition.as_bytes())
+        .replace(b"@arguments@", (mode + &owner).as_bytes())
+        .replace(b"@proctor@", quoted(proctor).bytes())
+}
+
+/// The content of [`HOOK_FILE`]. `strict` is None unless the project has its plain tests supervised.
+pub fn for_project(proctor: &Path, strict: Option<bool>) -> Text {
+    match strict {
+        Some(strict) => {
+            let supervision = if strict { "STRICT" } else { "ON" };
+            let set = format!("set(_proctor_supervision {supervision})\n");
+            text![set, start_hook(proctor, Mode::Supervise, None)]
+        }
+        None => start_hook(proctor, Mode::Scale, None),
+    }
+}
+
+/// The content of [`SUMMARY_FILE`]. `proctor ctest` prints a summary itself.
+pub fn summary(proctor: &Path) -> Text {
+    // ctest splits this command at blanks, and knows a backslash inside quotes.
+    let escaped = Text::new(proctor).replace(b"\\", b"\\\\").replace(b"\"", b"\\\"");
+    text![
+        "if(EXISTS ",
+        quoted(proctor),
+        " AND NOT DEFINED ENV{PROCTOR_CTEST})\n  list(APPEND CTEST_CUSTOM_POST_TEST ",
+        quoted(text!["\"", escaped, "\" summary"]),
+        ")\nendif()\n"
+    ]
+}
+
+/// The one that ctest reads when it starts in `directory`.
+fn custom_file(directory: &Path) -> PathBuf {
+    let [usual, old] = ["CTestCustom.cmake", "CTestCustom.ctest"].map(|name| directory.join(name));
+    if !usual.exists() && old.exists() { old } else { usual }
+}
+
+pub(super) fn has_summary(directory: &Path) -> bool {
+    files::read_text(&custom_file(directory)).contains(SUMMARY_FILE)
+}
+
+/// Has a ctest that starts in `directory` print the summary. A file that is one of the project's
+/// sources is left alone.
+pub fn add_summary(directory: &Path, source_dir: &Path, top: &Path) -> io::Result<()> {
+    let file = custom_file(directory);
+    let is_source = file.is_symlink() || file.exists() && directory == source_dir;
+    if is_source || has_summary(directory) {
+        return Ok(());
+    }
+    let line = text!["\ninclude(", quoted(top.join(SUMMARY_FILE)), " OPTIONAL)\n"];
+    files::update(&file, &[&std::fs::read(&file).unwrap_or_default(), line.bytes()].concat())
+}

@@ -1,0 +1,110 @@
+//! From a plain test's properties to a spec.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use serde_json::{Map, Value};
+
+use super::plain::PlainTest;
+use crate::env::{Variables, typed};
+use crate::keywords::{self, Keyword, Shape};
+use crate::spec::{LoadedSpec, Plain, ShellSettings, Spec};
+use crate::text::{self, Text};
+
+/// The properties that are no keyword.
+const SWITCHES: [&str; 2] = ["PROCTOR_STRICT", "PROCTOR_SUPERVISE"];
+
+/// `environment` is what the test is started with, and `search_path` is CTest's own `PATH`.
+pub fn load_plain(
+    test: &PlainTest,
+    config: Option<&str>,
+    environment: Variables,
+    search_path: Option<Text>,
+) -> Result<LoadedSpec> {
+    let (shell, mut spec) = (ShellSettings::read()?, requested_checks(test)?);
+    switch(test, "PROCTOR_SUPERVISE")?;
+    let strict = switch(test, "PROCTOR_STRICT")?.or(shell.strict).or(test.project_is_strict);
+    let number = |number: f64| Text::new(number.to_string());
+    spec.command = test.command.clone();
+    spec.working_directory = test.value("WORKING_DIRECTORY");
+    spec.pass_regular_expression = test.list("PASS_REGULAR_EXPRESSION");
+    spec.fail_regular_expression = test.list("FAIL_REGULAR_EXPRESSION");
+    spec.skip_regular_expression = test.list("SKIP_REGULAR_EXPRESSION");
+    spec.skip_return_code = test.skip_code().map(|code| number(code.into()));
+    spec.will_fail = (test.will_fail() && spec.exit_code.is_empty()).then(|| "ON".into());
+    spec.leftovers = spec.leftovers.or_else(|| shell.leftovers.clone());
+    spec.timeout = Some(number(test.timeout().unwrap_or(0.0) * shell.timeout_scale));
+    spec.grace_period = test.timeout_signal().map(|(_, grace)| number(grace));
+    spec.plain = Some(Plain {
+        environment,
+        variables: test.variable_names(),
+        search_path,
+        will_fail: test.will_fail(),
+        is_under_ctest: true,
+        timeout_signal: test.timeout_signal().map(|(signal, _)| signal),
+        stacks_after: None,
+        is_strict: strict.unwrap_or(false),
+        misspellings: misspellings(test),
+    });
+    let build_dir = build_tree(&test.directory).to_owned();
+    let loaded = LoadedSpec::in_memory(spec, test.name.clone(), &test.directory, build_dir);
+    Ok(LoadedSpec { config: config.map(String::from), ..loaded })
+}
+
+fn properties() -> impl Iterator<Item = (String, &'static Keyword)> {
+    let keywords = Keyword::all().filter(|keyword| keyword.is_for_plain_tests);
+    keywords.map(|keyword| (format!("PROCTOR_{}", keyword.name), keyword))
+}
+
+/// A spec with only what the `PROCTOR_<KEYWORD>` properties say.
+fn requested_checks(test: &PlainTest) -> Result<Spec> {
+    let mut members = Map::new();
+    for (name, keyword) in properties() {
+        let Some(last) = test.value(&name) else { continue };
+        let values = if keyword.shape == Shape::List { test.list(&name) } else { vec![last] };
+        for value in &values {
+            keyword.kind.check(value).map_err(|expected| invalid(&name, value, &expected))?;
+        }
+        let member = match keyword.shape {
+            Shape::Flag => switch(test, &name)?.unwrap_or(false).into(),
+            Shape::List => values.iter().map(Text::to_json).collect(),
+            _ => values[0].to_json(),
+        };
+        members.insert(keyword.key(), member);
+    }
+    Ok(if members.is_empty() { Spec::default() } else { serde_json::from_value(Value::Object(members))? })
+}
+
+fn switch(test: &PlainTest, name: &str) -> Result<Option<bool>> {
+    let read = |value: Text| typed::boolean(&value).map_err(|it| invalid(name, &value, &it));
+    test.value(name).filter(|value| !value.is_empty()).map(read).transpose()
+}
+
+fn invalid(name: &str, value: &Text, expected: &str) -> anyhow::Error {
+    anyhow!("the property {name} is \"{value}\"; expected {expected}")
+}
+
+fn misspellings(test: &PlainTest) -> Vec<String> {
+    let describe = |name: String| {
+        let known = properties().map(|(name, _)| name).chain(SWITCHES.map(String::from));
+        let known: Vec<String> = known.collect();
+        if known.contains(&name) {
+            return None;
+        }
+        // The shared prefix would make any two names look alike.
+        let ending = |name: &'_ str| name["PROCTOR_".len()..].to_owned();
+        let endings: Vec<String> = known.iter().map(|name| ending(name)).collect();
+        let near = text::nearest(&ending(&name), endings.iter().map(String::as_str));
+        let advice = match near.filter(|_| keywords::find(ending(&name)).is_none()) {
+            Some(near) => format!("did you mean PROCTOR_{near}?"),
+            None => format!("known: {}", known.join(", ")),
+        };
+        Some(format!("the property {name} has no effect; {advice}"))
+    };
+    test.proctor_properties().into_iter().filter_map(describe).collect()
+}
+
+/// The top of the tree, outside which nothing is deleted.
+fn build_tree(directory: &Path) -> &Path {
+    directory.ancestors().find(|above| above.join("CMakeCache.txt").exists()).unwrap_or(directory)
+}

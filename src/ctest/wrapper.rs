@@ -1,0 +1,67 @@
+//! The command line that the hook gives a plain test.
+//!
+//! It is `proctor supervise -- <run directory> <test's directory> <name> <command>...`. The cases of
+//! `discover_tests` share all but their last arguments, so the name is left empty, and each case's
+//! name and properties stand in front of its own arguments, between two marks.
+
+use super::journal::{self, pairs};
+use super::plain::PlainTest;
+use super::run_directory::RunDirectory;
+use crate::text::Text;
+
+pub(super) const CASE_MARK: &str = "@proctor-case@";
+
+pub struct WrapperCall {
+    pub run: RunDirectory,
+    /// With only those properties that the command line holds.
+    pub test: PlainTest,
+    is_case: bool,
+}
+
+impl WrapperCall {
+    /// For a whole command line.
+    pub fn of(command: &[Text]) -> Option<Self> {
+        let [_, verb, dashes, words @ ..] = command else { return None };
+        Self::parse(words).filter(|_| verb.0 == "supervise" && dashes.0 == "--")
+    }
+
+    /// For the words after the `--`.
+    pub fn parse(words: &[Text]) -> Option<Self> {
+        let [run, directory, name, command @ ..] = words else { return None };
+        let mut test = PlainTest {
+            name: name.clone(),
+            directory: directory.path().into(),
+            command: command.to_vec(),
+            ..PlainTest::default()
+        };
+        let parts: Vec<&[Text]> = command.splitn(3, |word| word.0 == CASE_MARK).collect();
+        let mut is_case = false;
+        if let (true, [before, [name, supervision, properties @ ..], after]) =
+            (name.is_empty(), &parts[..])
+        {
+            (test.name, test.command, is_case) = (name.clone(), [*before, *after].concat(), true);
+            test.properties = pairs(properties).collect();
+            test.project_is_strict = journal::project_is_strict(supervision);
+        }
+        let run = RunDirectory::at(run.path().into());
+        (!test.command.is_empty()).then_some(Self { run, test, is_case })
+    }
+
+    /// Whether this is the run by which `discover_tests` lists its cases.
+    pub fn lists_cases(&self) -> bool {
+        self.test.name.is_empty() && !self.is_case
+    }
+
+    /// With all its properties. None if the journal does not have it.
+    pub fn journaled(&self) -> Option<PlainTest> {
+        let own = &self.test;
+        let known = self.is_case.then(|| own.clone());
+        // ctest may add arguments of its own.
+        let is_this = |test: &PlainTest| {
+            test.directory == own.directory && own.command.starts_with(&test.command)
+        };
+        let namesakes = journal::named(self.run.path(), &own.name, known);
+        let test = namesakes.into_iter().filter(is_this).min_by_key(|test| own.command.len() - test.command.len())?;
+        Some(PlainTest { command: own.command.clone(), ..test }.without_launcher())
+    }
+}

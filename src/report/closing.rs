@@ -1,0 +1,121 @@
+//! The summary that closes a supervised ctest run, with colour escapes.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Style};
+
+use super::audit::{Audit, Remarks};
+use crate::ctest::Leftovers;
+use crate::record::Record;
+use crate::supervise::HANG_HEADING;
+use crate::text::{Text, excerpt, shell_words};
+use crate::{files, verdict};
+
+/// How many hung tests have their stacks shown, and how many lines each. The logs have the rest.
+const MOST_HANGS: usize = 5;
+const MOST_STACK_LINES: usize = 24;
+
+const RED: Style = AnsiColor::Red.on_default().bold();
+const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
+
+pub fn closing(audit: Option<&Audit>, leftovers: &[Leftovers]) -> String {
+    let mut text = String::new();
+    if let Some(audit) = audit {
+        let hang = |(index, record): (usize, &Record)| {
+            (record.name.clone(), describe_hang(record, index < MOST_HANGS))
+        };
+        let hangs = audit.timed_out.iter().enumerate().map(hang).collect();
+        section(&mut text, RED, "Timed out", &hangs);
+        section(&mut text, RED, "Failed by Proctor, though green by CTest's rules", &audit.overruled);
+        section(&mut text, YELLOW, "Green, but wrong (--strict fails these)", &audit.findings);
+    }
+    for (title, are_kept) in [("Left running, and now ended", false), ("Left running, and kept", true)] {
+        let some = leftovers.iter().filter(|it| it.are_kept == are_kept);
+        let remarks = some.map(|it| (it.test.clone(), describe_leftovers(it))).collect();
+        section(&mut text, YELLOW, title, &remarks);
+    }
+    let last = match audit {
+        Some(Audit { declined: Some(cause), .. }) => format!("no plain test was audited: {cause}"),
+        Some(audit) => {
+            section(&mut text, YELLOW, "Not supervised, and so not audited", &by_cause(audit));
+            counts(audit, leftovers)
+        }
+        None => "no test counts as audited, since ctest has written no log".into(),
+    };
+    format!("{text}\nproctor: {last}\n")
+}
+
+fn section(text: &mut String, style: Style, title: &str, remarks: &Remarks) {
+    if !remarks.is_empty() {
+        _ = writeln!(text, "\n{style}{title}:{style:#}");
+    }
+    for (heading, lines) in remarks {
+        _ = writeln!(text, "  {}", excerpt(heading.bytes()));
+        lines.iter().for_each(|line| _ = writeln!(text, "    {line}"));
+    }
+}
+
+fn describe_hang(record: &Record, with_stacks: bool) -> Vec<String> {
+    let mut lines = record.reasons.clone();
+    let Some(log) = &record.log else { return lines };
+    if with_stacks {
+        let end = files::read_end(log.path.path(), 1 << 20);
+        let end = String::from_utf8_lossy(&end);
+        let stacks = end.rsplit_once(HANG_HEADING).map_or("", |(_, stacks)| stacks);
+        let stacks = stacks.lines().skip(1).map_while(|line| line.strip_prefix("  "));
+        lines.extend(abridge_stacks(&stacks.collect::<Vec<_>>()));
+    }
+    lines.push(format!("log: {}", log.path.quoted()));
+    lines
+}
+
+/// A process that has children usually just waits for them, so only its name is kept.
+fn abridge_stacks(lines: &[&str]) -> Vec<String> {
+    let depth = |line: &str| line.len() - line.trim_start().len();
+    let processes: Vec<&[&str]> = lines.chunk_by(|_, next| next.trim_start().starts_with('|')).collect();
+    let mut kept = Vec::new();
+    for (index, process) in processes.iter().enumerate() {
+        let has_child = processes.get(index + 1).is_some_and(|next| depth(next[0]) > depth(process[0]));
+        kept.extend(process.iter().take(if has_child { 1 } else { usize::MAX }));
+    }
+    let more = kept.len().checked_sub(MOST_STACK_LINES).filter(|&more| more > 0);
+    let shown = kept.into_iter().take(MOST_STACK_LINES).map(|line: &&str| line.to_string());
+    shown.chain(more.map(|more| format!("and {more} more lines"))).collect()
+}
+
+fn describe_leftovers(leftovers: &Leftovers) -> Vec<String> {
+    let lines = leftovers.processes.iter().map(|process| {
+        format!("{} {}", process.pid, excerpt(shell_words(&process.command).as_bytes()))
+    });
+    verdict::abridged(&lines.collect::<Vec<_>>())
+}
+
+fn by_cause(audit: &Audit) -> Remarks {
+    let mut tests: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    for (test, cause) in &audit.unsupervised {
+        tests.entry(cause).or_default().push(excerpt(test.bytes()));
+    }
+    tests.into_iter().map(|(cause, tests)| (Text::new(format!("because {cause}")), tests)).collect()
+}
+
+fn counts(audit: &Audit, leftovers: &[Leftovers]) -> String {
+    let counted = [
+        (audit.findings.len(), "green but wrong"),
+        (audit.overruled.len(), "failed by Proctor"),
+        (audit.timed_out.len(), "timed out"),
+        (leftovers.len(), "left processes running"),
+    ];
+    let found: Vec<String> = counted
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{count} {what}"))
+        .collect();
+    let of = match audit.unsupervised.len() {
+        0 => String::new(),
+        others => format!(" of {}", audit.audited + others),
+    };
+    let noun = if audit.audited == 1 && of.is_empty() { "test" } else { "tests" };
+    let found = if found.is_empty() { "nothing found".into() } else { found.join(", ") };
+    format!("{}{of} {noun} audited: {found}", audit.audited)
+}

@@ -1,0 +1,101 @@
+//! `proctor run -- COMMAND`: in a script, or as a test's `TEST_LAUNCHER`.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::ending::Judge;
+use super::plain_run::PlainRun;
+use crate::ctest::{self, CTestArguments, Note, PlainTest};
+use crate::env::{self, secret::Secrets};
+use crate::keywords::values::LONGEST_SECONDS;
+use crate::os::{host, procfs};
+use crate::spec::ShellSettings;
+use crate::text::{Text, shell_words, text};
+use crate::verdict::Status;
+
+pub struct CommandRequest {
+    pub command: Vec<Text>,
+    pub name: Option<Text>,
+    pub timeout: Option<Duration>,
+}
+
+pub fn run_command(request: &CommandRequest) -> Result<Status> {
+    let (directory, variables) = (std::env::current_dir()?, env::inherited());
+    let is_under_ctest = host::caller_is_ctest();
+    let registered = is_under_ctest.then(|| registered_test(request, &directory)).flatten();
+    let mut test = registered.clone().unwrap_or_else(|| {
+        let words = Secrets::default().hide_in_command(&request.command);
+        let name = request.name.clone().unwrap_or_else(|| Text::new(shell_words(&words)));
+        PlainTest { name, directory, ..PlainTest::default() }
+    });
+    test.command = request.command.clone();
+    let _claim = registered.is_none().then(|| claim_name(&mut test));
+
+    let search_path = variables.get(&Text::new("PATH"));
+    let scale = ShellSettings::read()?.timeout_scale;
+    let limit = request.timeout.map(|limit| (limit.as_secs_f64() * scale).min(LONGEST_SECONDS));
+    let limit = limit.filter(|&limit| limit > 0.0);
+    let loaded = ctest::load_plain(&test, None, variables.clone(), search_path.cloned());
+    let loaded = loaded.map(|mut loaded| {
+        loaded.spec.timeout = Some(Text::new(limit.unwrap_or(0.0).to_string()));
+        if let Some(plain) = &mut loaded.spec.plain {
+            plain.is_under_ctest = is_under_ctest;
+            plain.stacks_after = is_under_ctest.then(|| time_for_stacks(&test)).flatten();
+        }
+        loaded
+    });
+    let judge = match (&registered, is_under_ctest) {
+        (Some(test), _) => Judge::CTest { test, failure_mark: None },
+        (None, true) => Judge::Unknown,
+        (None, false) => Judge::Script,
+    };
+    let tell_summary = |note: Note| {
+        if let (Note::Unsupervised(cause), false) = (note, judge.reads_output()) {
+            _ = writeln!(io::stderr(), "proctor: {} runs unsupervised: {cause}", test.name);
+        }
+    };
+    let run = PlainRun {
+        test: &test,
+        config: None,
+        variables: &variables,
+        search_path,
+        judge,
+        limit: limit.map(Duration::from_secs_f64),
+        ctest_limit: None,
+        run_end: is_under_ctest.then(host::watch_caller).transpose().context("ctest has gone")?,
+        tell_summary: &tell_summary,
+    };
+    run.run(loaded)
+}
+
+/// CTest tells a test nothing of itself. Its file is usually where it runs, or where its program is.
+fn registered_test(request: &CommandRequest, directory: &std::path::Path) -> Option<PlainTest> {
+    let words: Vec<Text> = std::env::args_os().skip(1).map(Text).collect();
+    let program = directory.join(request.command.first()?.path());
+    let mut places = [directory].into_iter().chain(program.ancestors().skip(1).take(2));
+    places.find_map(|place| ctest::find_by_command(place, &words))
+}
+
+/// The same command may run several times at once, so each takes the first number that is free.
+fn claim_name(test: &mut PlainTest) -> Option<File> {
+    let name = test.name.clone();
+    for number in 2.. {
+        let home = test.layout().home;
+        let claim = fs::create_dir_all(&home).and_then(|()| File::open(&home)).ok()?;
+        if !matches!(claim.try_lock(), Err(TryLockError::WouldBlock)) {
+            return Some(claim);
+        }
+        test.name = text![name, format!(" #{number}")];
+    }
+    None
+}
+
+/// Without the hook CTest kills at its limit, so the stacks are read shortly before.
+fn time_for_stacks(test: &PlainTest) -> Option<Duration> {
+    let default = CTestArguments::new(&procfs::command_line(procfs::parent())).timeout();
+    let limit = test.timeout().or(default).filter(|&limit| limit > 0.0)?.min(LONGEST_SECONDS);
+    Some(Duration::from_secs_f64(limit - (limit / 4.0).min(3.0)))
+}

@@ -1,0 +1,46 @@
+//! How to end so that CTest fails a test, whatever the test's properties are.
+
+use crate::ctest::PlainTest;
+use crate::os::Signal;
+use crate::verdict::Status;
+
+/// What a run knows of the rules by which its caller will judge it.
+#[derive(Clone, Copy)]
+pub enum Judge<'a> {
+    /// A script, which sees only the status.
+    Script,
+    /// CTest. With `failure_mark` it has that among the test's fail patterns.
+    CTest { test: &'a PlainTest, failure_mark: Option<&'a str> },
+    /// CTest, and the test's properties could not be found.
+    Unknown,
+}
+
+impl<'a> Judge<'a> {
+    /// Whether Proctor's own words could change the verdict on a command that has exited.
+    pub fn reads_output(self) -> bool {
+        match self {
+            Self::Script => false,
+            Self::CTest { test, .. } => test.has_patterns(),
+            Self::Unknown => true,
+        }
+    }
+
+    /// The status, and a line to print first. Only death by a signal beats every property, but CTest
+    /// shows that as a crash, so it is the last resort.
+    pub fn failure(self) -> (Status, Option<&'a str>) {
+        let crash = (Status::Signal(Signal::ABRT), None);
+        let (test, failure_mark) = match self {
+            Self::Script => return (Status::Code(1), None),
+            Self::CTest { test, failure_mark } => (test, failure_mark),
+            Self::Unknown => return crash,
+        };
+        let nonzero = Status::Code(if test.skip_code() == Some(1) { 2 } else { 1 });
+        match (test.will_fail(), test.has_patterns_of("PASS")) {
+            _ if test.has_patterns_of("SKIP") => crash,
+            (true, _) if test.has_patterns() || test.skip_code() == Some(0) => crash,
+            (true, _) => (Status::Code(0), None),
+            (false, false) => (nonzero, None),
+            (false, true) => failure_mark.map_or(crash, |mark| (nonzero, Some(mark))),
+        }
+    }
+}

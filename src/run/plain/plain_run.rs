@@ -1,0 +1,162 @@
+//! What the hook's wrapper and `proctor run --` have in common.
+
+use std::os::fd::OwnedFd;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+
+use super::ending::Judge;
+use crate::ctest::{Note, PlainTest};
+use crate::env::{Variables, typed};
+use crate::keywords::values::{DEFAULT_GRACE, Leftovers};
+use crate::os::proxy::Proxy;
+use crate::os::{Ending, ProcessIdentity, spawn};
+use crate::plan;
+use crate::record::{Grade, Record};
+use crate::run::lifecycle::CTEST_LATENESS;
+use crate::run::output::summary;
+use crate::run::request::{Debugging, RunRequest};
+use crate::run::test_run::TestRun;
+use crate::spec::{LoadedSpec, RunMode, ShellSettings};
+use crate::supervise::{Supervisor, tree};
+use crate::text::Text;
+use crate::verdict::{Status, Verdict};
+
+pub struct PlainRun<'a> {
+    pub test: &'a PlainTest,
+    pub config: Option<&'a str>,
+    pub variables: &'a Variables,
+    pub search_path: Option<&'a Text>,
+    pub judge: Judge<'a>,
+    /// The limit, if Proctor is the one to keep it.
+    pub limit: Option<Duration>,
+    /// When CTest will declare the timeout, if that is later.
+    pub ctest_limit: Option<Duration>,
+    /// Leftovers may live until this is readable. None in a script, where they end with the command.
+    pub run_end: Option<OwnedFd>,
+    pub tell_summary: &'a dyn Fn(Note),
+}
+
+impl PlainRun<'_> {
+    pub fn run(self, loaded: Result<LoadedSpec>) -> Result<Status> {
+        let (started, layout) = (Instant::now(), self.test.layout());
+        // Before the fork, which changes the parent by which a record knows its run.
+        let record = Record::begin(self.test.name.clone(), self.config);
+        let (supervisor, proxy) = Supervisor::for_plain_test(self.run_end.is_some())
+            .context("cannot supervise processes on this system")?;
+        let request = request(&layout.spec, self.config, None);
+        let deadline = self.limit.map(|limit| started + limit);
+        let mut run = TestRun::new(&request, supervisor, record, deadline);
+        run.console.separate_errors();
+
+        let leftovers = loaded.as_ref().ok().and_then(|test| test.spec.leftovers.as_ref());
+        let keeps = leftovers.is_some_and(|word| typed::word(word) == Ok(Leftovers::Keep));
+        let verdict = match run.lock_and_run(&layout, loaded) {
+            Ok(verdict) => verdict,
+            Err(error) if self.test.asks_for_checks(&ShellSettings::read()?) => failure(&error),
+            Err(error) => {
+                run.abandon(&layout);
+                failure(&self.run_unsupervised(&error, &run.supervisor))
+            }
+        };
+        if let Err(error) = run.write_record(&layout, &verdict, started.elapsed()) {
+            (self.tell_summary)(Note::Unsupervised(format!("{error:#}")));
+        }
+        let status = self.conclude(&mut run, &verdict);
+        if let Some(limit) = self.ctest_limit.filter(|_| verdict.grade == Grade::Timeout) {
+            // CTest shows Timeout only for a test that is still running at CTest's own deadline.
+            run.supervisor.is_told_to_stop(started + limit + CTEST_LATENESS);
+        }
+        if let Some((proxy, run_end)) = proxy.zip(self.run_end.as_ref())
+            && tree::has_descendants()
+        {
+            self.hold(&mut run, proxy, status, run_end, keeps)?;
+        }
+        Ok(status)
+    }
+
+    /// Proctor's own trouble must not change a verdict. Returns only if the command cannot start.
+    fn run_unsupervised(&self, cause: &anyhow::Error, supervisor: &Supervisor) -> anyhow::Error {
+        match plan::launch_as_ctest(self.test, self.config, self.search_path, self.variables) {
+            Ok(launch) => {
+                (self.tell_summary)(Note::Unsupervised(format!("{cause:#}")));
+                let error = supervisor.resign_and_exec(&launch);
+                anyhow!("cannot run {}: {error}", launch.program.display())
+            }
+            Err(error) => error,
+        }
+    }
+
+    /// Says what can be said without changing the verdict, and returns the status to end with.
+    fn conclude(&self, run: &mut TestRun, verdict: &Verdict) -> Status {
+        let (findings, overrules) = (run.record.warnings.clone(), run.record.overrules_ctest);
+        let must_fail = overrules || verdict.grade == Grade::Error;
+        let has_exited = matches!(run.record.ending, Some(Ending::Exited(_)));
+        if must_fail || !has_exited || !self.judge.reads_output() {
+            run.console.say(&summary::warnings(&findings));
+            run.say_closing();
+        }
+        let (status, mark) = match self.judge {
+            Judge::Script if !overrules => (verdict.status, None),
+            judge if must_fail => judge.failure(),
+            _ => (verdict.status, None),
+        };
+        mark.iter().for_each(|mark| run.console.say(&format!("{mark}\n")));
+        run.console.finish();
+        if overrules {
+            (self.tell_summary)(Note::Overruled(verdict.reasons.clone()));
+        } else if !findings.is_empty() {
+            (self.tell_summary)(Note::Findings(findings));
+        }
+        status
+    }
+
+    /// Ends the test for CTest, and stays the parent of its leftovers: later tests may need them.
+    fn hold(
+        &self,
+        run: &mut TestRun,
+        proxy: Proxy,
+        status: Status,
+        run_end: &OwnedFd,
+        keeps: bool,
+    ) -> Result<()> {
+        if let Some(holder) = ProcessIdentity::of(std::process::id() as i32) {
+            let masked = std::mem::take(&mut run.record.leftovers);
+            (self.tell_summary)(Note::Holds { holder, keeps, masked });
+        }
+        spawn::close_streams()?;
+        match status {
+            Status::Code(code) => proxy.end(None, code)?,
+            Status::Signal(signal) => proxy.end(Some(signal), 0)?,
+        }
+        run.supervisor.hold_leftovers(run_end)?;
+        if !keeps {
+            run.supervisor.end_leftovers(DEFAULT_GRACE)?;
+        }
+        Ok(())
+    }
+}
+
+fn failure(error: &anyhow::Error) -> Verdict {
+    Verdict::error(vec![format!("{error:#}")])
+}
+
+fn request<'a>(
+    spec: &'a std::path::Path,
+    config: Option<&'a str>,
+    debugging: Option<Debugging<'a>>,
+) -> RunRequest<'a> {
+    RunRequest { spec, config, mode: RunMode::Whole, tool: &[], debugging }
+}
+
+pub fn debug_plain(test: LoadedSpec, debugger: &[Text]) -> Result<Status> {
+    let (layout, config) = (test.layout.clone(), test.config.clone());
+    let request = request(&layout.spec, config.as_deref(), Some(Debugging::Program(debugger)));
+    let record = Record::begin(test.name.clone(), request.config);
+    let mut run = TestRun::new(&request, Supervisor::new(false)?, record, None);
+    let verdict = run.lock_and_run(&layout, Ok(test))?;
+    match verdict.grade {
+        Grade::Error => Err(anyhow!(verdict.reasons.join("; "))),
+        _ => Ok(verdict.status),
+    }
+}

@@ -1,0 +1,77 @@
+//! `proctor supervise`: a plain test that the hook has wrapped.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::ending::Judge;
+use super::plain_run::PlainRun;
+use crate::ctest::{self, Note, PlainTest, RunSettings, WrapperCall};
+use crate::env::{self, Variables};
+use crate::keywords::values::LONGEST_SECONDS;
+use crate::os::{host, signals, spawn};
+use crate::plan;
+use crate::spec::ShellSettings;
+use crate::text::Text;
+use crate::verdict::Status;
+
+/// After an error the caller must die of a signal: any exit status might pass.
+pub fn run_wrapped(call: &WrapperCall) -> Result<Status> {
+    let mut variables = env::inherited();
+    let settings = match call.run.settings() {
+        Ok(settings) if settings.id == host::caller_identity() && !call.lists_cases() => settings,
+        Err(error) if host::caller_is_ctest() => bail!(error),
+        // Or somebody has pasted the line that `ctest -V` prints.
+        _ => return exec(&call.test, None, &variables),
+    };
+    // If the note is lost, the summary still finds that the test has no record.
+    let tell_summary = |note: Note| _ = call.run.add_note(&call.test.name, &note);
+    let Some(test) = call.journaled() else {
+        let problem = "its properties are missing from this run's files";
+        ensure!(ShellSettings::read()?.strict != Some(true), problem);
+        tell_summary(Note::Unsupervised(problem.into()));
+        return exec(&call.test, Some(&settings), &variables);
+    };
+    settings.restore_loader_variables(&test, &mut variables);
+    if test.opts_out() {
+        tell_summary(Note::Unsupervised("it has PROCTOR_SUPERVISE OFF".into()));
+        if settings.limits.ctest_signals && test.timeout_signal().is_none() {
+            signals::ignore_time_up();
+        }
+        return exec(&test, Some(&settings), &variables);
+    }
+
+    let (config, search_path) =
+        (settings.config.as_deref(), settings.search_path(&test, &variables));
+    let (limit, delayed) = (settings.limits.of(&test), settings.limits.delayed(&test));
+    let loaded = ctest::load_plain(&test, config, variables.clone(), search_path.clone());
+    let loaded = loaded.map(|mut loaded| {
+        loaded.spec.timeout = Some(Text::new(limit.unwrap_or(0.0).to_string()));
+        loaded.spec.ctest_timeout = delayed.map(|limit| Text::new(limit.to_string()));
+        loaded
+    });
+    let duration = |seconds: f64| Duration::from_secs_f64(seconds.min(LONGEST_SECONDS));
+    let run = PlainRun {
+        test: &test,
+        config,
+        variables: &variables,
+        search_path: search_path.as_ref(),
+        judge: Judge::CTest { test: &test, failure_mark: Some(&settings.failure_mark()) },
+        limit: delayed.and(limit).map(duration),
+        ctest_limit: delayed.map(duration),
+        run_end: Some(settings.owner.watch().context("the ctest run is over")?),
+        tell_summary: &tell_summary,
+    };
+    run.run(loaded)
+}
+
+fn exec(test: &PlainTest, settings: Option<&RunSettings>, variables: &Variables) -> Result<Status> {
+    let config = settings.and_then(|settings| settings.config.as_deref());
+    let search_path = match settings {
+        Some(settings) => settings.search_path(test, variables),
+        None => variables.get(&Text::new("PATH")).cloned(),
+    };
+    let launch = plan::launch_as_ctest(test, config, search_path.as_ref(), variables)?;
+    Err(spawn::exec_or_interpret(&launch))
+        .with_context(|| format!("cannot run {}", launch.program.display()))
+}

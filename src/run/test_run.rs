@@ -1,0 +1,238 @@
+//! One run of a loaded test: lock, plan, attempt, record.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use super::attempt::{self, Attempt};
+use super::command::CommandRunner;
+use super::debug;
+use super::output::{Console, summary};
+use super::request::{Debugging, RunRequest};
+use super::service::{self, ServiceState};
+use super::steps::Steps;
+use super::workspace::{self, Locks, ProducerResults, assign_ports};
+use crate::env;
+use crate::files::{self, Missing};
+use crate::plan::{
+    self, AbsentPaths, DebugMode, Disabled, Plan, PlanContext, ProcessRole, Producers,
+};
+use crate::record::{Record, Stamp, StartMark};
+use crate::spec::{Layout, LoadedSpec, RunMode};
+use crate::supervise::Supervisor;
+use crate::text::Text;
+use crate::verdict::Verdict;
+
+pub struct TestRun<'a> {
+    request: &'a RunRequest<'a>,
+    pub supervisor: Supervisor,
+    pub console: Console,
+    locks: Locks,
+    pub record: Record,
+    deadline: Option<Instant>,
+    /// No other run is using the test's directory, and the old record is gone.
+    owns_directory: bool,
+    /// The words by which `proctor debug` finds the test.
+    debug_arguments: Vec<Text>,
+}
+
+impl<'a> TestRun<'a> {
+    pub fn new(
+        request: &'a RunRequest<'a>,
+        supervisor: Supervisor,
+        record: Record,
+        deadline: Option<Instant>,
+    ) -> Self {
+        Self {
+            request,
+            supervisor,
+            console: Console::until(deadline),
+            locks: Locks::default(),
+            record,
+            deadline,
+            owns_directory: false,
+            debug_arguments: vec![Text::new(request.spec)],
+        }
+    }
+
+    /// An error means that nothing was started.
+    pub fn lock_and_run(&mut self, layout: &Layout, test: Result<LoadedSpec>) -> Result<Verdict> {
+        let test = match test {
+            Ok(test) => test,
+            Err(error) => {
+                if layout.record().exists() {
+                    self.lock_directory(layout)?;
+                }
+                return Err(error);
+            }
+        };
+        self.identify(&test);
+        workspace::create_test_directory(&test)?;
+        let state = ServiceState::of(layout);
+        if test.spec.service && state.belongs_to_caller() && state.is_running() {
+            // Under `--repeat` the service is up already, and the first run's record stands.
+            return Ok(Verdict::passed());
+        }
+        let service_lock = test
+            .spec
+            .service
+            .then(|| state.lock(&mut self.supervisor, self.deadline))
+            .transpose()?;
+        self.lock_directory(layout)?;
+        self.plan_and_attempt(test, service_lock)
+    }
+
+    /// `service_lock` is given for a service's start test.
+    fn plan_and_attempt(
+        &mut self,
+        mut test: LoadedSpec,
+        service_lock: Option<Locks>,
+    ) -> Result<Verdict> {
+        let producers = plan::producers(&test)?;
+        let mut producer_results = self.read_producers(&test, &producers)?;
+        workspace::stage_copies(&test)?;
+        let _claims = assign_ports(&mut test, &producers)?;
+        self.record.ports = test.ports.clone();
+        let context = PlanContext {
+            shell: env::inherited(),
+            producers: &producers,
+            tool: self.request.tool,
+            role: ProcessRole::Lead,
+            provisional: test.spec.steps.iter().any(|step| step.before),
+            debug_mode: DebugMode::None,
+        };
+        let mut plan = match Plan::new(&test, context.clone()) {
+            Ok(plan) => plan,
+            Err(error) => {
+                return skip_reasons(&error, &producer_results).map(Verdict::skipped).ok_or(error);
+            }
+        };
+        attempt::record_plan(&mut self.record, &plan);
+        self.console.say(&summary::overrides(&self.record));
+        let warnings = std::mem::take(&mut producer_results.warnings);
+        let mut steps = Steps::plan(&test, &context, &producer_results)?;
+
+        let reasons_to_skip = [plan.absent.reasons(), producer_results.reasons_to_skip()].concat();
+        if !reasons_to_skip.is_empty() {
+            return Ok(Verdict::skipped(reasons_to_skip));
+        }
+        producer_results.check_logs(&plan.logs_read)?;
+        plan.compared.iter().try_for_each(|actual| producer_results.check_fresh(&test, actual))?;
+        plan.warnings.extend(warnings);
+        workspace::clear(&test, &plan, &producer_results)?;
+        steps.prepare(&test)?;
+        let mut attempt = Attempt {
+            request: self.request,
+            test: &test,
+            context: &context,
+            steps: &steps,
+            supervisor: &mut self.supervisor,
+            console: &mut self.console,
+            deadline: self.deadline,
+            record: &mut self.record,
+        };
+        let verdict = match (service_lock, self.request.debugging) {
+            (_, Some(Debugging::Program(debugger))) => {
+                // What a person does in a debugger is no result, so no record is written.
+                self.owns_directory = false;
+                debug::debug_program(&mut attempt, debugger)
+            }
+            (Some(service_lock), _) => {
+                let mut runner =
+                    CommandRunner::new(attempt.supervisor, attempt.console, self.deadline);
+                service::start(&mut runner, &test, &plan, &mut self.locks, service_lock)
+                    .inspect(|_| self.record.log = Stamp::of(&test.layout.log()))
+            }
+            (None, _) => attempt.run(&mut plan),
+        };
+        let mut verdict =
+            verdict.unwrap_or_else(|error| Verdict::error(vec![format!("{error:#}")]));
+        verdict.reasons =
+            verdict.reasons.iter().map(|reason| plan.secrets.hide_in_message(reason)).collect();
+        Ok(verdict)
+    }
+
+    fn identify(&mut self, test: &LoadedSpec) {
+        self.record.name = test.name.clone();
+        self.record.spec_digest = Some(test.digest.clone());
+        let is_registered = test.spec.plain.as_ref().is_some_and(|plain| plain.is_under_ctest);
+        if is_registered || test.spec.binary_dir.is_some() && test.mode == RunMode::Whole {
+            self.debug_arguments =
+                vec![test.name.clone(), "--test-dir".into(), Text::new(&test.build_dir)];
+        }
+        self.debug_arguments
+            .extend(test.config.iter().flat_map(|config| ["-C".into(), Text::new(config)]));
+    }
+
+    fn read_producers<'p>(
+        &mut self,
+        test: &LoadedSpec,
+        producers: &'p Producers,
+    ) -> Result<ProducerResults<'p>> {
+        // Cases are collected before any test runs, whatever state the producers are in.
+        if test.mode == RunMode::Collect {
+            return Ok(ProducerResults::default());
+        }
+        for producer in &producers.enabled {
+            self.locks.share(producer, &mut self.supervisor, self.deadline)?;
+        }
+        workspace::inspect_producers(test, producers)
+    }
+
+    /// Also removes the old record, so that a run that is killed leaves none.
+    fn lock_directory(&mut self, layout: &Layout) -> Result<()> {
+        self.locks.own(layout, &mut self.supervisor, self.deadline)?;
+        for old in [layout.record(), layout.log()] {
+            files::remove_file(&old).with_context(|| format!("cannot remove {}", old.display()))?;
+        }
+        self.owns_directory = true;
+        let mark = self.request.debugging.is_none().then(|| StartMark::of(&self.record));
+        StartMark::write(mark, &layout.lock());
+        Ok(())
+    }
+
+    /// Writes the record, and lets other runs use the test's directory.
+    pub fn write_record(
+        &mut self,
+        layout: &Layout,
+        verdict: &Verdict,
+        elapsed: Duration,
+    ) -> Result<()> {
+        self.record.seconds = elapsed.as_secs_f64();
+        self.note(verdict);
+        let _locks = std::mem::take(&mut self.locks);
+        if !self.owns_directory {
+            return Ok(());
+        }
+        self.record.write(&layout.record()).inspect(|()| StartMark::write(None, &layout.lock()))
+    }
+
+    pub fn note(&mut self, verdict: &Verdict) {
+        (self.record.verdict, self.record.status) = (verdict.grade, verdict.status.code());
+        self.record.reasons = verdict.reasons.clone();
+    }
+
+    /// Leaves no trace of a test that is going to run without Proctor.
+    pub fn abandon(&mut self, layout: &Layout) {
+        if self.owns_directory {
+            StartMark::write(None, &layout.lock());
+        }
+    }
+
+    pub fn say_closing(&mut self) {
+        self.console.say(&summary::closing(&self.record, &self.debug_arguments));
+    }
+}
+
+/// Planning may fail because of the very thing that skips the test, such as a program that a
+/// skipped producer would have built. The test is then skipped, for the reasons returned.
+fn skip_reasons(error: &anyhow::Error, producer_results: &ProducerResults) -> Option<Vec<String>> {
+    if let Some(absent) = error.downcast_ref::<AbsentPaths>() {
+        return Some(absent.reasons());
+    }
+    if let Some(disabled) = error.downcast_ref::<Disabled>() {
+        return Some(vec![disabled.to_string()]);
+    }
+    let missing = error.downcast_ref::<Missing>()?;
+    producer_results.was_skipped(&missing.path).then(|| producer_results.reasons_to_skip())
+}
