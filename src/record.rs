@@ -194,7 +194,8 @@ impl StartMark {
 
     /// What can be said of the run that left a mark in `lock`, if it is over.
     pub fn killed_run(name: &Text, lock: &Path, log: &Path) -> Option<Record> {
-        let Self { run, config, started } = serde_json::from_slice(&std::fs::read(lock).ok()?).ok()?;
+        let Self { run, config, started } =
+            serde_json::from_slice(&std::fs::read(lock).ok()?).ok()?;
         if let Err(TryLockError::WouldBlock) = File::open(lock).ok()?.try_lock_shared() {
             return None;
         }

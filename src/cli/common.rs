@@ -57,10 +57,13 @@ impl BuildTree {
             return Ok(Found::Native(RunCall { spec: name.into(), config, ..RunCall::default() }));
         }
         let test = ctest::find(self.tests()?, name)?;
-        let Some(plain) = test.plain else { return Ok(Found::Native(test.call.unwrap_or_default())) };
+        let Some(plain) = test.plain else {
+            return Ok(Found::Native(test.call.unwrap_or_default()));
+        };
         let shell = env::inherited();
         let search_path = shell.get(&Text::new("PATH")).cloned();
-        let loaded = ctest::load_plain(&plain, config.as_deref(), plain.environment(shell), search_path);
+        let loaded =
+            ctest::load_plain(&plain, config.as_deref(), plain.environment(shell), search_path);
         Ok(Found::Plain(loaded?.into()))
     }
 }

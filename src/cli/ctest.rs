@@ -68,10 +68,13 @@ fn separate(words: Vec<OsString>) -> Result<(Vec<OsString>, Vec<Text>)> {
             "--" => others.extend([word].into_iter().chain(words.by_ref()).map(Text)),
             SCALE if value.is_none() => own.extend([word].into_iter().chain(words.next())),
             STRICT | SCALE => own.push(word),
-            _ => match [STRICT, SCALE].iter().find(|own| strsim::damerau_levenshtein(own, name) == 1) {
-                Some(near) => bail!("there is no option {name}; did you mean {near}?"),
-                None => others.push(Text(word)),
-            },
+            _ => {
+                match [STRICT, SCALE].iter().find(|own| strsim::damerau_levenshtein(own, name) == 1)
+                {
+                    Some(near) => bail!("there is no option {name}; did you mean {near}?"),
+                    None => others.push(Text(word)),
+                }
+            }
         }
     }
     Ok((own, others))

@@ -75,7 +75,8 @@ fn run_spec(spec: &Path, arguments: &Arguments) -> Result<Status> {
     if arguments.stop {
         return run::stop(&layout, config);
     }
-    let stored = arguments.case.as_ref().and_then(|key| frameworks::take_result(&layout, config, key));
+    let stored =
+        arguments.case.as_ref().and_then(|key| frameworks::take_result(&layout, config, key));
     if let Some((text, status)) = stored {
         _ = std::io::stdout().write_all(text.as_bytes());
         return Ok(status);

@@ -105,7 +105,9 @@ pub fn answer(run: &Path) -> Result<Vec<u8>> {
     let settings = RunDirectory::at(run.into()).settings()?;
     let question = std::fs::read(run.join("question"))?;
     let fields: Vec<Text> = pieces(&question, FIELD_END).map(Text::from_bytes).collect();
-    let [question, first, second, words @ ..] = &fields[..] else { bail!("the question is cut short") };
+    let [question, first, second, words @ ..] = &fields[..] else {
+        bail!("the question is cut short")
+    };
     Ok(match question.bytes() {
         b"define" => define(&first.lossy(), second.lossy().parse()?, &settings),
         b"adjust" => {
@@ -153,7 +155,8 @@ fn function(name: &str, body: &[u8]) -> Vec<u8> {
 /// The function that finishes a call with `count` arguments. It is called with none, and so sees its
 /// caller's `ARGV<n>`: no list could pass on an empty argument or a `;`.
 fn define(kind: &str, count: usize, settings: &RunSettings) -> Vec<u8> {
-    let each = |from: usize, show: &dyn Fn(usize) -> String| (from..count).map(show).collect::<String>();
+    let each =
+        |from: usize, show: &dyn Fn(usize) -> String| (from..count).map(show).collect::<String>();
     let words = |from| each(from, &|index| format!(" \"${{ARGV{index}}}\""));
     let [field_end, record_end] = [FIELD_END, RECORD_END].map(str::escape_default);
     let record = |head: &[&str], from| {
@@ -200,7 +203,8 @@ fn discover(
     let test = PlainTest { properties: pairs(&own).collect(), ..PlainTest::default() };
     let ours = for_new_test(&test, settings).into_iter().flat_map(|(name, it)| [name.into(), it]);
     let proctor = Text::new(host::own_executable()?);
-    let wrapper = [proctor, "supervise".into(), "--".into(), Text::new(run), directory.clone(), "".into()];
+    let wrapper =
+        [proctor, "supervise".into(), "--".into(), Text::new(run), directory.clone(), "".into()];
     let mark = [Text::new(CASE_MARK)];
     let case = [&mark, &name[..], std::slice::from_ref(supervision), &own, &mark].concat();
 

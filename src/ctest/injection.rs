@@ -14,7 +14,8 @@ use crate::os::host;
 use crate::text::{Text, text, without_bom};
 
 /// They do nothing in any other ctest, even if a KILL leaves them there.
-const LINES: &[u8] = b"if(DEFINED ENV{PROCTOR_CTEST}) # Only for `proctor ctest`, which removes this again.
+const LINES: &[u8] =
+    b"if(DEFINED ENV{PROCTOR_CTEST}) # Only for `proctor ctest`, which removes this again.
   include(\"$ENV{PROCTOR_CTEST}\")
 endif()
 ";
@@ -30,7 +31,8 @@ pub struct Injection {
 impl Injection {
     pub fn new(directory: &Path, run: &RunDirectory) -> Result<Self> {
         let (file, script) = (files::resolve(&directory.join(TEST_FILE)), run.path().join("start"));
-        let start = stub::start_hook(&host::own_executable()?, Mode::Supervise, Some(std::process::id()));
+        let start =
+            stub::start_hook(&host::own_executable()?, Mode::Supervise, Some(std::process::id()));
         let inject = || {
             // The tests are not to see the variable.
             fs::write(&script, text!["unset(ENV{PROCTOR_CTEST})\n", start].bytes())?;
@@ -41,7 +43,10 @@ impl Injection {
             io::Result::Ok(lock)
         };
         let lock = inject().with_context(|| {
-            format!("cannot write {}; run in a copy of the tree that you can write to", file.display())
+            format!(
+                "cannot write {}; run in a copy of the tree that you can write to",
+                file.display()
+            )
         })?;
         Ok(Self { file, lock, script })
     }

@@ -17,7 +17,8 @@ pub(super) const RECORD_END: &str = "\r\t<.>";
 /// The pieces that each end with `end`.
 pub(super) fn pieces<'a>(bytes: &'a [u8], end: &'static str) -> impl Iterator<Item = &'a [u8]> {
     let mut from = 0;
-    memmem::find_iter(bytes, end).map(move |at| &bytes[std::mem::replace(&mut from, at + end.len())..at])
+    memmem::find_iter(bytes, end)
+        .map(move |at| &bytes[std::mem::replace(&mut from, at + end.len())..at])
 }
 
 pub(super) fn pairs(words: &[Text]) -> impl Iterator<Item = (Text, Text)> + Clone {

@@ -23,13 +23,16 @@ pub struct LoggedTest {
 /// Each test once, in CTest's order. None if no log in `temporary` was written after `since`.
 pub fn read_last_log(temporary: &Path, since: SystemTime) -> Option<Vec<LoggedTest>> {
     let is_log = |name: &str| {
-        ["LastTest.", "LastTest_", "LastDynamicAnalysis"].iter().any(|start| name.starts_with(start))
+        ["LastTest.", "LastTest_", "LastDynamicAnalysis"]
+            .iter()
+            .any(|start| name.starts_with(start))
     };
     let logs = files::entries(temporary).into_iter().filter_map(|path| {
         let written = path.metadata().ok()?.modified().ok()?;
         let name = path.file_name()?.to_str()?;
         // The memory checker's comes second.
-        (is_log(name) && written >= since).then(|| (name.starts_with("LastTest"), written, path.clone()))
+        (is_log(name) && written >= since)
+            .then(|| (name.starts_with("LastTest"), written, path.clone()))
     });
     Some(parse(BufReader::with_capacity(128 << 10, File::open(logs.max()?.2).ok()?)))
 }
@@ -45,7 +48,9 @@ fn parse(log: impl BufRead) -> Vec<LoggedTest> {
             continue;
         }
         let mut header = name.to_vec();
-        for line in lines.by_ref().take(LONGEST_HEADER).take_while(|line| !line.starts_with(b"Directory: ")) {
+        for line in
+            lines.by_ref().take(LONGEST_HEADER).take_while(|line| !line.starts_with(b"Directory: "))
+        {
             header.extend([b'\n'].iter().chain(&line));
         }
         let Some(at) = memmem::find(&header, b"\nCommand: \"") else { continue };

@@ -39,7 +39,11 @@ pub fn end_leftovers(run: &RunDirectory) -> Vec<Leftovers> {
             None => Process { command: now.command.into_iter().take(1).collect(), ..now },
         };
         let processes: Vec<_> = tree::living_below(holder.pid).into_iter().map(show).collect();
-        found.extend((!processes.is_empty()).then_some(Leftovers { test, processes, are_kept: keeps }));
+        found.extend((!processes.is_empty()).then_some(Leftovers {
+            test,
+            processes,
+            are_kept: keeps,
+        }));
         signals::send(holder.pid, Signal::TERM);
         awaited.push(holder);
     }

@@ -94,6 +94,10 @@ impl Limits {
             let time = leading_number(&Text::from_bytes(time)) * self.scale;
             Some(("TIMEOUT_AFTER_MATCH", text![seconds(time), Text::from_bytes(pattern)]))
         });
-        self.of(test).map(|limit| ("TIMEOUT", seconds(limit))).into_iter().chain(after_match).collect()
+        self.of(test)
+            .map(|limit| ("TIMEOUT", seconds(limit)))
+            .into_iter()
+            .chain(after_match)
+            .collect()
     }
 }

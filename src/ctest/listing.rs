@@ -20,8 +20,10 @@ use crate::text::Text;
 
 /// A variable of the build tree's cache.
 fn cached(directory: &Path, key: &str) -> Option<String> {
-    let cache = directory.ancestors().map(|above| above.join("CMakeCache.txt")).find(|it| it.exists());
-    let value = |line: &str| Some(line.strip_prefix(key)?.strip_prefix(':')?.split_once('=')?.1.into());
+    let cache =
+        directory.ancestors().map(|above| above.join("CMakeCache.txt")).find(|it| it.exists());
+    let value =
+        |line: &str| Some(line.strip_prefix(key)?.strip_prefix(':')?.split_once('=')?.1.into());
     files::read_text(&cache?).lines().find_map(value)
 }
 
@@ -35,7 +37,10 @@ pub fn list_tests(directory: &Path, config: Option<&str>) -> Result<Vec<Register
 }
 
 /// The same, and in a tree that has been supervised each other test has its `plain`.
-pub fn list_with_plain_tests(directory: &Path, config: Option<&str>) -> Result<Vec<RegisteredTest>> {
+pub fn list_with_plain_tests(
+    directory: &Path,
+    config: Option<&str>,
+) -> Result<Vec<RegisteredTest>> {
     let (scratch, me) = (scratch()?, std::process::id());
     let start = stub::start_hook(&host::own_executable()?, Mode::List, Some(me));
     let mut tests = list(directory, config, &scratch, start)?;
@@ -44,7 +49,9 @@ pub fn list_with_plain_tests(directory: &Path, config: Option<&str>) -> Result<V
     for test in tests.iter_mut() {
         let plain = match WrapperCall::of(&test.command) {
             Some(case) => case.journaled(),
-            None => journal.get_mut(&test.name).filter(|all| !all.is_empty()).map(|all| all.remove(0)),
+            None => {
+                journal.get_mut(&test.name).filter(|all| !all.is_empty()).map(|all| all.remove(0))
+            }
         };
         test.plain = plain.filter(|_| test.call.is_none()).map(|plain| plain.without_launcher());
     }
@@ -108,7 +115,8 @@ fn list(
         }
     };
     let tests: Vec<RegisteredTest> = items(&listing["tests"]).map(test).collect();
-    if let Some(configs) = cached(&directory, "CMAKE_CONFIGURATION_TYPES").filter(|it| !it.is_empty())
+    if let Some(configs) =
+        cached(&directory, "CMAKE_CONFIGURATION_TYPES").filter(|it| !it.is_empty())
     {
         ensure!(
             config.is_some() || tests.iter().any(|test| test.call.is_some()),

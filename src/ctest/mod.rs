@@ -31,6 +31,8 @@ pub use listing::{list_tests, list_with_plain_tests};
 pub use plain::{CONFIGURATION_FOLDERS, PlainTest};
 pub use registered::{Property, RegisteredTest, find};
 pub use run_directory::{Note, RunDirectory, RunSettings};
-pub use test_files::{TEST_FILE, ensure_build_tree, find_by_command, is_build_tree, read_test_files};
+pub use test_files::{
+    TEST_FILE, ensure_build_tree, find_by_command, is_build_tree, read_test_files,
+};
 pub use to_spec::load_plain;
 pub use wrapper::WrapperCall;

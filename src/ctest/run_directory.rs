@@ -73,7 +73,11 @@ pub enum Note {
     Overruled(Vec<String>),
     Unsupervised(String),
     /// `holder` is the parent of the test's leftovers, whose secrets are hidden in `masked`.
-    Holds { holder: ProcessIdentity, keeps: bool, masked: Vec<Process> },
+    Holds {
+        holder: ProcessIdentity,
+        keeps: bool,
+        masked: Vec<Process>,
+    },
 }
 
 impl RunDirectory {

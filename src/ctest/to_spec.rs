@@ -72,7 +72,11 @@ fn requested_checks(test: &PlainTest) -> Result<Spec> {
         };
         members.insert(keyword.key(), member);
     }
-    Ok(if members.is_empty() { Spec::default() } else { serde_json::from_value(Value::Object(members))? })
+    Ok(if members.is_empty() {
+        Spec::default()
+    } else {
+        serde_json::from_value(Value::Object(members))?
+    })
 }
 
 fn switch(test: &PlainTest, name: &str) -> Result<Option<bool>> {

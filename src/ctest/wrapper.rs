@@ -61,7 +61,10 @@ impl WrapperCall {
             test.directory == own.directory && own.command.starts_with(&test.command)
         };
         let namesakes = journal::named(self.run.path(), &own.name, known);
-        let test = namesakes.into_iter().filter(is_this).min_by_key(|test| own.command.len() - test.command.len())?;
+        let test = namesakes
+            .into_iter()
+            .filter(is_this)
+            .min_by_key(|test| own.command.len() - test.command.len())?;
         Some(PlainTest { command: own.command.clone(), ..test }.without_launcher())
     }
 }

@@ -24,6 +24,13 @@ pub(super) const INTERRUPTS: [signal::Signal; 4] = [SIGINT, SIGTERM, SIGHUP, SIG
 /// What launchers pass on to their ranks.
 pub(super) const RELAYED: [signal::Signal; 2] = [SIGUSR1, SIGUSR2];
 
+impl Signal {
+    /// Whether people end a run with it.
+    pub fn is_interrupt(self) -> bool {
+        self == Self::KILL || INTERRUPTS.iter().any(|&signal| signal as i32 == self.0)
+    }
+}
+
 /// Ignores `signal` or restores its default action. Returns whether it was ignored before.
 pub(super) fn set_ignored(signal: signal::Signal, ignore: bool) -> bool {
     let handler = if ignore { SigHandler::SigIgn } else { SigHandler::SigDfl };

@@ -54,7 +54,8 @@ pub fn find_as_ctest(
         };
         [above.to_owned()].into_iter().chain(folders)
     };
-    let places = places(above).chain(path.is_absolute().then(|| places(unrooted(above))).into_iter().flatten());
+    let places = places(above)
+        .chain(path.is_absolute().then(|| places(unrooted(above))).into_iter().flatten());
     let mut candidates = places.map(|place| files::normalize(&directory.join(place).join(file)));
     match candidates.find(|candidate| candidate.is_file()) {
         Some(found) => Ok(found),
@@ -84,11 +85,7 @@ fn unrooted(path: &Path) -> &Path {
 }
 
 /// Turns a command line into the arguments of `execve`.
-pub fn launch(
-    arguments: Vec<Text>,
-    variables: Variables,
-    directory: PathBuf,
-) -> Result<Launch> {
+pub fn launch(arguments: Vec<Text>, variables: Variables, directory: PathBuf) -> Result<Launch> {
     let Some(name) = arguments.first() else { bail!("there is no program to run") };
     let nearby: &[&Path] = if name.bytes().contains(&b'/') { &[&directory] } else { &[] };
     let program = find_program(name, nearby, &variables)?;

@@ -82,7 +82,8 @@ impl Audit {
 }
 
 fn layout(test: &LoggedTest) -> Option<Layout> {
-    let wrapped = || Some(Layout::of_test(&WrapperCall::of(&test.command)?.test.directory, &test.name));
+    let wrapped =
+        || Some(Layout::of_test(&WrapperCall::of(&test.command)?.test.directory, &test.name));
     RunCall::of(&test.command).map(|call| call.layout()).or_else(wrapped)
 }
 

@@ -27,16 +27,26 @@ pub fn closing(audit: Option<&Audit>, leftovers: &[Leftovers]) -> String {
         };
         let hangs = audit.timed_out.iter().enumerate().map(hang).collect();
         section(&mut text, RED, "Timed out", &hangs);
-        section(&mut text, RED, "Failed by Proctor, though green by CTest's rules", &audit.overruled);
+        section(
+            &mut text,
+            RED,
+            "Failed by Proctor, though green by CTest's rules",
+            &audit.overruled,
+        );
         section(&mut text, YELLOW, "Green, but wrong (--strict fails these)", &audit.findings);
     }
-    for (title, are_kept) in [("Left running, and now ended", false), ("Left running, and kept", true)] {
+    for (title, are_kept) in
+        [("Left running, and now ended", false), ("Left running, and kept", true)]
+    {
         let some = leftovers.iter().filter(|it| it.are_kept == are_kept);
         let remarks = some.map(|it| (it.test.clone(), describe_leftovers(it))).collect();
         section(&mut text, YELLOW, title, &remarks);
     }
     let last = match audit {
         Some(Audit { declined: Some(cause), .. }) => format!("no plain test was audited: {cause}"),
+        Some(Audit { audited: 0, unsupervised, .. }) if unsupervised.is_empty() => {
+            "no test was audited, as none ran to its end".into()
+        }
         Some(audit) => {
             section(&mut text, YELLOW, "Not supervised, and so not audited", &by_cause(audit));
             counts(audit, leftovers)
@@ -73,10 +83,12 @@ fn describe_hang(record: &Record, with_stacks: bool) -> Vec<String> {
 /// A process that has children usually just waits for them, so only its name is kept.
 fn abridge_stacks(lines: &[&str]) -> Vec<String> {
     let depth = |line: &str| line.len() - line.trim_start().len();
-    let processes: Vec<&[&str]> = lines.chunk_by(|_, next| next.trim_start().starts_with('|')).collect();
+    let processes: Vec<&[&str]> =
+        lines.chunk_by(|_, next| next.trim_start().starts_with('|')).collect();
     let mut kept = Vec::new();
     for (index, process) in processes.iter().enumerate() {
-        let has_child = processes.get(index + 1).is_some_and(|next| depth(next[0]) > depth(process[0]));
+        let has_child =
+            processes.get(index + 1).is_some_and(|next| depth(next[0]) > depth(process[0]));
         kept.extend(process.iter().take(if has_child { 1 } else { usize::MAX }));
     }
     let more = kept.len().checked_sub(MOST_STACK_LINES).filter(|&more| more > 0);

@@ -60,7 +60,7 @@ impl<'a> TestRun<'a> {
         let test = match test {
             Ok(test) => test,
             Err(error) => {
-                if layout.record().exists() {
+                if layout.record().exists() && !self.owns_directory {
                     self.lock_directory(layout)?;
                 }
                 return Err(error);
@@ -180,7 +180,7 @@ impl<'a> TestRun<'a> {
     }
 
     /// Also removes the old record, so that a run that is killed leaves none.
-    fn lock_directory(&mut self, layout: &Layout) -> Result<()> {
+    pub fn lock_directory(&mut self, layout: &Layout) -> Result<()> {
         self.locks.own(layout, &mut self.supervisor, self.deadline)?;
         for old in [layout.record(), layout.log()] {
             files::remove_file(&old).with_context(|| format!("cannot remove {}", old.display()))?;

@@ -116,7 +116,9 @@ impl Auditor<'_> {
 
     fn hidden_status(&self) -> Option<String> {
         let Evaluation { expected, seen } = self.evaluation;
-        if self.grade != Grade::Passed || expected.has_exit_codes || seen.ending == Ending::Exited(0)
+        if self.grade != Grade::Passed
+            || expected.has_exit_codes
+            || seen.ending == Ending::Exited(0)
         {
             return None;
         }

@@ -33,6 +33,15 @@ mod values;
 mod verdicts;
 mod versions;
 
+mod plain {
+    mod audit;
+    mod hangs;
+    mod leftovers;
+    mod same;
+    mod tools;
+    mod ways;
+}
+
 mod direct {
     mod compare;
     mod faults;

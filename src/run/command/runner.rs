@@ -91,7 +91,9 @@ impl<'a> CommandRunner<'a> {
             Some(_) => {
                 io::pipe().map(|(reader, writer)| (OwnedFd::from(reader).into(), Some(writer)))?
             }
-            None if plan.plain.is_some() => (io::stdin().as_fd().try_clone_to_owned()?.into(), None),
+            None if plan.plain.is_some() => {
+                (io::stdin().as_fd().try_clone_to_owned()?.into(), None)
+            }
             None => (open_stdin(&plan.streams.stdin)?, None),
         };
         let capture = Capture::open(plan, log, self.console)?;

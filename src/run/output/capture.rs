@@ -42,8 +42,8 @@ pub struct Captured {
 impl<'a> Capture<'a> {
     pub fn open(plan: &'a Plan, log: &Path, console: &'a mut Console) -> Result<Self> {
         let (stdout, stderr) = (plan.streams.stdout.as_deref(), plan.streams.stderr.as_deref());
-        let together = stdout.map(files::resolve) == stderr.map(files::resolve)
-            && console.errors().is_none();
+        let together =
+            stdout.map(files::resolve) == stderr.map(files::resolve) && console.errors().is_none();
         // CTest matches a plain test's patterns itself, so it needs all of the output.
         let echo = if plan.plain.is_some() { EchoMode::Full } else { plan.settings.echo };
         let channel = |path: Option<&'a Path>| {

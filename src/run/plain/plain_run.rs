@@ -22,6 +22,8 @@ use crate::supervise::{Supervisor, tree};
 use crate::text::Text;
 use crate::verdict::{Status, Verdict};
 
+const PROXY_DELAY: Duration = Duration::from_millis(200);
+
 pub struct PlainRun<'a> {
     pub test: &'a PlainTest,
     pub config: Option<&'a str>,
@@ -51,8 +53,12 @@ impl PlainRun<'_> {
 
         let leftovers = loaded.as_ref().ok().and_then(|test| test.spec.leftovers.as_ref());
         let keeps = leftovers.is_some_and(|word| typed::word(word) == Ok(Leftovers::Keep));
+        if loaded.is_err() && std::fs::create_dir_all(&layout.home).is_ok() {
+            // So that the mistake in its properties is recorded.
+            run.lock_directory(&layout)?;
+        }
         let verdict = match run.lock_and_run(&layout, loaded) {
-            Ok(verdict) => verdict,
+            Ok(verdict) => blame_interrupt(verdict, &mut run.supervisor),
             Err(error) if self.test.asks_for_checks(&ShellSettings::read()?) => failure(&error),
             Err(error) => {
                 run.abandon(&layout);
@@ -134,6 +140,20 @@ impl PlainRun<'_> {
             run.supervisor.end_leftovers(DEFAULT_GRACE)?;
         }
         Ok(())
+    }
+}
+
+/// A signal to ctest's process group reaches the command before the proxy can pass it on.
+fn blame_interrupt(verdict: Verdict, supervisor: &mut Supervisor) -> Verdict {
+    match (verdict.grade, verdict.status) {
+        (Grade::Exception, Status::Signal(signal))
+            if signal.is_interrupt()
+                && supervisor.is_told_to_stop(Instant::now() + PROXY_DELAY) =>
+        {
+            let reasons = vec![Ending::Interrupted(signal).to_string()];
+            Verdict { grade: Grade::Interrupted, reasons, ..verdict }
+        }
+        _ => verdict,
     }
 }
 

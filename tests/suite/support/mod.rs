@@ -230,6 +230,12 @@ impl Ran {
         self
     }
 
+    /// The lines under one title of the closing summary, without their indentation.
+    pub fn section(&self, title: &str) -> Vec<&str> {
+        let lines = self.text.lines().skip_while(|line| !line.starts_with(title)).skip(1);
+        lines.take_while(|line| line.starts_with("  ")).map(str::trim_start).collect()
+    }
+
     #[track_caller]
     pub fn all_pass(self, count: usize) -> Self {
         let passed = self.results().iter().filter(|(_, shown)| shown == "Passed").count();

@@ -29,6 +29,13 @@ impl Project {
         Self::within(Scratch::new(), body)
     }
 
+    /// One that knows nothing of Proctor.
+    pub fn plain(body: &str) -> Self {
+        let head = "cmake_minimum_required(VERSION 3.21)\nproject(test NONE)\nenable_testing()\n\
+                    set(unused ${Proctor_DIR})\n";
+        Self(Scratch::new()).with("CMakeLists.txt", format!("{head}{body}\n"))
+    }
+
     /// A copy of `examples/<name>`, with more at the end of its CMakeLists.txt.
     pub fn example(name: &str, more: &str) -> Self {
         let project = Self(Scratch::new());
@@ -57,6 +64,10 @@ impl Project {
     pub fn with(self, relative: &str, content: impl AsRef<[u8]>) -> Self {
         self.write(&format!("source/{relative}"), content);
         self
+    }
+
+    pub fn package() -> &'static Path {
+        &PACKAGE
     }
 
     pub fn cmake(&self) -> Command {
@@ -92,6 +103,11 @@ impl Project {
 
     pub fn ctest(&self, arguments: &[&str]) -> Ran {
         run(&mut self.ctest_command(arguments))
+    }
+
+    /// `proctor ctest`.
+    pub fn supervised(&self, arguments: &[&str]) -> Ran {
+        self.tool(&[&["ctest", "--output-on-failure", "--no-tests=error"], arguments].concat())
     }
 
     /// Runs one test and its fixtures, with these variables in the shell, and shows all output.

@@ -1,0 +1,79 @@
+//! What a plain test leaves running lives until the ctest run ends, and no longer.
+
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
+
+use crate::support::*;
+
+const DAEMON: &str = r#"add_test(NAME start COMMAND sh -c "setsid sleep 300 >/dev/null 2>&1 & echo $! >daemon")
+    add_test(NAME use COMMAND sh -c "kill -0 $(cat daemon) && touch used && exec sleep $WAIT")
+    set_tests_properties(start PROPERTIES FIXTURES_SETUP daemon)
+    set_tests_properties(use PROPERTIES FIXTURES_REQUIRED daemon)"#;
+
+fn daemon(project: &Project) -> String {
+    project.read("build/daemon").trim().into()
+}
+
+#[test]
+fn a_fixtures_daemon_serves_later_tests_and_ends_with_the_run() {
+    let project = Project::plain(DAEMON).built();
+    run(project.ctest_command(&[]).env("WAIT", "0")).all_pass(2);
+    assert!(is_alive(&daemon(&project)));
+    kill("KILL", daemon(&project));
+
+    let ran = run(project.tool_command(&["ctest"]).env("WAIT", "0")).all_pass(2);
+    assert!(!is_alive(&daemon(&project)));
+    let line = format!("{} sleep 300", daemon(&project));
+    assert_eq!(ran.section("Left running, and now ended"), ["start", &line]);
+
+    let ran =
+        run(project.tool_command(&["ctest"]).envs([("WAIT", "0"), ("PROCTOR_LEFTOVERS", "keep")]));
+    let is_kept = is_alive(&daemon(&project));
+    kill("KILL", daemon(&project));
+    assert!(is_kept && ran.section("Left running, and kept").contains(&"start"), "{}", ran.text);
+}
+
+#[test]
+fn one_that_its_own_suite_stops_is_not_named_and_a_property_can_forbid_it() {
+    let project = Project::plain(&format!(
+        r#"{DAEMON}
+        add_test(NAME stop COMMAND sh -c "kill $(cat daemon); while kill -0 $(cat daemon); do sleep 0.01; done")
+        set_tests_properties(stop PROPERTIES FIXTURES_CLEANUP daemon)
+        add_test(NAME forbidden COMMAND sh -c "sleep 300 >/dev/null 2>&1 & echo $! >other")
+        set_tests_properties(forbidden PROPERTIES PROCTOR_LEFTOVERS fail)"#
+    ))
+    .built();
+    let ran = run(project.tool_command(&["ctest"]).env("WAIT", "0")).shows("stop", "Passed");
+    ran.shows("forbidden", "Failed").says("(sleep 300) was left running").lacks("Left running");
+    assert!(!is_alive(project.read("build/other").trim()));
+}
+
+#[test]
+fn they_end_however_the_run_is_interrupted() {
+    let project = Project::new(format!(
+        "# Differs from 0.1: a new function\nproctor_supervise_tests()\n{DAEMON}"
+    ))
+    .built();
+    let before = project.read("build/CTestTestfile.cmake");
+    for (signal, group) in [("INT", "-"), ("TERM", ""), ("KILL", ""), ("KILL", "-")] {
+        for mut command in [project.tool_command(&["ctest"]), project.ctest_command(&[])] {
+            let ctest =
+                command.env("WAIT", "300").stdout(Stdio::piped()).process_group(0).spawn().unwrap();
+            eventually("the daemon is in use", || project.path("build/used").exists());
+            std::fs::remove_file(project.path("build/used")).unwrap();
+            kill(signal, format!("{group}{}", ctest.id()));
+            let ran = Ran::from(finish("ctest", ctest));
+            assert!(!ran.status.success());
+            if signal != "KILL" && command.get_program() == PROCTOR {
+                assert!(!is_alive(&daemon(&project)), "{signal}");
+                assert_eq!(project.read("build/CTestTestfile.cmake"), before);
+                ran.says("Left running, and now ended");
+            }
+            eventually("the daemon has ended", || !is_alive(&daemon(&project)));
+            eventually("the run is recorded", || {
+                project.path("build/proctor/use/result.json").exists()
+            });
+            assert_eq!(project.record("use")["verdict"], "interrupted");
+        }
+    }
+}
