@@ -6,6 +6,7 @@ import tempfile
 
 import matrix
 import overhead
+import plain
 import ranks
 import validation
 
@@ -14,6 +15,7 @@ import lint
 
 BENCHMARKS = {
     "start": overhead.start,
+    "plain": plain.main,
     "output": overhead.output,
     "idle": overhead.idle,
     "configure": configure.main,

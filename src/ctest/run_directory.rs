@@ -58,6 +58,9 @@ impl RunSettings {
     /// Adds the loader's variables, which the hook has kept from the wrapper.
     pub fn restore_loader_variables(&self, test: &PlainTest, inherited: &mut Variables) {
         if test.variable_names().iter().any(is_loader_variable) {
+            let mut test = test.clone();
+            test.properties
+                .retain(|(name, _)| self.has_modifications || name.0 != "ENVIRONMENT_MODIFICATION");
             let all = test.environment(self.variables.iter().cloned().collect());
             for (name, value) in all.into_iter().filter(|(name, _)| is_loader_variable(name)) {
                 inherited.entry(name).or_insert(value);

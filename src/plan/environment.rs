@@ -21,7 +21,8 @@ pub fn merge(
 ) -> Result<(Environment, PathBuf)> {
     let spec = &test.spec;
     if let Some(plain) = &spec.plain {
-        let directory = test.binary_dir.join(spec.working_directory.clone().unwrap_or_default().0);
+        let named = given(&spec.working_directory).map(|named| test.binary_dir.join(named.path()));
+        let directory = named.unwrap_or_else(|| test.binary_dir.clone());
         return Ok((Environment::as_given(plain.environment.clone(), &plain.variables), directory));
     }
     let shell = visible_shell(spec, shell);

@@ -6,15 +6,14 @@ use std::fmt::Write;
 use anstyle::{AnsiColor, Style};
 
 use super::audit::{Audit, Remarks};
+use super::stacks;
 use crate::ctest::Leftovers;
 use crate::record::Record;
-use crate::supervise::HANG_HEADING;
 use crate::text::{Text, excerpt, shell_words};
-use crate::{files, verdict};
+use crate::verdict;
 
-/// How many hung tests have their stacks shown, and how many lines each. The logs have the rest.
+/// How many hung tests have their stacks shown. The logs have the rest.
 const MOST_HANGS: usize = 5;
-const MOST_STACK_LINES: usize = 24;
 
 const RED: Style = AnsiColor::Red.on_default().bold();
 const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
@@ -70,30 +69,10 @@ fn describe_hang(record: &Record, with_stacks: bool) -> Vec<String> {
     let mut lines = record.reasons.clone();
     let Some(log) = &record.log else { return lines };
     if with_stacks {
-        let end = files::read_end(log.path.path(), 1 << 20);
-        let end = String::from_utf8_lossy(&end);
-        let stacks = end.rsplit_once(HANG_HEADING).map_or("", |(_, stacks)| stacks);
-        let stacks = stacks.lines().skip(1).map_while(|line| line.strip_prefix("  "));
-        lines.extend(abridge_stacks(&stacks.collect::<Vec<_>>()));
+        lines.extend(stacks::abridged(log.path.path()));
     }
     lines.push(format!("log: {}", log.path.quoted()));
     lines
-}
-
-/// A process that has children usually just waits for them, so only its name is kept.
-fn abridge_stacks(lines: &[&str]) -> Vec<String> {
-    let depth = |line: &str| line.len() - line.trim_start().len();
-    let processes: Vec<&[&str]> =
-        lines.chunk_by(|_, next| next.trim_start().starts_with('|')).collect();
-    let mut kept = Vec::new();
-    for (index, process) in processes.iter().enumerate() {
-        let has_child =
-            processes.get(index + 1).is_some_and(|next| depth(next[0]) > depth(process[0]));
-        kept.extend(process.iter().take(if has_child { 1 } else { usize::MAX }));
-    }
-    let more = kept.len().checked_sub(MOST_STACK_LINES).filter(|&more| more > 0);
-    let shown = kept.into_iter().take(MOST_STACK_LINES).map(|line: &&str| line.to_string());
-    shown.chain(more.map(|more| format!("and {more} more lines"))).collect()
 }
 
 fn describe_leftovers(leftovers: &Leftovers) -> Vec<String> {

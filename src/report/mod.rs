@@ -4,6 +4,7 @@ mod audit;
 mod closing;
 mod entry;
 mod html;
+mod stacks;
 mod terminal;
 
 pub use audit::Audit;

@@ -43,7 +43,7 @@ fn the_examples_pass_and_their_files_fit_the_schemas() {
     // Lint's is about a test that the page does not show.
     let legacy = "add_test(NAME legacy COMMAND echo done)\n";
     let project = tracer_with(&(legacy.to_owned() + &examples("cmake").concat()));
-    project.ctest(&[]).all_pass(26);
+    project.ctest(&[]).all_pass(27);
     project.run(serde_json::from_str(&examples("json")[0]).unwrap()).ok();
 
     let check = "import json, jsonschema, pathlib, sys
@@ -89,13 +89,30 @@ fn the_readme_and_the_page_on_ranks_show_their_examples() {
 }
 
 #[test]
+fn the_readme_opens_with_a_real_audit() {
+    if !have(&["eu-stack"]) {
+        return;
+    }
+    let project = Project::example("audit", "set(unused ${Proctor_DIR})").built();
+    let ran = project.tool(&["ctest"]).exits(8);
+    let real = ran.text.replace(&project.path("").display().to_string(), "/home/me/");
+    // The C library's frames differ from one system to the next.
+    let varying = Regex::new(r"(?m)^ +\d+ |'|^.*read\b.*\n").unwrap();
+    let summary = |text: &str| {
+        let (start, end) = (text.find("Timed out").unwrap(), text.find("left processes").unwrap());
+        varying.replace_all(&text[start..end], "").into_owned()
+    };
+    assert_eq!(summary(&blocks(&page("README.md"), "text")[0]), summary(&real));
+}
+
+#[test]
 fn the_readme_shows_a_real_failure() {
     let project = tracer_with("");
     let ran = run(project.ctest_command(&["-R", "copy"]).env("TRACE_LEVEL", "off"));
     let build = project.path("build").display().to_string();
     let seconds = Regex::new(r"\d+[.]\d\d s").unwrap();
     let plain = |text: &str| seconds.replace_all(text, "").replace('\'', "");
-    let shown = &blocks(&page("README.md"), "text")[0];
+    let shown = &blocks(&page("README.md"), "text")[1];
     let block = &shown[shown.find("proctor:").unwrap()..];
     let real = plain(&ran.text.replace(&build, "/home/me/build"));
     assert!(real.contains(&plain(block)), "{real}");

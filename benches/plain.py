@@ -1,0 +1,18 @@
+"""What `proctor ctest` costs a suite that nobody has edited."""
+
+from __future__ import annotations
+
+from measure import medians, report, run
+
+from configure import SHAPES, project
+
+
+def main() -> None:
+    for what, count, options in [
+        ("1,000 tests", 1000, ["-j2"]),
+        ("one test of 10,000", 10_000, ["-R", "^t5000$"]),
+    ]:
+        run(project(str(count), SHAPES["trivial"][1], count))
+        ctest = ["ctest", "--no-tests=error", "--test-dir", f"{count}/build", *options]
+        ours, theirs = medians(9, ["proctor", *ctest], ctest)
+        report(what, ours, "plain ctest", theirs)
