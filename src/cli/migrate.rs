@@ -32,7 +32,7 @@ pub fn main(arguments: &Arguments) -> Result<Status> {
     let paths = arguments
         .paths
         .iter()
-        .map(|path| listfile::find(path))
+        .map(|path| listfile::find(path, &[]))
         .collect::<Result<Vec<_>>>()?
         .concat();
     // Every file is read before any is written, so that an error leaves them all as they were.

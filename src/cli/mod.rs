@@ -19,6 +19,7 @@ mod rank;
 mod remove;
 mod report;
 mod run;
+mod sources;
 
 use std::process::ExitCode;
 

@@ -80,7 +80,7 @@ pub(super) fn place(
 }
 
 impl Finding {
-    pub fn render(&self) -> String {
+    pub(super) fn render(&self) -> String {
         let snippet =
             Snippet::source(&self.snippet).line_start(self.line).path(self.file.to_string_lossy());
         let group = Level::WARNING

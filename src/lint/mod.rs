@@ -1,14 +1,19 @@
 //! `proctor lint`: mistakes that let a test pass, or fail, for the wrong reason.
 
+mod environment;
 mod finding;
+mod outputs;
+mod rocprofiler;
 mod source;
+mod summary;
 mod tree;
 
 pub use finding::Finding;
 pub use source::check_file;
+pub use summary::render;
 pub use tree::check_tree;
 
-pub const RULES: [&str; 13] = [
+pub const RULES: [&str; 19] = [
     "invalid-pattern",
     "perl-habit",
     "split-pattern",
@@ -17,7 +22,13 @@ pub const RULES: [&str; 13] = [
     "preload-on-launcher",
     "misspelt-name",
     "property-set-twice",
+    "keyword-as-argument",
+    "joined-variables",
+    "ignored-argument",
+    "split-script",
+    "invalid-call",
     "fixture-never-set-up",
+    "depends-on-no-test",
     "depends-without-fixture",
     "shared-output",
     "no-labels",

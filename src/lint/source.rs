@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use anyhow::Result;
-
 use super::finding::{Fault, Finding, fault, place};
+use super::{environment, rocprofiler};
 use crate::env::typed;
-use crate::keywords::{Keyword, Kind, PROPERTIES, Shape, Version};
-use crate::listfile::{self, Argument, DeclaredTest};
+use crate::keywords::{self, Keyword, Kind, PROPERTIES, Shape, Version};
+use crate::listfile::{self, ADD_TEST_KEYWORDS, Argument, DeclaredTest, Document, Form};
 use crate::pattern::{self, Dialect, Pattern};
 use crate::text::Text;
 
@@ -25,18 +24,25 @@ const LAUNCHERS: [&str; 9] = [
     "${MPIEXEC_EXECUTABLE}",
 ];
 
-pub fn check_file(path: &Path) -> Result<Vec<Finding>> {
-    let source = listfile::read(path)?;
-    let document = listfile::parse_file(path, &source)?;
-    let rules = [patterns, exit_status, preload, spelling, repeats];
-    let mut faults: Vec<Fault> = listfile::tests(&document)
+pub fn check_file(path: &Path, document: &Document) -> Vec<Finding> {
+    let rules = [
+        patterns,
+        exit_status,
+        preload,
+        spelling,
+        repeats,
+        stray_keywords,
+        joined_variables,
+        rocprofiler::check_call,
+    ];
+    let mut faults: Vec<Fault> = listfile::tests(document)
         .iter()
         .flat_map(|test| rules.iter().flat_map(move |rule| rule(test)))
         .collect();
     // One call may set a property on many tests.
     faults.sort_by_key(|fault| (fault.span.start, fault.rule));
     faults.dedup_by_key(|fault| (fault.span.start, fault.rule));
-    Ok(faults.into_iter().filter_map(|fault| place(path, &document, fault)).collect())
+    faults.into_iter().filter_map(|fault| place(path, document, fault)).collect()
 }
 
 fn patterns(test: &DeclaredTest) -> Vec<Fault> {
@@ -66,7 +72,7 @@ fn check_pattern(test: &DeclaredTest, argument: &Argument, dialect: Dialect) -> 
         ));
     }
     if let Some(error) = invalid {
-        let outcome = if test.is_proctors { "fails the test" } else { "never matches" };
+        let outcome = if test.form == Form::Proctor { "fails the test" } else { "never matches" };
         return Some(fault(
             "invalid-pattern",
             span,
@@ -92,16 +98,17 @@ fn exit_status(test: &DeclaredTest) -> Vec<Fault> {
     let is_on = |value: &&Argument| {
         value.constant().is_some_and(|value| typed::boolean(&value) == Ok(true))
     };
+    let is_proctors = test.form == Form::Proctor;
     let will_fail = test
         .settings_of("WILL_FAIL")
         .last()
-        .filter(|setting| setting.values.first().map_or(test.is_proctors, is_on));
-    let any_status = !test.is_proctors
+        .filter(|setting| setting.values.first().map_or(setting.tests.is_empty(), is_on));
+    let any_status = !is_proctors
         || test.values_of("EXIT_CODE").any(|code| code.word().eq_ignore_ascii_case("any"));
     let pass = test.settings_of(PASS).next().filter(|_| has_pattern(test, PASS));
     match (will_fail, pass) {
         (Some(setting), _) if [PASS, FAIL].iter().any(|name| has_pattern(test, name)) => {
-            let what = if test.is_proctors {
+            let what = if is_proctors {
                 "WILL_FAIL inverts only the exit status, not the patterns"
             } else {
                 "WILL_FAIL inverts the patterns too, so a fail pattern's match passes"
@@ -114,10 +121,10 @@ fn exit_status(test: &DeclaredTest) -> Vec<Fault> {
             )]
         }
         (_, Some(setting)) if any_status => {
-            let fix = if test.is_proctors {
-                "remove EXIT_CODE any"
-            } else {
-                "use proctor_add_execute_test, which checks both"
+            let fix = match test.form {
+                Form::Proctor => "remove EXIT_CODE any",
+                Form::Rocprofiler(_) => "configure with PROCTOR_STRICT, which checks both",
+                Form::Plain | Form::OldStyle => "use proctor_add_execute_test, which checks both",
             };
             vec![fault(
                 "pass-hides-exit-code",
@@ -152,7 +159,7 @@ fn preload(test: &DeclaredTest) -> Vec<Fault> {
         .position(sets_it)
         .filter(|&at| test.command[at..].iter().any(is_launcher));
     let launched = test.command.first().is_some_and(is_launcher)
-        || test.is_proctors && in_environment.is_some();
+        || test.form == Form::Proctor && in_environment.is_some();
     let culprit =
         in_environment.or(by_keyword).filter(|_| launched).or(by_word.map(|at| test.command[at]));
     Vec::from_iter(culprit.map(|word| {
@@ -187,6 +194,10 @@ fn spelling(test: &DeclaredTest) -> Vec<Fault> {
             faults.extend(near(setting.name, &mut properties(), |_| 2));
             continue;
         }
+        // Those functions have other keywords, and rules of their own.
+        if matches!(test.form, Form::Rocprofiler(_)) {
+            continue;
+        }
         // Among values, only a word in capitals that is very near can be told from a real one.
         let is_capitals = |word: &&&Argument| {
             word.is_unquoted()
@@ -204,12 +215,49 @@ fn spelling(test: &DeclaredTest) -> Vec<Fault> {
     faults
 }
 
+/// A word in quotes is taken to be meant for the program.
+fn stray_keywords(test: &DeclaredTest) -> Vec<Fault> {
+    if !matches!(test.form, Form::Plain | Form::OldStyle) {
+        return Vec::new();
+    }
+    let stray = test.command.iter().filter(|word| word.is_unquoted()).find_map(|word| {
+        let text = word.word();
+        let fix = if ADD_TEST_KEYWORDS.contains(&&*text) {
+            "write add_test(NAME <name> COMMAND <program> ...), the only form that has keywords"
+        } else if text == "PROPERTIES" || keywords::property(word.inside).is_some() {
+            "set the property with set_tests_properties, or quote the word if it is an argument"
+        } else {
+            return None;
+        };
+        let message = format!("{text} is no keyword here, and becomes part of the command");
+        Some(fault("keyword-as-argument", &word.span, message, fix))
+    });
+    Vec::from_iter(stray)
+}
+
+fn joined_variables(test: &DeclaredTest) -> Vec<Fault> {
+    let assignments = Keyword::all().filter(|keyword| keyword.shape == Shape::Assignments);
+    // As in `cmake -E env "A=1 B=2" program`.
+    let after_env = test.command.iter().copied().skip_while(|word| word.inside != b"env").skip(1);
+    assignments
+        .flat_map(|keyword| test.values_of(keyword.name))
+        .chain(after_env.take_while(|word| word.inside.contains(&b'=')))
+        .filter_map(|word| {
+            let message = word.word().split(';').find_map(environment::joined_variables)?;
+            Some(fault(environment::RULE, &word.span, message, environment::FIX))
+        })
+        .collect()
+}
+
 fn repeats(test: &DeclaredTest) -> Vec<Fault> {
     let again = test.settings.iter().enumerate().filter(|(index, setting)| {
         let mut earlier =
             test.settings[..*index].iter().filter(|other| other.name.inside == setting.name.inside);
-        let is_single =
-            ["TIMEOUT", "WORKING_DIRECTORY", "COMMAND", "RANKS"].contains(&&*setting.name.word());
+        let is_single = match test.form {
+            Form::Rocprofiler(function) => function.shape(setting.name.inside) == Some(Shape::One),
+            _ => ["TIMEOUT", "WORKING_DIRECTORY", "COMMAND", "RANKS"]
+                .contains(&&*setting.name.word()),
+        };
         let is_same_test = |other: &listfile::TestSetting| {
             test.name.value().is_some()
                 || test.call.is_some()

@@ -5,16 +5,25 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::environment;
 use super::finding::{Finding, fault, place};
+use super::outputs::outputs;
 use crate::ctest::{self, RegisteredTest};
-use crate::listfile;
-use crate::spec::{self, Layout, given};
+use crate::files;
+use crate::listfile::{self, Exclusion, RocprofilerFunction};
+use crate::spec::{self, Layout, Spec};
 use crate::text::Text;
+
+const DEPENDS_ON_NO_TEST: &str = "depends-on-no-test";
 
 /// A rule, a message and a fix.
 type Remark = (&'static str, String, &'static str);
 
-pub fn check_tree(directory: &Path, config: Option<&str>) -> Result<Vec<Finding>> {
+pub fn check_tree(
+    directory: &Path,
+    config: Option<&str>,
+    exclusions: &[Exclusion],
+) -> Result<Vec<Finding>> {
     let tests = ctest::list_tests(directory, config)?;
     let by_name: HashMap<&Text, &RegisteredTest> =
         tests.iter().map(|test| (&test.name, test)).collect();
@@ -23,13 +32,21 @@ pub fn check_tree(directory: &Path, config: Option<&str>) -> Result<Vec<Finding>
         .flat_map(|test| [test.list("FIXTURES_SETUP"), test.list("FIXTURES_CLEANUP")])
         .flatten()
         .collect();
+    let missing = missing_dependencies(directory, config, &tests)?;
     let mut writers: HashMap<PathBuf, &RegisteredTest> = HashMap::new();
 
     let mut by_file: BTreeMap<&Path, Vec<(usize, Remark)>> = BTreeMap::new();
     for test in tests.iter().filter(|test| !test.is_disabled()) {
         let Some((file, line)) = &test.origin else { continue };
-        let mut remarks = [ordering(test, &by_name, &fixtures), labels_and_timeout(test)].concat();
-        for output in outputs(test) {
+        let spec = load(test);
+        let mut remarks = [
+            ordering(test, &by_name, &fixtures),
+            depends_on_no_test(test, &missing),
+            labels_and_timeout(test, spec.as_ref()),
+            joined_variables(test, spec.as_ref()),
+        ]
+        .concat();
+        for output in outputs(test, spec.as_ref()) {
             if let Some(other) = writers
                 .insert(output.clone(), test)
                 .filter(|other| may_overlap(test, other, &by_name))
@@ -51,7 +68,8 @@ pub fn check_tree(directory: &Path, config: Option<&str>) -> Result<Vec<Finding>
     }
 
     let mut findings = Vec::new();
-    for (file, remarks) in by_file.into_iter().filter(|(_, remarks)| !remarks.is_empty()) {
+    by_file.retain(|file, remarks| !remarks.is_empty() && !is_excluded(file, exclusions));
+    for (file, remarks) in by_file {
         let source = listfile::read(file)?;
         let document = listfile::parse_file(file, &source)?;
         let starts: Vec<usize> = [0]
@@ -63,12 +81,61 @@ pub fn check_tree(directory: &Path, config: Option<&str>) -> Result<Vec<Finding>
             let call = document
                 .commands
                 .get(document.commands.partition_point(|call| call.span.start < start));
+            // There, DEPENDS names the target that the command runs.
+            let function = call.and_then(|call| RocprofilerFunction::of_command(&call.name));
+            if rule == DEPENDS_ON_NO_TEST && function.is_some() {
+                continue;
+            }
             let span = call
                 .map_or(start..start, |call| call.span.start..call.span.start + call.name.len());
             findings.extend(place(file, &document, fault(rule, &span, message, fix)));
         }
     }
     Ok(findings)
+}
+
+/// Only the directories inside the project count, as in a search of its sources.
+fn is_excluded(file: &Path, exclusions: &[Exclusion]) -> bool {
+    let top = listfile::top_directory(file);
+    let mut inside = file.ancestors().take_while(|above| Some(files::resolve(above)) != top);
+    inside.any(|path| exclusions.iter().any(|exclusion| exclusion.matches(path)))
+}
+
+/// The names in `DEPENDS` that no test has, in `directory` or in the rest of its build tree.
+fn missing_dependencies<'t>(
+    directory: &Path,
+    config: Option<&str>,
+    tests: &'t [RegisteredTest],
+) -> Result<HashSet<&'t Text>> {
+    let mut missing: HashSet<&Text> = tests.iter().flat_map(|test| test.list("DEPENDS")).collect();
+    tests.iter().for_each(|test| _ = missing.remove(&test.name));
+    let directory = files::resolve(directory);
+    let above = directory.ancestors().skip(1).filter(|above| ctest::is_build_tree(above));
+    let top = above.last().filter(|_| !directory.join("CMakeCache.txt").exists());
+    if let Some(top) = top.filter(|_| !missing.is_empty()) {
+        ctest::list_tests(top, config)?.iter().for_each(|test| _ = missing.remove(&test.name));
+    }
+    Ok(missing)
+}
+
+fn depends_on_no_test(test: &RegisteredTest, missing: &HashSet<&Text>) -> Vec<Remark> {
+    let names = test.list("DEPENDS").iter().filter(|name| missing.contains(name));
+    let remark = |name| {
+        let message =
+            format!("{} depends on {name}, which is no test, so it waits for nothing", test.name);
+        (DEPENDS_ON_NO_TEST, message, "name a test; DEPENDS builds no target and checks no file")
+    };
+    names.map(remark).collect()
+}
+
+fn joined_variables(test: &RegisteredTest, spec: Option<&Spec>) -> Vec<Remark> {
+    let own = spec.into_iter().flat_map(Spec::layers).flat_map(|layer| {
+        [&layer.environment, &layer.owned_environment, &layer.environment_modification]
+    });
+    let entries = [test.list("ENVIRONMENT"), test.list("ENVIRONMENT_MODIFICATION")];
+    let entries = entries.into_iter().flatten().chain(own.flatten());
+    let messages = entries.filter_map(|entry| environment::joined_variables(&entry.lossy()));
+    messages.map(|message| (environment::RULE, message, environment::FIX)).collect()
 }
 
 fn shares(a: &RegisteredTest, ours: &str, b: &RegisteredTest, theirs: &str) -> bool {
@@ -122,12 +189,12 @@ fn ordering(
     remarks
 }
 
-fn load(test: &RegisteredTest) -> Option<spec::LoadedSpec> {
+fn load(test: &RegisteredTest) -> Option<Spec> {
     let call = test.call.as_ref().filter(|call| !call.stop)?;
-    spec::load(&Layout::of(&call.spec), call.config.as_deref()).ok()
+    spec::load(&Layout::of(&call.spec), call.config.as_deref()).ok().map(|it| it.spec)
 }
 
-fn labels_and_timeout(test: &RegisteredTest) -> Vec<Remark> {
+fn labels_and_timeout(test: &RegisteredTest, spec: Option<&Spec>) -> Vec<Remark> {
     let mut remarks = Vec::new();
     if test.list("LABELS").is_empty() {
         remarks.push((
@@ -138,7 +205,7 @@ fn labels_and_timeout(test: &RegisteredTest) -> Vec<Remark> {
     }
     let is_limited_by_proctor = || {
         test.call.as_ref().is_some_and(|call| call.stop)
-            || load(test).is_some_and(|test| test.spec.timeout_per_case)
+            || spec.is_some_and(|spec| spec.timeout_per_case)
     };
     if !test.has("TIMEOUT") && !is_limited_by_proctor() {
         remarks.push((
@@ -148,60 +215,6 @@ fn labels_and_timeout(test: &RegisteredTest) -> Vec<Remark> {
         ));
     }
     remarks
-}
-
-/// What a Proctor test declares. For a plain test, what its command plainly says.
-fn outputs(test: &RegisteredTest) -> Vec<PathBuf> {
-    let directory =
-        PathBuf::from(test.list("WORKING_DIRECTORY").first().cloned().unwrap_or_default().0);
-    let (directory, paths): (PathBuf, Vec<String>) = match load(test) {
-        Some(spec::LoadedSpec { spec, .. }) => {
-            let files =
-                spec.outputs.iter().chain(given(&spec.stdout_file)).chain(given(&spec.stderr_file));
-            (
-                given(&spec.working_directory)
-                    .map_or(directory.clone(), |own| directory.join(own.path())),
-                files.map(ToString::to_string).collect(),
-            )
-        }
-        None => {
-            let words: Vec<&str> = test
-                .command
-                .iter()
-                .filter_map(|word| word.0.to_str())
-                .flat_map(|word| {
-                    if word.contains('>') { word.split_whitespace().collect() } else { vec![word] }
-                })
-                .collect();
-            let flags = ["-o", "--out", "--output", "--output-file", ">"];
-            let spaced =
-                words.windows(2).filter(|pair| flags.contains(&pair[0])).map(|pair| pair[1]);
-            let joined = words.iter().filter_map(|word| {
-                word.split_once('=')
-                    .filter(|(flag, _)| flags.contains(flag))
-                    .map(|(_, path)| path)
-                    .or(word.strip_prefix('>'))
-            });
-            let named = test.list("ENVIRONMENT").iter().filter_map(|entry| {
-                entry
-                    .0
-                    .to_str()?
-                    .split_once('=')
-                    .filter(|(name, _)| name.ends_with("OUTPUT_FILE"))
-                    .map(|(_, path)| path)
-            });
-            (directory, spaced.chain(joined).chain(named).map(String::from).collect())
-        }
-    };
-    let is_one_file = |path: &PathBuf| {
-        !path.starts_with("/dev") && !path.to_string_lossy().contains(['<', '%', '$', '&'])
-    };
-    paths
-        .iter()
-        .filter(|path| !path.is_empty() && *path != "-")
-        .map(|path| directory.join(path).components().collect())
-        .filter(is_one_file)
-        .collect()
 }
 
 fn may_overlap(

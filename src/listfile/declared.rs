@@ -6,8 +6,12 @@ use cmake_parser::command::project::SetTestsProperties;
 use cmake_parser::{CMake, CMakeParse, Token};
 
 use super::reader::{Argument, Command, Document};
+use super::rocprofiler::RocprofilerFunction;
 use crate::keywords;
 use crate::keywords::Function::{self, Execute, Service, Step, Validate};
+
+pub const ADD_TEST_KEYWORDS: [&str; 5] =
+    ["NAME", "COMMAND", "CONFIGURATIONS", "WORKING_DIRECTORY", "COMMAND_EXPAND_LISTS"];
 
 /// cmake-parser has this command, with private fields.
 #[derive(CMake)]
@@ -28,15 +32,26 @@ struct SetTestProperty<'t> {
     property: Vec<Token<'t>>,
 }
 
+/// The kind of call that adds a test.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// `add_test(NAME ...)`, or a call that the file does not show.
+    Plain,
+    /// `add_test(<name> <program> ...)`, which has no keywords.
+    OldStyle,
+    Proctor,
+    Rocprofiler(RocprofilerFunction),
+}
+
 pub struct DeclaredTest<'d> {
     pub name: &'d Argument<'d>,
     /// None if this file only sets its properties, or it is not clear which test is meant.
     pub call: Option<&'d Command<'d>>,
-    pub is_proctors: bool,
+    pub form: Form,
     pub command: Vec<&'d Argument<'d>>,
     /// Its properties or keywords, in order.
     pub settings: Vec<TestSetting<'d>>,
-    /// Something about it has a form that is not understood.
+    /// The call that adds it has a form that is not understood.
     pub is_unclear: bool,
 }
 
@@ -63,7 +78,7 @@ impl<'d> DeclaredTest<'d> {
         Self {
             name,
             call,
-            is_proctors: false,
+            form: Form::Plain,
             command: Vec::new(),
             settings: Vec::new(),
             is_unclear: false,
@@ -101,23 +116,12 @@ pub fn tests<'d>(document: &'d Document<'d>) -> Vec<DeclaredTest<'d>> {
         (name.inside, if name.value().is_some() { &[][..] } else { &call.blocks[..] })
     };
     for call in &document.commands {
-        let added = match Function::of_command(&call.name) {
-            Some(function @ (Execute | Validate | Step | Service)) => proctor_test(call, function),
-            _ if call.name == "add_test" => plain_test(call),
-            _ => None,
-        };
-        if let Some(test) = added {
-            if !test.is_proctors || call.name == "proctor_add_execute_test" {
-                // Two branches that each add it share whatever is set after them.
-                let twin = known
-                    .insert(key(test.name, call), tests.len())
-                    .filter(|_| test.name.value().is_some());
-                let is_unclear = test.is_unclear || twin.is_some();
-                twin.into_iter().for_each(|twin| tests[twin].is_unclear = true);
-                tests.push(DeclaredTest { is_unclear, ..test });
-            } else {
-                tests.push(test);
+        if let Some(test) = added_test(call) {
+            // The other functions add a test whose name differs from their first argument.
+            if ["add_test", Execute.command()].contains(&call.name.as_str()) {
+                known.insert(key(test.name, call), tests.len());
             }
+            tests.push(test);
             continue;
         }
         let (names, settings) = settings(call);
@@ -126,17 +130,33 @@ pub fn tests<'d>(document: &'d Document<'d>) -> Vec<DeclaredTest<'d>> {
                 tests.push(DeclaredTest::new(name, None));
                 tests.len() - 1
             });
-            tests[index].is_unclear |= settings.is_none();
             tests[index].settings.extend(settings.iter().flatten().cloned());
         }
     }
     tests
 }
 
+/// The test that the call adds, with the keywords that the call itself gives it.
+pub fn added_test<'d>(call: &'d Command<'d>) -> Option<DeclaredTest<'d>> {
+    if let Some(function) = RocprofilerFunction::of_command(&call.name) {
+        return keyword_test(call, Form::Rocprofiler(function), |it| function.shape(it).is_some());
+    }
+    match Function::of_command(&call.name) {
+        Some(function @ (Execute | Validate | Step | Service)) => {
+            keyword_test(call, Form::Proctor, |word| {
+                keywords::find(word).is_some_and(|keyword| keyword.since(function).is_some())
+            })
+        }
+        _ if call.name == "add_test" => plain_test(call),
+        _ => None,
+    }
+}
+
 fn plain_test<'d>(call: &'d Command<'d>) -> Option<DeclaredTest<'d>> {
     let (first, rest) = call.arguments.split_first()?;
     if first.inside != b"NAME" {
         return Some(DeclaredTest {
+            form: Form::OldStyle,
             command: rest.iter().collect(),
             is_unclear: rest.is_empty(),
             ..DeclaredTest::new(first, Some(call))
@@ -158,11 +178,15 @@ fn plain_test<'d>(call: &'d Command<'d>) -> Option<DeclaredTest<'d>> {
     Some(test)
 }
 
-fn proctor_test<'d>(call: &'d Command<'d>, function: Function) -> Option<DeclaredTest<'d>> {
+fn keyword_test<'d>(
+    call: &'d Command<'d>,
+    form: Form,
+    is_keyword: impl Fn(&[u8]) -> bool,
+) -> Option<DeclaredTest<'d>> {
     let (name, words) = call.arguments.split_first()?;
-    let mut test = DeclaredTest { is_proctors: true, ..DeclaredTest::new(name, Some(call)) };
+    let mut test = DeclaredTest { form, ..DeclaredTest::new(name, Some(call)) };
     for word in words {
-        if keywords::find(word.inside).is_some_and(|keyword| keyword.since(function).is_some()) {
+        if is_keyword(word.inside) {
             test.settings.push(TestSetting {
                 name: word,
                 values: Vec::new(),
@@ -179,7 +203,9 @@ fn proctor_test<'d>(call: &'d Command<'d>, function: Function) -> Option<Declare
 }
 
 /// The tests that a call is about, and what it sets, if that is clear.
-fn settings<'d>(call: &'d Command<'d>) -> (Vec<&'d Argument<'d>>, Option<Vec<TestSetting<'d>>>) {
+pub fn settings<'d>(
+    call: &'d Command<'d>,
+) -> (Vec<&'d Argument<'d>>, Option<Vec<TestSetting<'d>>>) {
     let words = &call.arguments;
     let until = |from: usize, ends: &[&str]| {
         words

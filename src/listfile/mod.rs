@@ -4,12 +4,20 @@ mod declared;
 mod position;
 mod quote;
 mod reader;
+mod rocprofiler;
 mod script;
+mod search;
 mod source;
+mod template;
 
-pub use declared::{DeclaredTest, TestSetting, tests};
+pub use declared::{
+    ADD_TEST_KEYWORDS, DeclaredTest, Form, TestSetting, added_test, settings, tests,
+};
 pub use position::{line_end, line_start, position};
 pub use quote::quote;
 pub use reader::{Argument, Command, Document, SyntaxError, parse};
+pub use rocprofiler::RocprofilerFunction;
 pub use script::Script;
-pub use source::{find, is_binary_dir, parse_file, read};
+pub use search::{Exclusion, find, is_binary_dir, is_list_file, top_directory, walk};
+pub use source::{parse_file, parse_found, read};
+pub use template::has_substitution;

@@ -1,38 +1,16 @@
-//! Finds and reads CMake files.
+//! Reads CMake files.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use walkdir::{DirEntry, WalkDir};
 
 use super::position::position;
 use super::reader::{Document, SyntaxError, parse};
+use super::search::is_list_file;
+use super::template::is_template;
 use crate::files;
 
 const LIMIT_MIB: u64 = 64;
-
-pub fn is_binary_dir(path: &Path) -> bool {
-    path.join("CMakeFiles").is_dir()
-}
-
-/// A file as it is named, or a directory's CMake files, apart from build trees and hidden ones.
-pub fn find(path: &Path) -> Result<Vec<PathBuf>> {
-    let is_source = |entry: &DirEntry| {
-        entry.depth() == 0
-            || !entry.file_name().to_string_lossy().starts_with('.') && !is_binary_dir(entry.path())
-    };
-    let mut found = Vec::new();
-    for entry in WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_source) {
-        let entry = entry.with_context(|| format!("cannot read {}", path.display()))?;
-        let name = entry.file_name().to_string_lossy().to_ascii_lowercase();
-        if entry.path().is_file()
-            && (entry.depth() == 0 || name == "cmakelists.txt" || name.ends_with(".cmake"))
-        {
-            found.push(entry.into_path());
-        }
-    }
-    Ok(found)
-}
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     files::read_limited(path, LIMIT_MIB).with_context(|| format!("cannot read {}", path.display()))
@@ -44,4 +22,19 @@ pub fn parse_file<'s>(path: &Path, source: &'s [u8]) -> Result<Document<'s>> {
         let (line, column) = position(source, offset);
         anyhow::anyhow!("{}:{line}:{column}: syntax error: {problem}", path.display())
     })
+}
+
+/// For a file that a search of the paths `named` has found. None for a template, unless the user
+/// named that very file.
+pub fn parse_found<'s>(
+    path: &Path,
+    source: &'s [u8],
+    named: &[PathBuf],
+) -> Result<Option<Document<'s>>> {
+    match parse_file(path, source) {
+        Ok(document) => Ok(Some(document)),
+        Err(error) if named.iter().any(|named| named == path) => Err(error),
+        Err(_) if !is_list_file(path) && is_template(source) => Ok(None),
+        Err(error) => Err(anyhow::anyhow!("{error}; correct it, or pass it over with --exclude")),
+    }
 }

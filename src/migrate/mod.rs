@@ -40,7 +40,10 @@ pub fn migrate(path: &Path) -> Result<Migration> {
     let tests = listfile::tests(&document);
     let mut editor = Editor::new(&document);
     let mut conversions = Vec::new();
-    for test in tests.iter().filter(|test| !test.is_proctors) {
+    for test in tests
+        .iter()
+        .filter(|test| matches!(test.form, listfile::Form::Plain | listfile::Form::OldStyle))
+    {
         let Some(call) = test.call else { continue };
         let mut conversion = TestConversion {
             file: path.into(),

@@ -1,5 +1,10 @@
 //! `proctor lint`.
 
+use std::collections::BTreeMap;
+
+use proctor::keywords::Shape;
+use proctor::listfile::RocprofilerFunction;
+
 use crate::support::*;
 
 /// Each finding as `line rule`.
@@ -115,7 +120,7 @@ fn all_of_cmakes_own_modules_are_read_whole() {
         run(command("cmake").arg("-P").arg(scratch.write("root.cmake", "message(${CMAKE_ROOT})")))
             .text;
     let files =
-        proctor::listfile::find(&std::path::Path::new(root.trim()).join("Modules")).unwrap();
+        proctor::listfile::find(&std::path::Path::new(root.trim()).join("Modules"), &[]).unwrap();
     assert!(files.len() > 900);
     for file in files {
         let mut rest = std::fs::read(&file).unwrap();
@@ -168,4 +173,212 @@ fn long_work_draws_a_bar_only_at_a_terminal() {
 
     scratch.write("0.cmake", "set_tests_properties(a PROPERTIES TIMEOT 5)");
     on_terminal().exits(1).says(half_way).says("misspelt-name");
+}
+
+const MISSPELT: &str = "set_tests_properties(a PROPERTIES TIMEOT 5)\n";
+
+#[test]
+fn a_template_is_skipped_with_a_note_and_the_other_files_are_read() {
+    let scratch = Scratch::new();
+    scratch.write("CMakeLists.txt", format!("add_test(NAME b COMMAND app)\n{MISSPELT}"));
+    let templates = [
+        ("config.h.cmake", "/* Generated. */\n#cmakedefine HAVE_X 1\n"),
+        ("lib.pc.cmake", "prefix=${CMAKE_INSTALL_PREFIX}\nName: lib\n"),
+        ("Doxyfile.cmake", "PROJECT_NAME = lib\n"),
+        ("version.c.cmake", "int f(int x) {\n  if (x)\n    return 1;\n}\n"),
+        ("LibConfig.cmake", "set(a 1)\n@PREFIX@_load(b) @MORE@ c\n"),
+    ];
+    templates.iter().for_each(|(name, text)| drop(scratch.write(name, text)));
+    let tool =
+        |arguments: &[&str]| run(command(PROCTOR).args(arguments).current_dir(scratch.path("")));
+    let linted = tool(&["lint", "."]).exits(1).says("misspelt-name");
+    let migrated = tool(&["migrate", "."]).ok().says("+proctor_add_execute_test(b");
+    for ran in [linted, migrated] {
+        templates.iter().fold(ran, |ran, (name, _)| ran.says(&format!("skipped ./{name}: ")));
+    }
+    for subcommand in ["lint", "migrate"] {
+        tool(&[subcommand, "config.h.cmake"]).exits(2).says("config.h.cmake:1:1: syntax error");
+    }
+}
+
+#[test]
+fn a_broken_script_is_an_error_until_it_is_excluded() {
+    for (name, text) in [
+        ("vendor/CMakeLists.txt", "#cmakedefine X\nName: @NAME@"),
+        ("vendor/helpers.cmake", "set(a 1)\nif(a\n"),
+        ("vendor/unit.tests.cmake", "add_test(a @APP@\n"),
+    ] {
+        let scratch = Scratch::new();
+        scratch.write(name, text);
+        for subcommand in ["lint", "migrate"] {
+            let tool = |path: &str, globs: &[&str]| {
+                let options = globs.iter().flat_map(|glob| ["--exclude", glob]);
+                let mut proctor = command(PROCTOR);
+                run(proctor.args([subcommand, path]).args(options).current_dir(scratch.path("")))
+            };
+            tool(".", &[]).exits(2).says("syntax error").says("--exclude");
+            let whole = scratch.path("vendor").display().to_string();
+            for glob in ["vendor", "./vendor/", "vend*/*.*", "**/vendor/**", name, &whole] {
+                tool(".", &["other", glob]).ok().lacks("skipped");
+            }
+            tool(".", &["endor"]).exits(2);
+            tool(name, &["vendor", name]).exits(2).says("syntax error");
+            tool(".", &["[a"]).exits(2).says("invalid value '[a' for '--exclude");
+        }
+    }
+}
+
+#[test]
+fn missing_labels_and_timeouts_take_one_line_each_and_json_has_them_all() {
+    let project = Project::new("add_subdirectory(many)")
+        .with("many/CMakeLists.txt", "foreach(n RANGE 299)\nadd_test(t${n} true)\nendforeach()")
+        .built();
+    let ran = project.tool(&["lint", "."]).exits(1);
+    assert_eq!(ran.text.lines().count(), 2, "{}", ran.text);
+    ran.says("warning[no-labels]: 300 tests have no label")
+        .says("warning[no-timeout]: 300 tests have no timeout")
+        .says("many/CMakeLists.txt:2");
+    assert_eq!(findings(project.tool(&["lint", ".", "--json"])).len(), 600);
+    project.tool(&["lint", ".", "--exclude", "many"]).ok();
+    project.tool(&["lint", ".", "--exclude", "source"]).exits(1);
+}
+
+fn tree_findings(project: &Project, directory: &str) -> Vec<String> {
+    let allowed = "no-labels,no-timeout,depends-without-fixture";
+    findings(project.tool(&["lint", directory, "--json", "--allow", allowed]))
+}
+
+#[test]
+fn depends_on_a_name_that_no_test_has_is_found() {
+    let project = Project::new(
+        "add_test(NAME first COMMAND true)
+        proctor_add_execute_test(a COMMAND true DEPENDS frist)
+        add_subdirectory(below)
+        find_package(Proctor REQUIRED COMPONENTS Rocprofiler)
+        add_custom_target(tool)
+        rocprofiler_add_integration_execute_test(c COMMAND true DEPENDS tool)",
+    )
+    .with(
+        "below/CMakeLists.txt",
+        "add_test(b true)\nset_tests_properties(b PROPERTIES DEPENDS \"first;tool\")",
+    )
+    .built();
+    project.ctest(&[]).all_pass(4);
+    assert_eq!(tree_findings(&project, "."), ["7 depends-on-no-test", "1 depends-on-no-test"]);
+    project.tool(&["lint", "below"]).says("b depends on tool, which is no test").lacks("on first");
+}
+
+#[test]
+fn a_keyword_that_the_program_gets_as_an_argument_is_found() {
+    let source = "add_test(a echo WORKING_DIRECTORY /tmp)
+        add_test(b COMMAND echo)
+        add_test(c echo TIMEOUT 5)
+        add_test(NAME d COMMAND echo PROPERTIES WILL_FAIL ON)
+        add_test(e echo \"TIMEOUT\" DEBUG)
+        add_test(NAME f COMMAND echo WORKING_DIRECTORY /tmp)";
+    Project::new(source).built().test("a", &[]).says("1: WORKING_DIRECTORY /tmp\n");
+    let expected = [1, 2, 3, 4].map(|line| format!("{line} keyword-as-argument"));
+    assert_eq!(findings(lint(source, &["--json"])), expected);
+}
+
+#[test]
+fn two_variables_joined_by_a_blank_are_found() {
+    let source = r#"add_test(NAME a COMMAND printenv A)
+        set_tests_properties(a PROPERTIES ENVIRONMENT "A=1 B=2")
+        proctor_add_execute_test(b COMMAND true OWNED_ENVIRONMENT "C=3;A=${CMAKE_BINARY_DIR} B=2")
+        add_test(NAME c COMMAND ${CMAKE_COMMAND} -E env "A=1 B=2" true)
+        set(hidden "A=1 B=2")
+        proctor_add_execute_test(d COMMAND true ENVIRONMENT ${hidden})
+        proctor_add_execute_test(e COMMAND echo "A=1 B=2"
+          ENVIRONMENT "ASAN_OPTIONS=a=1 b=2" "FLAGS=-j V=1" "CC=cc -DX=1" "TEXT=two words")"#;
+    let expected = |lines: &[usize]| -> Vec<String> {
+        lines.iter().map(|line| format!("{line} joined-variables")).collect()
+    };
+    assert_eq!(findings(lint(source, &["--json"])), expected(&[2, 3, 4]));
+    let project = Project::new(source).built();
+    project.test("a", &[]).says("1: 1 B=2\n");
+    assert_eq!(tree_findings(&project, "."), expected(&[6, 8, 11]));
+}
+
+#[test]
+fn mistakes_in_rocprofiler_calls_are_found() {
+    for (kind, words, rule) in [
+        ("execute", "TARGET a FAIL_REGULAR_EXPRESSION \"(\"", "invalid-pattern"),
+        ("execute", "TARGET a PASS_REGULAR_EXPRESSION ok", "pass-hides-exit-code"),
+        ("execute", "TARGET a WILL_FAIL FAIL_REGULAR_EXPRESSION x", "will-fail-with-patterns"),
+        ("execute", "COMMAND mpiexec a DEPENDS a PRELOAD b", "preload-on-launcher"),
+        ("execute", "TARGET a LABELS x TIMEOT 5", "misspelt-name"),
+        ("execute", "TARGET a TIMEOUT 5 TIMEOUT 6", "property-set-twice"),
+        ("execute", "TARGET a ENVIRONMENT \"A=1 B=2\"", "joined-variables"),
+        ("execute", "TARGET a DISABLED ${x} OR ${y}", "ignored-argument"),
+        ("execute", "TARGET a LABELS x DISABLED_NO_GPU ON", "ignored-argument"),
+        ("execute", "TARGET a WILL_FAIL OFF", "ignored-argument"),
+        ("execute", "TARGET a PRELOAD \"TOOL=${library}\"", "ignored-argument"),
+        ("execute", "TARGET a ENVIRONMENT A=1 two", "ignored-argument"),
+        ("execute", "stray TARGET a", "ignored-argument"),
+        ("validate", "TEST_PATHS a.py WILL_FAIL", "ignored-argument"),
+        ("cleanup", "DIRECTORES out", "misspelt-name"),
+        ("execute", "COMMAND sh -c \"a; b\" DEPENDS a", "split-script"),
+        ("execute", "TARGET a COMMAND b", "invalid-call"),
+        ("execute", "COMMAND ${b}", "invalid-call"),
+        ("execute", "TIMEOUT 5", "invalid-call"),
+        ("execute", "TARGET a ENVIRONMENT LD_PRELOAD=${x}", "invalid-call"),
+        ("execute", "TARGET a ARGS --pmc SQ_WAVES PRELOAD \"\" DISABLED \"${x}\" UNSTABLE", ""),
+        ("execute", "TIMEOUT 5 ${ARGN} value", ""),
+        ("validate", "TEST_PATHS a.py COPY b.py BUNDLE_TESTS DISABLED $<NOT:${x}>", ""),
+    ] {
+        let source = format!("rocprofiler_add_integration_{kind}_test(name {words})");
+        let expected = Vec::from_iter((!rule.is_empty()).then(|| format!("1 {rule}")));
+        assert_eq!(findings(lint(&source, &["--json"])), expected, "{source}");
+    }
+}
+
+#[test]
+fn lint_has_the_keywords_that_the_drop_in_has() {
+    // Prints the lists that each function sorts its words by, and returns from that function.
+    let project = Project::new(
+        r#"# Differs from 0.1: it replaces a private macro.
+        find_package(Proctor REQUIRED COMPONENTS Rocprofiler)
+        macro(_proctor_rocprofiler_take)
+          message("${_proctor_command}|${flags}|${singles}|${keywords}")
+          return()
+        endmacro()
+        cmake_language(CALL rocprofiler_add_integration_${KIND}_test name word)"#,
+    );
+    for kind in ["execute", "validate", "cleanup"] {
+        let text = run(project.cmake().arg(format!("-DKIND={kind}")).arg("-Wno-dev")).text;
+        let line = text.lines().find(|line| line.starts_with("rocprofiler_add")).expect(&text);
+        let lists: Vec<Vec<&str>> = line.split('|').map(|it| it.split(';').collect()).collect();
+        let shape = |name| match (lists[1].contains(name), lists[2].contains(name)) {
+            (true, _) => Shape::Flag,
+            (_, true) => Shape::One,
+            _ => Shape::List,
+        };
+        let theirs: BTreeMap<_, _> = lists[3].iter().map(|name| (*name, shape(name))).collect();
+        let function = RocprofilerFunction::of_command(lists[0][0]).unwrap();
+        assert_eq!(function.keywords().collect::<BTreeMap<_, _>>(), theirs);
+    }
+}
+
+#[test]
+fn one_name_in_different_directories_is_not_a_shared_output() {
+    let project = Project::new(
+        r#"add_test(NAME a COMMAND true -d a -o trace)
+        add_test(NAME b COMMAND true -o trace -d b)
+        add_test(NAME c COMMAND true --output-directory=c -o trace)
+        add_test(NAME d COMMAND true -o trace)
+        add_test(NAME same-as-a COMMAND true --output-dir b/../a --output=trace)
+        add_test(NAME e COMMAND true)
+        add_test(NAME f COMMAND true)
+        set_tests_properties(e PROPERTIES ENVIRONMENT "T_OUTPUT_FILE=trace;T_OUTPUT_PATH=e")
+        set_tests_properties(f PROPERTIES ENVIRONMENT "T_OUTPUT_FILE=trace;T_OUTPUT_PATH=f")
+        add_test(NAME g COMMAND sh -c "cd g && true > log")
+        add_test(NAME h COMMAND sh -c "true -d h > log")
+        add_test(NAME same-as-h COMMAND sh -c "true -d i >log")
+        add_test(NAME j COMMAND true -d j.gz -o plain.txt)
+        add_test(NAME same-as-j COMMAND true -d k.gz -o plain.txt)"#,
+    )
+    .built();
+    let expected = [10, 17, 19].map(|line| format!("{line} shared-output"));
+    assert_eq!(tree_findings(&project, "."), expected);
 }

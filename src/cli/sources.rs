@@ -1,0 +1,21 @@
+//! What the commands that read a project's CMake files have in common.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use crate::listfile::Exclusion;
+
+#[derive(clap::Args)]
+pub struct Search {
+    /// Pass over the files and directories whose path ends in this glob
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<Exclusion>,
+}
+
+pub fn note_template(file: &Path) {
+    let file = file.display();
+    _ = writeln!(
+        io::stderr(),
+        "proctor: skipped {file}: it reads as a template, not as CMake code"
+    );
+}

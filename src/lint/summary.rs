@@ -1,0 +1,31 @@
+//! The findings as text. A rule that most of a project's tests break takes one line for them all.
+
+use anstyle::{AnsiColor, Style};
+
+use super::finding::Finding;
+
+/// Each with what its tests lack and what follows from that.
+const SUMMED_UP: [(&str, &str); 2] = [
+    ("no-labels", "no label, which `ctest -L` needs"),
+    ("no-timeout", "no timeout, so a hang holds up the whole run"),
+];
+const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+
+pub fn render(findings: &[Finding]) -> String {
+    let is_summed_up = |finding: &&Finding| SUMMED_UP.iter().any(|(rule, _)| *rule == finding.rule);
+    let mut text: String =
+        findings.iter().filter(|finding| !is_summed_up(finding)).map(Finding::render).collect();
+    for (rule, lack) in SUMMED_UP {
+        let all: Vec<&Finding> = findings.iter().filter(|finding| finding.rule == rule).collect();
+        let Some(Finding { file, line, fix, .. }) = all.first() else { continue };
+        let place = format!("{}:{line}", file.display());
+        let sentence = match all.len() {
+            1 => format!("the test at {place} has {lack}; {fix}"),
+            count => format!(
+                "{count} tests have {lack}; {fix}. The first is at {place}, and --json lists all"
+            ),
+        };
+        text += &format!("{WARNING}warning[{rule}]{WARNING:#}: {sentence}\n");
+    }
+    text
+}
