@@ -15,7 +15,7 @@ pub fn check_call(test: &DeclaredTest) -> Vec<Fault> {
     let (Form::Rocprofiler(function), Some(call)) = (test.form, test.call) else {
         return Vec::new();
     };
-    let own = || test.settings.iter().filter(|setting| setting.tests.is_empty());
+    let own = || test.settings.iter().filter(|setting| !setting.is_property);
     let first_keyword = own().next().map_or(call.span.end, |setting| setting.name.span.start);
     let leading = call.arguments.iter().skip(1).take_while(|word| word.span.start < first_keyword);
     let leading: Vec<&Argument> = leading.collect();

@@ -102,7 +102,7 @@ fn exit_status(test: &DeclaredTest) -> Vec<Fault> {
     let will_fail = test
         .settings_of("WILL_FAIL")
         .last()
-        .filter(|setting| setting.values.first().map_or(setting.tests.is_empty(), is_on));
+        .filter(|setting| setting.values.first().map_or(!setting.is_property, is_on));
     let any_status = !is_proctors
         || test.values_of("EXIT_CODE").any(|code| code.word().eq_ignore_ascii_case("any"));
     let pass = test.settings_of(PASS).next().filter(|_| has_pattern(test, PASS));
@@ -190,7 +190,7 @@ fn spelling(test: &DeclaredTest) -> Vec<Fault> {
     let properties = || PROPERTIES.iter().map(|property| property.name);
     let mut faults = Vec::new();
     for setting in &test.settings {
-        if !setting.tests.is_empty() {
+        if setting.is_property {
             faults.extend(near(setting.name, &mut properties(), |_| 2));
             continue;
         }

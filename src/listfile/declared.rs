@@ -49,6 +49,8 @@ pub struct DeclaredTest<'d> {
     pub call: Option<&'d Command<'d>>,
     pub form: Form,
     pub command: Vec<&'d Argument<'d>>,
+    /// The one that `add_test` itself gives.
+    pub working_directory: Option<&'d Argument<'d>>,
     /// Its properties or keywords, in order.
     pub settings: Vec<TestSetting<'d>>,
     /// The call that adds it has a form that is not understood.
@@ -61,8 +63,8 @@ pub struct TestSetting<'d> {
     pub values: Vec<&'d Argument<'d>>,
     pub appends: bool,
     pub call: &'d Command<'d>,
-    /// All the tests that the call names.
-    pub tests: Vec<&'d Argument<'d>>,
+    /// False for a keyword of the call that adds the test.
+    pub is_property: bool,
 }
 
 impl<'d> DeclaredTest<'d> {
@@ -80,6 +82,7 @@ impl<'d> DeclaredTest<'d> {
             call,
             form: Form::Plain,
             command: Vec::new(),
+            working_directory: None,
             settings: Vec::new(),
             is_unclear: false,
         }
@@ -166,6 +169,7 @@ fn plain_test<'d>(call: &'d Command<'d>) -> Option<DeclaredTest<'d>> {
         DeclaredTest { is_unclear: true, ..DeclaredTest::new(rest.first()?, Some(call)) };
     if let Ok(typed) = AddTest::complete(&tokens(call)) {
         test.command = arguments(call, &typed.command);
+        test.working_directory = arguments(call, &typed.working_directory).pop();
         // The typed layer passes over a word that it has no place for.
         let placed = 3
             + typed.command.len()
@@ -192,7 +196,7 @@ fn keyword_test<'d>(
                 values: Vec::new(),
                 appends: true,
                 call,
-                tests: Vec::new(),
+                is_property: false,
             });
         } else if let Some(setting) = test.settings.last_mut() {
             setting.values.push(word);
@@ -230,7 +234,7 @@ pub fn settings<'d>(
                 values: vec![pair[1]],
                 appends: false,
                 call,
-                tests: tests.clone(),
+                is_property: true,
             };
             let settings = pairs.map(|pairs| pairs.chunks_exact(2).map(setting).collect());
             (tests, settings)
@@ -250,7 +254,7 @@ pub fn settings<'d>(
                     values: values.to_vec(),
                     appends: typed.append,
                     call,
-                    tests: tests.clone(),
+                    is_property: true,
                 }])
             });
             (tests, setting)

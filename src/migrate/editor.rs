@@ -1,9 +1,9 @@
 //! Edits a file's calls in place.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::translate;
+use super::words;
 use crate::listfile::{self, Argument, Command, DeclaredTest, Document};
 
 type Edit = (Range<usize>, Vec<u8>);
@@ -11,44 +11,32 @@ type Edit = (Range<usize>, Vec<u8>);
 pub(super) struct Editor<'d> {
     document: &'d Document<'d>,
     edits: Vec<Edit>,
-    /// By its start: each property call, how many tests it names, and those that no longer need it.
-    dropped: BTreeMap<usize, (&'d Command<'d>, usize, Vec<&'d Argument<'d>>)>,
-    /// The blocks in which `find_package(Proctor)` has been added.
-    found_in: Vec<&'d [usize]>,
+    /// By a property call's number, the spans of the names that no longer need it.
+    dropped: BTreeMap<usize, BTreeSet<(usize, usize)>>,
 }
 
 impl<'d> Editor<'d> {
     pub fn new(document: &'d Document<'d>) -> Self {
-        Self { document, edits: Vec::new(), dropped: BTreeMap::new(), found_in: Vec::new() }
+        Self { document, edits: Vec::new(), dropped: BTreeMap::new() }
     }
 
     pub fn convert(&mut self, test: &DeclaredTest<'d>, call: &'d Command<'d>, lines: &[Vec<u8>]) {
         let source = self.document.source;
         let newline = self.newline();
-        let indentation = |offset: usize| {
-            let line = &source[listfile::line_start(source, offset)..];
-            &line[..line.iter().take_while(|byte| b" \t".contains(byte)).count()]
-        };
-        let mut head = Vec::new();
-        if !self.is_found(call) {
-            head =
-                [b"find_package(Proctor REQUIRED)", newline, indentation(call.span.start)].concat();
-            self.found_in.push(&call.blocks);
-        }
-        head.extend(b"proctor_add_execute_test");
-        self.edits.push((call.span.start..call.span.start + call.name.len(), head));
+        let head = call.span.start..call.span.start + call.name.len();
+        self.edits.push((head, b"proctor_add_execute_test".into()));
         match &call.arguments[..] {
-            [keyword, ..] if keyword.span != test.name.span => self.remove_word(keyword),
+            [keyword, ..] if keyword.span != test.name.span => {
+                self.remove_word(keyword.span.clone())
+            }
             _ => self
                 .edits
                 .push((test.command[0].span.start..test.command[0].span.start, b"COMMAND ".into())),
         }
-        for word in &test.command {
-            self.edits.extend(
-                Some(translate::literally(word))
-                    .filter(|text| text != word.raw)
-                    .map(|text| (word.span.clone(), text)),
-            );
+        let command = test.command.iter().map(|word| (word, words::literally(word)));
+        let directory = test.working_directory.iter().map(|word| (word, words::quoted(word)));
+        for (word, text) in command.chain(directory).filter(|(word, text)| word.raw != text) {
+            self.edits.push((word.span.clone(), text));
         }
 
         let (close, last) = (
@@ -57,9 +45,9 @@ impl<'d> Editor<'d> {
         );
         let is_one_line = !source[call.span.start..last].contains(&b'\n');
         let indent = if is_one_line {
-            [indentation(call.span.start), b"  "].concat()
+            [self.indentation(call.span.start), b"  "].concat()
         } else {
-            indentation(last).to_vec()
+            self.indentation(last).to_vec()
         };
         // After a comment on the last argument's line, and otherwise right after the argument.
         let at = last + source[last..close].trim_ascii_end().len();
@@ -67,18 +55,38 @@ impl<'d> Editor<'d> {
             at..at,
             lines.iter().flat_map(|line| [newline, &indent, line].concat()).collect(),
         ));
+    }
 
-        for setting in &test.settings {
-            let (_, _, names) = self.dropped.entry(setting.call.span.start).or_insert((
-                setting.call,
-                setting.tests.len(),
-                Vec::new(),
-            ));
-            let ours = setting.tests.iter().filter(|name| name.inside == test.name.inside);
-            let new: Vec<_> =
-                ours.filter(|name| !names.iter().any(|known| known.span == name.span)).collect();
-            names.extend(new);
+    /// Takes a test's name out of the property call number `call`.
+    pub fn remove_test(&mut self, call: usize, name: &Argument) {
+        self.dropped.entry(call).or_default().insert((name.span.start, name.span.end));
+    }
+
+    /// It goes above the comment that belongs to the call, unless that heads the file.
+    pub fn find_package_before(&mut self, call: &Command) {
+        let Document { source, comments, .. } = self.document;
+        let mut at = call.span.start;
+        for comment in comments[..comments.partition_point(|it| it.start < at)].iter().rev() {
+            let (gap, line) =
+                (&source[comment.end..at], listfile::line_start(source, comment.start));
+            let is_above = gap.strip_prefix(b"\n") == Some(self.indentation(at));
+            if !is_above || !source[line..comment.start].trim_ascii().is_empty() {
+                break;
+            }
+            at = if line == listfile::line_start(source, 0) {
+                call.span.start
+            } else {
+                comment.start
+            };
         }
+        let text = [b"find_package(Proctor REQUIRED)", self.newline(), self.indentation(at)];
+        self.edits.push((at..at, text.concat()));
+    }
+
+    fn indentation(&self, offset: usize) -> &'d [u8] {
+        let source = self.document.source;
+        let line = &source[listfile::line_start(source, offset)..];
+        &line[..line.iter().take_while(|byte| b" \t".contains(byte)).count()]
     }
 
     fn newline(&self) -> &'static [u8] {
@@ -86,30 +94,12 @@ impl<'d> Editor<'d> {
         if source[..listfile::line_end(source, 0)].ends_with(b"\r") { b"\r\n" } else { b"\n" }
     }
 
-    fn is_found(&self, call: &Command) -> bool {
-        let finds = |other: &&Command| {
-            other.name == "find_package"
-                && other.arguments.first().is_some_and(|name| name.inside == b"Proctor")
-        };
-        let earlier = self
-            .document
-            .commands
-            .iter()
-            .take_while(|other| other.span.start < call.span.start)
-            .filter(finds);
-        self.found_in
-            .iter()
-            .copied()
-            .chain(earlier.map(|other| &other.blocks[..]))
-            .any(|blocks| call.blocks.starts_with(blocks))
-    }
-
-    fn remove_word(&mut self, word: &Argument) {
-        let blanks = self.document.source[word.span.end..]
+    fn remove_word(&mut self, word: Range<usize>) {
+        let blanks = self.document.source[word.end..]
             .iter()
             .take_while(|byte| b" \t".contains(byte))
             .count();
-        self.edits.push((word.span.start..word.span.end + blanks, Vec::new()));
+        self.edits.push((word.start..word.end + blanks, Vec::new()));
     }
 
     /// Comments inside the call are kept.
@@ -119,9 +109,10 @@ impl<'d> Editor<'d> {
             listfile::line_start(source, call.span.start),
             listfile::line_end(source, call.span.end),
         );
-        let comments =
-            self.document.comments.iter().filter(|comment| call.span.contains(&comment.start));
-        let kept: Vec<u8> = comments
+        let comments = &self.document.comments;
+        let kept: Vec<u8> = comments[comments.partition_point(|it| it.start < call.span.start)..]
+            .iter()
+            .take_while(|comment| comment.start < call.span.end)
             .flat_map(|comment| {
                 [
                     &source[start..call.span.start],
@@ -139,12 +130,17 @@ impl<'d> Editor<'d> {
         });
     }
 
-    pub fn finish(mut self) -> Vec<u8> {
-        for (call, count, names) in std::mem::take(&mut self.dropped).into_values() {
-            if names.len() == count {
+    /// None if nothing changes.
+    pub fn finish(mut self) -> Option<Vec<u8>> {
+        if self.edits.is_empty() {
+            return None;
+        }
+        for (index, names) in std::mem::take(&mut self.dropped) {
+            let call = &self.document.commands[index];
+            if names.len() == listfile::settings(call).0.len() {
                 self.remove_call(call)
             } else {
-                names.iter().for_each(|name| self.remove_word(name))
+                names.into_iter().for_each(|(start, end)| self.remove_word(start..end))
             }
         }
         self.edits.sort_by_key(|(span, _)| (span.start, span.end));
@@ -155,6 +151,6 @@ impl<'d> Editor<'d> {
             from = span.end;
         }
         text.extend_from_slice(&source[from..]);
-        text
+        Some(text)
     }
 }

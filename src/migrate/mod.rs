@@ -1,22 +1,42 @@
 //! `proctor migrate`: `add_test` and its properties become one Proctor call with the same verdicts.
 //!
-//! The call is edited where it stands, so its layout and comments stay.
+//! The whole project is read, to learn what its variables hold. Each call is edited where it stands,
+//! so its layout and comments stay.
 
+mod assignment;
+mod conversion;
 mod editor;
+mod fixtures;
+mod flow;
+mod inventory;
+mod package;
+mod project;
 mod translate;
+mod value;
 mod variables;
+mod words;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 
-use crate::listfile;
+use crate::listfile::{self, Form};
+use conversion::Converter;
 use editor::Editor;
+use fixtures::Fixtures;
+use inventory::Inventory;
+use project::Project;
+use variables::Variables;
 
-pub use translate::gain_without;
+pub use project::File;
+pub use translate::GAINS;
 
-/// What became of one test.
+/// The shortest diff takes quadratic time to find. After this long, a longer one will do.
+const DIFF_TIME: Duration = Duration::from_millis(500);
+
+/// What became of one `add_test`.
 #[derive(Serialize)]
 pub struct TestConversion {
     pub file: PathBuf,
@@ -28,50 +48,71 @@ pub struct TestConversion {
     pub lenient: Vec<&'static str>,
 }
 
-pub struct Migration {
-    pub before: Vec<u8>,
+pub struct ChangedFile<'d> {
+    pub path: &'d Path,
+    before: &'d [u8],
     pub after: Vec<u8>,
+}
+
+pub struct Migration<'d> {
+    pub changed: Vec<ChangedFile<'d>>,
     pub conversions: Vec<TestConversion>,
 }
 
-pub fn migrate(path: &Path) -> Result<Migration> {
-    let before = listfile::read(path)?;
-    let document = listfile::parse_file(path, &before)?;
-    let tests = listfile::tests(&document);
-    let mut editor = Editor::new(&document);
-    let mut conversions = Vec::new();
-    for test in tests
-        .iter()
-        .filter(|test| matches!(test.form, listfile::Form::Plain | listfile::Form::OldStyle))
-    {
-        let Some(call) = test.call else { continue };
-        let mut conversion = TestConversion {
-            file: path.into(),
-            line: listfile::position(&before, call.span.start).0,
-            test: test.name.word().into(),
-            left_alone: None,
-            lenient: Vec::new(),
-        };
-        match translate::keywords(&document, &tests, test, call) {
-            Ok(translation) => {
-                editor.convert(test, call, &translation.lines);
-                conversion.lenient = translation.lenient;
-            }
-            Err(why) => conversion.left_alone = Some(why),
+/// `is_strict` leaves out the keywords that turn Proctor's checks off.
+pub fn migrate(files: Vec<File<'_>>, is_strict: bool) -> Result<Migration<'_>> {
+    let project = &Project::new(files);
+    let variables = &Variables::new(project);
+    let inventory = &Inventory::new(project, variables);
+    let fixtures = Fixtures::new(inventory, variables);
+    let converter = Converter { project, variables, inventory, fixtures, is_strict };
+    let may_edit = |file: usize| project.files[file].may_edit;
+
+    let mut editors: Vec<Editor> =
+        project.files.iter().map(|it| Editor::new(it.document)).collect();
+    let (mut conversions, mut converted) = (Vec::new(), Vec::new());
+    for test in &inventory.tests {
+        let (site, declared) = (test.site, &test.declared);
+        if !may_edit(site.file) || !matches!(declared.form, Form::Plain | Form::OldStyle) {
+            continue;
         }
-        conversions.push(conversion);
+        let outcome = converter.convert(test).map(|conversion| {
+            let editor = &mut editors[site.file];
+            editor.convert(declared, project.command(site), &conversion.translation.lines);
+            for (call, name) in conversion.absorbed {
+                editor.remove_test(call.index, name);
+            }
+            converted.push(site);
+            conversion.translation.lenient
+        });
+        conversions.push(TestConversion {
+            file: project.files[site.file].path.into(),
+            line: project.line(site),
+            test: declared.name.word().into(),
+            left_alone: outcome.as_ref().err().cloned(),
+            lenient: outcome.unwrap_or_default(),
+        });
     }
-    let after = editor.finish();
-    listfile::parse_file(path, &after).map_err(|error| {
-        error.context("the migrated text would not be valid, so nothing is changed")
-    })?;
-    Ok(Migration { before, after, conversions })
+    for site in package::places(project, converted, may_edit) {
+        editors[site.file].find_package_before(project.command(site));
+    }
+
+    let mut changed = Vec::new();
+    for (&File { path, document, .. }, editor) in project.files.iter().zip(editors) {
+        let Some(after) = editor.finish() else { continue };
+        listfile::parse_file(path, &after)
+            .context("the migrated text would not be valid, so nothing is changed")?;
+        changed.push(ChangedFile { path, before: document.source, after });
+    }
+    Ok(Migration { changed, conversions })
 }
 
-impl Migration {
-    pub fn diff(&self, path: &Path) -> Vec<u8> {
-        let (mut text, name) = (Vec::new(), path.to_string_lossy());
-        _ = similar::TextDiff::from_lines(&self.before[..], &self.after[..])
+impl ChangedFile<'_> {
+    pub fn diff(&self) -> Vec<u8> {
+        let (mut text, name) = (Vec::new(), self.path.to_string_lossy());
+        _ = similar::TextDiff::configure()
+            .timeout(DIFF_TIME)
+            .diff_lines(self.before, &self.after[..])
             .unified_diff()
             .header(&name, &name)
             .to_writer(&mut text);

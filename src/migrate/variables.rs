@@ -1,75 +1,397 @@
-//! Whether a variable could turn into one of Proctor's keywords, as far as one file shows.
+//! Works out what an argument may hold, from every assignment that can reach its variables.
 
-use crate::keywords::{self, Keyword, Version};
-use crate::listfile::{Argument, Document};
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 
-const MOST_HOPS: usize = 4;
+use super::assignment::{self, ArgumentParser, Effect, Source};
+use super::flow::{Assignment, Flow};
+use super::project::{Project, Site};
+use super::value::{self, EARLIER, NUMBER, OUTSIDE, PATH, UNKNOWN, Values, WORD, combine, tidy};
+use crate::keywords::{Keyword, Version};
+use crate::listfile::Argument;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Risk {
-    None,
-    /// The file does not show what the variable holds.
-    Unknown,
-    /// The file puts something like a keyword in it.
-    Shown,
+/// How many variables may lead to one another, which bounds the stack.
+const DEEPEST: usize = 48;
+
+/// A variable's name, and the assignment or the routine that gives it a value.
+type Origin = (String, Site);
+
+pub struct Variables<'p, 'd> {
+    project: &'p Project<'d>,
+    pub flow: Flow<'p, 'd>,
+    known: RefCell<HashMap<Origin, Values>>,
+    /// Those being worked out, outermost first.
+    open: RefCell<Vec<Origin>>,
+    /// Those that lack the values of one that is open, and hold only until that is done.
+    provisional: RefCell<HashMap<Origin, Values>>,
+    /// How often a result has been cut short in that way.
+    cuts: Cell<usize>,
 }
 
-pub fn risk(document: &Document, word: &Argument) -> Risk {
-    follow(document, word, MOST_HOPS)
-}
-
-fn follow(document: &Document, word: &Argument, hops: usize) -> Risk {
-    // With any other text beside it, a variable cannot spell a keyword.
-    let text = word.word();
-    let Some(name) = text
-        .strip_prefix("${")
-        .and_then(|rest| rest.strip_suffix('}'))
-        .filter(|name| !name.contains('}') || name.contains("_${"))
-    else {
-        return Risk::None;
-    };
-    let is_cmakes = ["CMAKE_", "PROJECT_", "MPIEXEC"].iter().any(|start| name.starts_with(start));
-    if is_cmakes || name.ends_with("_EXECUTABLE") || name.ends_with("_DIR") {
-        return Risk::None;
-    }
-    let assignments = document.commands.iter().filter_map(|call| {
-        match (call.name.as_str(), &call.arguments[..]) {
-            ("set" | "foreach", [variable, values @ ..]) | ("list", [_, variable, values @ ..])
-                if variable.word() == name =>
-            {
-                Some(values)
-            }
-            _ => None,
-        }
-    });
-    let of_value = |value: &Argument| {
-        let text = value.word();
-        let is_special = |piece: &str| {
-            ["NAME", "CONFIGURATIONS"].contains(&piece)
-                || keywords::property(piece).is_some()
-                || is_like_a_keyword(piece)
+impl<'p, 'd> Variables<'p, 'd> {
+    pub fn new(project: &'p Project<'d>) -> Self {
+        let mut variables = Self {
+            project,
+            flow: Flow::new(project),
+            known: RefCell::default(),
+            open: RefCell::default(),
+            provisional: RefCell::default(),
+            cuts: Cell::new(0),
         };
-        match hops {
-            _ if text.split(';').any(is_special) => Risk::Shown,
-            // What `foreach(x IN LISTS y)` takes is a variable's name.
-            _ if text == "LISTS" => Risk::Unknown,
-            0 => Risk::Unknown,
-            _ => follow(document, value, hops - 1),
+        // A name that holds a variable can be told only once the plain assignments are known.
+        for is_plain in [true, false] {
+            let found = project.sites().flat_map(|site| variables.assignments(site, is_plain));
+            let found = found.collect();
+            variables.flow.extend(found);
+            variables.known.take();
         }
-    };
-    assignments
-        .map(|values| values.iter().map(of_value).max().unwrap_or(Risk::None))
-        .max()
-        .unwrap_or(Risk::Unknown)
+        variables
+    }
+
+    fn assignments(&self, site: Site, is_plain: bool) -> Vec<(String, Assignment<'d>)> {
+        let (command, mut found) = (self.project.command(site), Vec::new());
+        for write in assignment::writes(command) {
+            if write.name.value().is_some() != is_plain {
+                continue;
+            }
+            // As in `set(list ${list} more)`.
+            let own = format!("${{{}}}", write.name.word());
+            let keeps = !is_plain || command.arguments.iter().any(|it| it.word().contains(&own));
+            let is_joined = !is_plain || matches!(write.source, Source::Joined(..));
+            let effect = match write.effect {
+                Effect::Replaces if keeps && is_joined => Effect::Adds,
+                effect => effect,
+            };
+            let assignment = Assignment { site, source: write.source, effect };
+            found.extend(self.values(write.name, site).into_iter().map(|name| (name, assignment)));
+        }
+        let parses = !is_plain && command.name == "cmake_parse_arguments";
+        if let Some(parser) = ArgumentParser::of(command).filter(|_| parses) {
+            let parsed = |takes_many| Source::Parsed { takes_many };
+            let sources = [Source::OneOf(&["TRUE", "FALSE"]), parsed(false), parsed(true)];
+            for (keywords, source) in parser.keywords.iter().zip(sources) {
+                let keywords = value::all_elements(&self.values(keywords, site));
+                let names = combine(&self.values(parser.prefix, site), "_", &keywords);
+                let assignment = Assignment { site, source, effect: Effect::Replaces };
+                found.extend(names.into_iter().map(|name| (name, assignment)));
+            }
+        }
+        found
+    }
+
+    /// Before CMake splits an unquoted one.
+    pub fn values(&self, argument: &Argument, site: Site) -> Values {
+        match argument.value() {
+            Some(constant) => vec![constant.to_string()],
+            None => self.expand(&mut &*argument.word(), site, 0),
+        }
+    }
+
+    /// Every word that a command may get from the argument.
+    pub fn words(&self, argument: &Argument, site: Site) -> Values {
+        let values = self.values(argument, site);
+        if argument.is_unquoted() { value::all_elements(&values) } else { values }
+    }
+
+    /// Consumes the text to its end or, inside `nesting` references, through the next `}`.
+    fn expand(&self, rest: &mut &str, site: Site, nesting: usize) -> Values {
+        let mut values = vec![String::new()];
+        loop {
+            let (text, opening) = split_at_reference(rest, nesting > 0);
+            values = combine(&values, "", &[unescape(text)]);
+            let held = match opening {
+                "" | "}" => return values,
+                _ if nesting == DEEPEST => return vec![UNKNOWN.into()],
+                "${" => self.referenced(&self.expand(rest, site, nesting + 1), site),
+                _ => {
+                    self.expand(rest, site, nesting + 1);
+                    vec![UNKNOWN.into()]
+                }
+            };
+            values = combine(&values, "", &held);
+        }
+    }
+
+    /// The values of a variable that has one of the names.
+    fn referenced(&self, names: &[String], site: Site) -> Values {
+        let mut found = Vec::new();
+        for name in names {
+            if value::is_exact(name) {
+                found.push(self.variable(name, site));
+            } else if value::has_text(name) {
+                let known = self.flow.names().filter(|known| value::may_be_equal(name, known));
+                found.extend(known.map(|name| self.variable(name, site)));
+            } else {
+                return vec![UNKNOWN.into()];
+            }
+        }
+        if found.iter().all(Option::is_none) {
+            let is_one = matches!(names, [name] if value::is_exact(name) && !name.starts_with("CMAKE_MATCH_"));
+            return vec![if is_one { OUTSIDE } else { UNKNOWN }.into()];
+        }
+        tidy(found.into_iter().flat_map(|values| values.unwrap_or(vec![String::new()])).collect())
+    }
+
+    /// None if nothing in the project sets it, and its name says nothing either.
+    fn variable(&self, name: &str, site: Site) -> Option<Values> {
+        let project = self.project;
+        let routine = project.routine(site);
+        let parameter = || routine.and_then(|routine| self.parameter(name, routine));
+        // A macro's parameters are replaced in its text, so no assignment changes them.
+        if routine.is_some_and(|routine| project.command(routine).name == "macro")
+            && let Some(values) = parameter()
+        {
+            return Some(values);
+        }
+        // The assignment that is adding to this variable stands for only what it adds.
+        if let Some((open, at)) = self.open.borrow().last()
+            && (open.as_str(), *at) == (name, site)
+            && project.command(site).name == "set"
+            && project.command(site).arguments.iter().all(|it| it.inside != b"PARENT_SCOPE")
+        {
+            return Some(vec![EARLIER.into()]);
+        }
+
+        let reaching = self.flow.reaching(name, site);
+        let (mut assignments, mut values) = (reaching.assignments, Vec::new());
+        if reaching.is_inherited {
+            if let Some(given) = parameter().or_else(|| self.predefined(name)) {
+                values = given;
+            } else {
+                assignments.extend(self.flow.inherited(name, site));
+                let is_sure = |it: &Assignment| {
+                    project.command(it.site).blocks.is_empty()
+                        && (it.site.file != site.file || it.site < site || routine.is_some())
+                };
+                if assignments.is_empty() {
+                    return None;
+                } else if !assignments.iter().any(is_sure) {
+                    values.push(String::new());
+                }
+            }
+        }
+        for assignment in &assignments {
+            values.extend(self.once(name, assignment.site, || self.assigned(name, assignment)));
+        }
+        let is_true = self.is_tested(name, site) && values.iter().any(|it| !it.is_empty());
+        values.retain(|value| !is_true || !value.is_empty());
+        Some(tidy(values))
+    }
+
+    /// Whether the call stands under `if(<name>)`.
+    fn is_tested(&self, name: &str, site: Site) -> bool {
+        self.project.blocks(site).any(|block| {
+            let command = self.project.command(block);
+            command.name.ends_with("if")
+                && matches!(&command.arguments[..], [only] if only.inside == name.as_bytes())
+        })
+    }
+
+    /// What CMake and its find modules put in the variables that they set.
+    fn predefined(&self, name: &str) -> Option<Values> {
+        let is_cmakes = ["CMAKE_", "PROJECT_", "MPIEXEC"].iter().any(|it| name.starts_with(it));
+        let is_path = ["_DIR", "_EXECUTABLE"].iter().any(|end| name.ends_with(end))
+            || is_cmakes
+                && ["_COMMAND", "_COMPILER", "_FILE"].iter().any(|end| name.ends_with(end));
+        let is_required = |arguments: &[Argument]| {
+            let package = arguments.first().map(|it| it.word().to_ascii_uppercase());
+            package.is_some_and(|package| name.to_ascii_uppercase().starts_with(&package))
+                && arguments.iter().any(|word| word.inside == b"REQUIRED")
+        };
+        let is_there = || {
+            is_cmakes
+                || name.ends_with("_DIR")
+                || self.project.arguments_of("find_package").any(is_required)
+        };
+        let values: &[&str] = match name {
+            _ if self.flow.is_assigned(name) => return None,
+            _ if name.starts_with("CMAKE_MATCH_") => return None,
+            "PROJECT_NAME" | "CMAKE_PROJECT_NAME" => &[WORD],
+            _ if is_path && is_there() => &[PATH],
+            _ if is_path => &["", PATH],
+            _ if is_cmakes => &["", WORD],
+            _ => return None,
+        };
+        Some(values.iter().map(|&value| value.into()).collect())
+    }
+
+    /// Works a value out once, and cuts a cycle short.
+    fn once(&self, name: &str, site: Site, work: impl FnOnce() -> Values) -> Values {
+        let (origin, cuts) = ((name.to_owned(), site), self.cuts.get());
+        if let Some(known) = self.known.borrow().get(&origin) {
+            return known.clone();
+        }
+        let cut = match self.open.borrow() {
+            open if open.contains(&origin) => Some(vec![EARLIER.into()]),
+            open if open.len() == DEEPEST => Some(vec![UNKNOWN.into()]),
+            _ => self.provisional.borrow().get(&origin).cloned(),
+        };
+        if let Some(values) = cut {
+            self.cuts.set(cuts + 1);
+            return values;
+        }
+        self.open.borrow_mut().push(origin.clone());
+        let values = tidy(work());
+        self.open.borrow_mut().pop();
+        let is_outermost = self.open.borrow().is_empty();
+        if is_outermost {
+            self.provisional.take();
+        }
+        let is_whole = is_outermost || self.cuts.get() == cuts;
+        let store = if is_whole { &self.known } else { &self.provisional };
+        store.borrow_mut().insert(origin, values.clone());
+        values
+    }
+
+    fn joined(&self, arguments: &[Argument], separator: &str, site: Site) -> Values {
+        arguments.iter().fold(vec![String::new()], |values, argument| {
+            combine(&values, separator, &self.values(argument, site))
+        })
+    }
+
+    fn assigned(&self, name: &str, &Assignment { site, source, .. }: &Assignment) -> Values {
+        match source {
+            Source::OneOf(texts) => texts.iter().map(|&text| text.into()).collect(),
+            Source::Joined(arguments, separator) => self.joined(arguments, separator, site),
+            Source::Appended(arguments, separator) => {
+                combine(&[EARLIER.into()], separator, &self.joined(arguments, separator, site))
+            }
+            Source::Element { lists, items } => {
+                let lists = lists.iter().map(|list| self.referenced(&self.words(list, site), site));
+                let items = items.iter().flat_map(|item| self.words(item, site));
+                lists.flat_map(|list| value::all_elements(&list)).chain(items).collect()
+            }
+            Source::Changed(input, change) => {
+                self.joined(input, ";", site).iter().map(|value| change(value)).collect()
+            }
+            Source::Replaced { old, new, input } => {
+                let old = old.and_then(Argument::value).map(|old| old.to_string());
+                let (new, input) = (self.values(new, site), self.joined(input, "", site));
+                let pairs = input.iter().flat_map(|input| new.iter().map(move |new| (input, new)));
+                pairs.flat_map(|(input, new)| replaced(input, old.as_deref(), new)).collect()
+            }
+            Source::Parsed { takes_many } => self.parsed(name, site, takes_many),
+        }
+    }
+
+    /// None if the routine has no such parameter.
+    fn parameter(&self, name: &str, routine: Site) -> Option<Values> {
+        let parameters = &self.project.command(routine).arguments[1..];
+        let (first, takes_rest) = match name {
+            "ARGC" => return Some(vec![NUMBER.into()]),
+            "ARGN" => (parameters.len(), true),
+            "ARGV" => (0, true),
+            _ => {
+                let numbered = name.strip_prefix("ARGV").and_then(|number| number.parse().ok());
+                let named = parameters.iter().position(|it| it.inside == name.as_bytes());
+                (named.or(numbered)?, false)
+            }
+        };
+        let routine_name = self.project.command(routine).arguments[0].inside;
+        let mut indirect = self.project.arguments_of("cmake_language").flatten();
+        let callers = self.project.callers(routine);
+        if callers.is_empty() || indirect.any(|it| it.inside.eq_ignore_ascii_case(routine_name)) {
+            return Some(vec![UNKNOWN.into()]);
+        }
+        let passed = |&caller: &Site| self.passed(caller, first, takes_rest);
+        Some(self.once(name, routine, || callers.iter().flat_map(passed).collect()))
+    }
+
+    /// A call's word number `first`, or the list of all from there on.
+    fn passed(&self, caller: Site, first: usize, takes_rest: bool) -> Values {
+        let arguments = &self.project.command(caller).arguments;
+        let needed = first.saturating_add(usize::from(!takes_rest));
+        let single = arguments.iter().take(needed).take_while(|it| self.is_one_word(it, caller));
+        let count = single.count();
+        if count == needed.min(arguments.len()) {
+            let rest = arguments.get(first..).unwrap_or_default();
+            return self.joined(
+                if takes_rest { rest } else { &rest[..rest.len().min(1)] },
+                ";",
+                caller,
+            );
+        }
+        // After a list, any word may stand in any place.
+        let words: Values =
+            arguments[count..].iter().flat_map(|it| self.words(it, caller)).collect();
+        match takes_rest {
+            true => [vec![String::new()], combine(&[EARLIER.into()], ";", &words)].concat(),
+            false => words,
+        }
+    }
+
+    fn is_one_word(&self, argument: &Argument, site: Site) -> bool {
+        let is_one =
+            |value: &String| !value::is_unknown(value) && value::elements(value).count() == 1;
+        !argument.is_unquoted() || self.values(argument, site).iter().all(is_one)
+    }
+
+    fn parsed(&self, name: &str, site: Site, takes_many: bool) -> Values {
+        let Some(parser) = ArgumentParser::of(self.project.command(site)) else {
+            return Vec::new();
+        };
+        let keywords = value::all_elements(&self.joined(parser.keywords, ";", site));
+        let input = match parser.input {
+            Some(input) => self.joined(input, ";", site),
+            None => self.referenced(&["ARGV".into()], site),
+        };
+        let mut values = Vec::new();
+        for list in &input {
+            let (mut taken, mut is_ours, mut is_unsure) = (Vec::new(), false, false);
+            for word in value::elements(list) {
+                if keywords.contains(&word) {
+                    let prefix = name.strip_suffix(&word).and_then(|rest| rest.strip_suffix('_'));
+                    let prefixes = self.values(parser.prefix, site);
+                    is_ours = prefix.is_some_and(|prefix| prefixes.iter().any(|it| it == prefix));
+                    is_unsure = false;
+                    continue;
+                }
+                // These may end in any keyword.
+                is_unsure |= word == EARLIER || value::is_unknown(&word);
+                if (is_ours || is_unsure) && word != EARLIER {
+                    taken.push(word);
+                    is_ours &= takes_many;
+                }
+            }
+            values.extend(if takes_many || taken.is_empty() {
+                vec![taken.join(";")]
+            } else {
+                taken
+            });
+        }
+        values
+    }
 }
 
-/// A keyword, or a word that Proctor would take for a misspelt one.
-pub fn is_like_a_keyword(word: &str) -> bool {
-    let is_near = |keyword: &str| {
-        keyword == word || word.len() > 4 && strsim::levenshtein(keyword, word) <= 2
-    };
-    keywords::is_capitals(word.as_bytes())
-        && (Keyword::names(Version::NEWEST).any(is_near)
-            || word.contains("_REGEX")
-            || word == "ENV")
+/// Consumes and returns the text before the next reference, and how that opens. That is `}` at the
+/// end of a name, and empty at the end of the text.
+fn split_at_reference<'t>(rest: &mut &'t str, is_name: bool) -> (&'t str, &'static str) {
+    let (text, mut at) = (*rest, 0);
+    let marks = &["${", "$ENV{", "$CACHE{", "}"][..3 + usize::from(is_name)];
+    while let Some(ahead) = text.as_bytes().get(at..).filter(|ahead| !ahead.is_empty()) {
+        if let Some(mark) = marks.iter().find(|mark| ahead.starts_with(mark.as_bytes())) {
+            *rest = &text[at + mark.len()..];
+            return (&text[..at], mark);
+        }
+        at += if ahead[0] == b'\\' { 2 } else { 1 };
+    }
+    (std::mem::take(rest), "")
+}
+
+fn unescape(text: &str) -> String {
+    let argument = Argument { span: 0..0, raw: text.as_bytes(), inside: text.as_bytes() };
+    argument.value().unwrap_or_default().to_string()
+}
+
+/// `old` is None for a pattern, which may match any part.
+fn replaced(input: &str, old: Option<&str>, new: &str) -> Values {
+    let holds_keyword = |text: &str| Keyword::names(Version::NEWEST).any(|it| text.contains(it));
+    let is_risky =
+        |text: &str| text.contains(UNKNOWN) || text.contains(OUTSIDE) || holds_keyword(text);
+    match old {
+        Some(old) if !old.is_empty() => vec![input.replace(old, new)],
+        _ if is_risky(input) || is_risky(new) => vec![UNKNOWN.into()],
+        _ if input.contains(';') || new.contains(';') => vec![input.into(), [WORD; 2].join(";")],
+        _ => vec![input.into(), WORD.into()],
+    }
 }

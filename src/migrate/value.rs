@@ -1,0 +1,173 @@
+//! What an argument may turn into: texts, with a mark for each part that only CMake will know.
+
+use std::collections::HashMap;
+
+use crate::text::Text;
+
+/// One word that is not empty and is no keyword, such as a file's name.
+pub const WORD: &str = "\u{1}";
+pub const PATH: &str = "/\u{1}";
+pub const NUMBER: &str = "\u{2}";
+/// What a variable held before more was added. That is among its values too, and is checked there.
+pub const EARLIER: &str = "\u{3}";
+/// Anything at all.
+pub const UNKNOWN: &str = "\u{4}";
+/// What a variable holds that the project never sets: nothing, or a value from outside.
+pub const OUTSIDE: &str = "\u{6}";
+/// What a generator expression gives.
+pub const GENERATED: &str = "\u{5}";
+
+/// With more pairs than this, [`combine`] does not form them all.
+const MOST_PAIRS: usize = 512;
+const MOST_VALUES: usize = 4096;
+const LONGEST: usize = 64 << 10;
+
+/// Every text that it may be.
+pub type Values = Vec<String>;
+
+fn is_mark(character: char) -> bool {
+    ('\u{1}'..='\u{6}').contains(&character)
+}
+
+pub fn is_exact(value: &str) -> bool {
+    !value.contains(is_mark)
+}
+
+/// Whether any part of it is known.
+pub fn has_text(value: &str) -> bool {
+    value.contains(|character| !is_mark(character))
+}
+
+/// Whether it may be any word at all.
+pub fn is_unknown(value: &str) -> bool {
+    !has_text(value) && (value.contains(UNKNOWN) || value.contains(OUTSIDE))
+}
+
+/// Whether the list has an element that cannot turn out empty.
+pub fn is_surely_there(list: &str) -> bool {
+    let is_there = |it: String| has_text(&it) || [WORD, NUMBER, EARLIER].contains(&&*it);
+    without_expressions(list).is_some_and(|list| elements(&list).any(is_there))
+}
+
+/// One text that the value may be, for the checks of its form.
+pub fn example(value: &str) -> Text {
+    Text::new(value.replace(NUMBER, "1").replace(is_mark, "x"))
+}
+
+pub fn elements(value: &str) -> impl Iterator<Item = String> + use<> {
+    Text::new(value).list_elements().into_iter().map(|element| element.to_string())
+}
+
+/// The elements of all the values.
+pub fn all_elements(values: &[String]) -> Values {
+    tidy(values.iter().flat_map(|value| elements(value)).filter(|it| it != EARLIER).collect())
+}
+
+/// Without repeats. Too much to check counts as unknown.
+pub fn tidy(mut values: Values) -> Values {
+    values.sort_unstable();
+    values.dedup();
+    let is_too_much = values.len() > MOST_VALUES || values.iter().any(|it| it.len() > LONGEST);
+    if is_too_much { vec![UNKNOWN.into()] } else { values }
+}
+
+/// Each of `left` with each of `right`, and `separator` between those that are not empty.
+pub fn combine(left: &[String], separator: &str, right: &[String]) -> Values {
+    let join = |left: &str, right: &str| {
+        let separator = if left.is_empty() || right.is_empty() { "" } else { separator };
+        format!("{left}{separator}{right}")
+    };
+    let count = left.len().max(right.len());
+    if left.len() * right.len() <= MOST_PAIRS.max(count) {
+        return tidy(left.iter().flat_map(|a| right.iter().map(move |b| join(a, b))).collect());
+    }
+    // Each side's values show once. Where the two make one word, a mark stands for the other pairs.
+    let pairs = left.iter().cycle().zip(right.iter().cycle()).take(count);
+    let others = left.iter().filter(|_| separator.is_empty()).map(|left| join(left, WORD));
+    tidy(pairs.map(|(a, b)| join(a, b)).chain(others).collect())
+}
+
+/// With a mark for each generator expression. None if one is not closed.
+pub fn without_expressions(value: &str) -> Option<String> {
+    let (mut text, mut depth, mut rest) = (String::new(), 0, value);
+    while let Some(character) = rest.chars().next() {
+        match character {
+            '$' if rest.starts_with("$<") => {
+                text += if depth == 0 { GENERATED } else { "" };
+                depth += 1;
+            }
+            '>' if depth > 0 => depth -= 1,
+            _ if depth == 0 => text.push(character),
+            _ => {}
+        }
+        rest = &rest[character.len_utf8()..];
+    }
+    (depth == 0).then_some(text)
+}
+
+/// Whether the two may turn out to be the same text.
+pub fn may_be_equal(a: &str, b: &str) -> bool {
+    let ends = |value| {
+        let mut pieces = str::split(value, is_mark);
+        (pieces.next().unwrap_or_default(), pieces.next_back())
+    };
+    match (ends(a), ends(b)) {
+        ((_, None), (_, None)) => a == b,
+        ((_, None), _) => may_be_equal(b, a),
+        ((start, Some(end)), (_, None)) => {
+            let middle = b.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
+            let mut pieces = a[start.len()..a.len() - end.len()].split(is_mark);
+            let rest = middle.and_then(|middle| {
+                pieces.try_fold(middle, |rest, piece| Some(rest.split_once(piece)?.1))
+            });
+            rest.is_some()
+        }
+        ((a_start, Some(a_end)), (b_start, Some(b_end))) => {
+            (a_start.starts_with(b_start) || b_start.starts_with(a_start))
+                && (a_end.ends_with(b_end) || b_end.ends_with(a_end))
+        }
+    }
+}
+
+/// Finds items by a name that may be known only in part.
+pub struct NameIndex<T> {
+    exact: HashMap<String, Vec<T>>,
+    partial: HashMap<String, Vec<T>>,
+}
+
+impl<T> Default for NameIndex<T> {
+    fn default() -> Self {
+        Self { exact: HashMap::new(), partial: HashMap::new() }
+    }
+}
+
+impl<T: Copy + Ord> NameIndex<T> {
+    pub fn insert(&mut self, names: &[String], item: T) {
+        for name in names {
+            let map = if is_exact(name) { &mut self.exact } else { &mut self.partial };
+            let items = map.entry(name.clone()).or_default();
+            if !items.ends_with(&[item]) {
+                items.push(item);
+            }
+        }
+    }
+
+    /// Those that surely have the name.
+    pub fn named(&self, name: &str) -> &[T] {
+        self.exact.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Those that may have one of the names, in order.
+    pub fn matching<'n>(&self, names: impl IntoIterator<Item = &'n String>) -> Vec<T> {
+        let mut found = Vec::new();
+        for name in names {
+            found.extend(self.named(name));
+            let exact = (!is_exact(name)).then_some(&self.exact).into_iter().flatten();
+            let others = exact.chain(&self.partial).filter(|(other, _)| may_be_equal(name, other));
+            found.extend(others.flat_map(|(_, items)| items));
+        }
+        found.sort_unstable();
+        found.dedup();
+        found
+    }
+}
