@@ -7,6 +7,8 @@ use memchr::memmem;
 use crate::text::{Text, without_bom};
 
 const MAX_NESTING: usize = 256;
+/// A word takes some hundred bytes to analyse, so the limit on a file's size does not bound memory.
+const MAX_WORDS: usize = 2_000_000;
 
 pub struct Document<'s> {
     pub source: &'s [u8],
@@ -97,11 +99,20 @@ fn error<T>(offset: usize, problem: &'static str) -> Parsed<T> {
 }
 
 pub fn parse(source: &[u8]) -> Parsed<Document<'_>> {
+    parse_words(source, usize::MAX)
+}
+
+/// As [`parse`], for a file that is going to be analysed.
+pub fn parse_limited(source: &[u8]) -> Parsed<Document<'_>> {
+    parse_words(source, MAX_WORDS)
+}
+
+fn parse_words(source: &[u8], words_left: usize) -> Parsed<Document<'_>> {
     if source.starts_with(b"\xff\xfe") || source.starts_with(b"\xfe\xff") {
         return error(0, "the file is UTF-16; save it as UTF-8");
     }
-    let mut reader =
-        Reader { source, at: source.len() - without_bom(source).len(), comments: Vec::new() };
+    let at = source.len() - without_bom(source).len();
+    let mut reader = Reader { source, at, comments: Vec::new(), words_left };
     let (mut commands, mut blocks) = (Vec::new(), Vec::new());
     while reader.skip_space()?.is_some() {
         if reader.skip_substitution() {
@@ -114,6 +125,7 @@ pub fn parse(source: &[u8]) -> Parsed<Document<'_>> {
         if turns || name.strip_prefix("end").is_some_and(|name| opens.contains(&name)) {
             blocks.pop();
         }
+        reader.count(blocks.len())?;
         command.blocks = blocks.clone();
         if turns || opens.contains(&name) {
             if blocks.len() == MAX_NESTING {
@@ -130,6 +142,7 @@ struct Reader<'s> {
     source: &'s [u8],
     at: usize,
     comments: Vec<Range<usize>>,
+    words_left: usize,
 }
 
 impl<'s> Reader<'s> {
@@ -141,9 +154,18 @@ impl<'s> Reader<'s> {
         self.at += self.rest().iter().take_while(|byte| wanted(byte)).count();
     }
 
+    fn count(&mut self, words: usize) -> Parsed<()> {
+        let Some(left) = self.words_left.checked_sub(words) else {
+            return error(self.at, "more words than the limit of 2,000,000");
+        };
+        self.words_left = left;
+        Ok(())
+    }
+
     /// Passes blanks and comments, and returns the next byte.
     fn skip_space(&mut self) -> Parsed<Option<u8>> {
         loop {
+            self.count(1)?;
             self.skip(u8::is_ascii_whitespace);
             let start = self.at;
             if self.rest().first() != Some(&b'#') {

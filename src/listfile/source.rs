@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::position::position;
-use super::reader::{Document, SyntaxError, parse};
+use super::reader::{Document, SyntaxError, parse, parse_limited};
 use super::search::is_list_file;
 use super::template::is_template;
 use crate::files;
@@ -18,10 +18,16 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 
 /// As [`parse`], with the file and the position in the error.
 pub fn parse_file<'s>(path: &Path, source: &'s [u8]) -> Result<Document<'s>> {
-    parse(source).map_err(|SyntaxError { offset, problem }| {
-        let (line, column) = position(source, offset);
-        anyhow::anyhow!("{}:{line}:{column}: syntax error: {problem}", path.display())
-    })
+    parse(source).map_err(|error| locate(path, source, error))
+}
+
+fn locate(
+    path: &Path,
+    source: &[u8],
+    SyntaxError { offset, problem }: SyntaxError,
+) -> anyhow::Error {
+    let (line, column) = position(source, offset);
+    anyhow::anyhow!("{}:{line}:{column}: syntax error: {problem}", path.display())
 }
 
 /// For a file that a search of the paths `named` has found. None for a template, unless the user
@@ -31,7 +37,7 @@ pub fn parse_found<'s>(
     source: &'s [u8],
     named: &[PathBuf],
 ) -> Result<Option<Document<'s>>> {
-    match parse_file(path, source) {
+    match parse_limited(source).map_err(|error| locate(path, source, error)) {
         Ok(document) => Ok(Some(document)),
         Err(error) if named.iter().any(|named| named == path) => Err(error),
         Err(_) if !is_list_file(path) && is_template(source) => Ok(None),

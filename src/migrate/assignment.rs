@@ -21,6 +21,8 @@ pub enum Source<'d> {
         items: Arguments<'d>,
     },
     Changed(Arguments<'d>, fn(&str) -> String),
+    /// What the variable held, split at its blanks.
+    Separated,
     /// `string(REPLACE)`, or with no `old` its kin that take a pattern.
     Replaced {
         old: Option<&'d Argument<'d>>,
@@ -95,6 +97,7 @@ pub fn writes<'d>(command: &'d Command<'d>) -> Vec<Write<'d>> {
         ("separate_arguments", [_, _, _]) => {
             replace(0, Source::Changed(&arguments[2..], |text| text.replace([' ', '\t'], ";")))
         }
+        ("separate_arguments", [_]) => replace(0, Source::Separated),
         ("separate_arguments", [_, ..]) => replace(0, ANYTHING),
 
         ("file", ["GLOB" | "GLOB_RECURSE", _, rest @ ..]) if rest.contains(&"RELATIVE") => {

@@ -264,6 +264,11 @@ impl<'p, 'd> Variables<'p, 'd> {
             Source::Changed(input, change) => {
                 self.joined(input, ";", site).iter().map(|value| change(value)).collect()
             }
+            Source::Separated => self
+                .referenced(&[name.into()], site)
+                .iter()
+                .map(|it| it.replace(' ', ";"))
+                .collect(),
             Source::Replaced { old, new, input } => {
                 let old = old.and_then(Argument::value).map(|old| old.to_string());
                 let (new, input) = (self.values(new, site), self.joined(input, "", site));

@@ -382,3 +382,14 @@ fn one_name_in_different_directories_is_not_a_shared_output() {
     let expected = [10, 17, 19].map(|line| format!("{line} shared-output"));
     assert_eq!(tree_findings(&project, "."), expected);
 }
+
+#[test]
+fn a_file_of_too_many_words_is_refused_before_memory_runs_out() {
+    let scratch = Scratch::new();
+    let file = scratch.write("CMakeLists.txt", "a(b)\n".repeat((63 << 20) / 5));
+    for subcommand in ["lint", "migrate"] {
+        run(&mut capped("-v 2000000", command(PROCTOR).arg(subcommand).arg(&file)))
+            .exits(2)
+            .says("more words than the limit of 2,000,000");
+    }
+}
