@@ -14,7 +14,13 @@ pub fn joined_variables(entry: &str) -> Option<String> {
         return None;
     }
     let is_lower = |name: &str| name.starts_with(|first: char| first.is_ascii_lowercase());
-    let (other, _) = rest.split_whitespace().next()?.split_once('=')?;
+    let words: Vec<&str> = rest.split_whitespace().collect();
+    let (between, after) = words.split_at(words.iter().position(|word| word.contains('='))?);
+    // Only a path with blanks may go on before the next variable.
+    if between.last().is_some_and(|last| !first.starts_with('/') || !last.contains('/')) {
+        return None;
+    }
+    let (other, _) = after[0].split_once('=')?;
     (is_name(other.as_bytes(), b"") && (!is_lower(other) || is_lower(name)))
         .then(|| format!("{other} is never set: it is part of the value of {name}"))
 }

@@ -290,7 +290,7 @@ fn two_variables_joined_by_a_blank_are_found() {
         set(hidden "A=1 B=2")
         proctor_add_execute_test(d COMMAND true ENVIRONMENT ${hidden})
         proctor_add_execute_test(e COMMAND echo "A=1 B=2"
-          ENVIRONMENT "ASAN_OPTIONS=a=1 b=2" "FLAGS=-j V=1" "CC=cc -DX=1" "TEXT=two words")"#;
+          ENVIRONMENT "ASAN_OPTIONS=a=1 b=2" "FLAGS=-j V=1" "CC=cc -DX=1" "TEXT=two words" "M=/bin/make all V=1")"#;
     let expected = |lines: &[usize]| -> Vec<String> {
         lines.iter().map(|line| format!("{line} joined-variables")).collect()
     };

@@ -78,7 +78,8 @@ fn what_cannot_be_converted_safely_is_left_alone_and_listed() {
     let set = |properties: &str| format!("set_tests_properties(a PROPERTIES {properties})");
     for (rest, why) in [
         (set("WILL_FAIL ON FAIL_REGULAR_EXPRESSION x"), "inverts its patterns"),
-        (set("PASS_REGULAR_EXPRESSION \"${maybe}\""), "may be empty"),
+        (set("PASS_REGULAR_EXPRESSION \"${maybe}\""), "do not show what ${maybe} holds"),
+        (set("PASS_REGULAR_EXPRESSION \"$<$<CONFIG:Debug>:x>\""), "may be empty"),
         (set("FAIL_REGULAR_EXPRESSION \"(\""), "is invalid"),
         (set("ENVIRONMENT LD_PRELOAD=x"), "LD_PRELOAD"),
         (set("TIMEOUT_AFTER_MATCH \"1;x\""), "has no equivalent"),
@@ -88,7 +89,6 @@ fn what_cannot_be_converted_safely_is_left_alone_and_listed() {
         ("set_tests_properties(${all} PROPERTIES WILL_FAIL ON)".into(), "may be meant for it"),
         (set("ENVIRONMENT PATH=/other"), "it sets PATH"),
         (set("SKIP_RETURN_CODE 259"), "may not be a number from 0 to 255"),
-        (format!("set(more x WILL_FAIL TRUE)\n{}", set("LABELS ${more}")), "variables may change"),
         (set("ENVIRONMENT \"${outside}\""), "do not show what ${outside} holds"),
         (set("TIMEOUT \"${outside}\""), "may be empty"),
         ("macro(add_test)\nendmacro()".into(), "an add_test of its own"),
@@ -158,7 +158,8 @@ fn a_variable_that_would_break_the_call_leaves_its_test_alone() {
         ("set(E 10s)", &property("TIMEOUT"), "may not be seconds"),
         ("set(E 300)", &property("SKIP_RETURN_CODE"), "may not be a number"),
         ("set(E \"-v TIMEOUT\")\nseparate_arguments(E)", argument, "may hold TIMEOUT"),
-        ("string(TOUPPER work_directory E)\nstring(REPLACE K KING E ${E}X)", argument, "keyword"),
+        ("string(TOUPPER out E)\nstring(REPLACE T TPUTS E ${E})", argument, "may hold OUTPUTS"),
+        ("set(E x WILL_FAIL ON)", &property("LABELS").replace('"', ""), "has no quotes"),
         ("set(E <RANK>)", argument, "would become a placeholder"),
         ("", "add_test(NAME a COMMAND echo x;TIMEOUT)", "may hold TIMEOUT"),
         ("set(E \"\")", "add_test(NAME a COMMAND \"${E}\" x)", "may be empty"),
@@ -185,6 +186,7 @@ fn a_variable_is_followed_into_files_that_are_not_migrated() {
             add_test(NAME f COMMAND printenv A)
             set_tests_properties(f PROPERTIES ENVIRONMENT "${F}")"#,
     );
+    project.configure(&[]).ok();
     let top = project.read("source/CMakeLists.txt");
     project
         .tool(&["migrate", "../source/tests", "../source/tests/CMakeLists.txt", "--write"])
