@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::Serialize;
 
-use crate::listfile::{self, Document};
+use crate::listfile::{self, Document, Lines};
+
+const DIRECTIVE: &str = "proctor-lint:";
 
 #[derive(Serialize)]
 pub struct Finding {
@@ -38,10 +40,22 @@ pub(super) fn fault(
     Fault { rule, span: span.clone(), message: message.into(), fix: fix.into() }
 }
 
-/// Finds the fault's line and column. None if a comment silences it.
-pub(super) fn place(
+/// Finds each fault's line and column, and drops those that a comment silences.
+pub(super) fn place(file: &Path, document: &Document, faults: Vec<Fault>) -> Vec<Finding> {
+    let source = document.source;
+    let is_directive = |comment: &&Range<usize>| {
+        memchr::memmem::find(&source[(*comment).clone()], DIRECTIVE.as_bytes()).is_some()
+    };
+    let directives: Vec<_> = document.comments.iter().filter(is_directive).cloned().collect();
+    let lines = Lines::of(source);
+    faults.into_iter().filter_map(|it| place_one(file, document, &directives, &lines, it)).collect()
+}
+
+fn place_one(
     file: &Path,
     document: &Document,
+    directives: &[Range<usize>],
+    lines: &Lines,
     Fault { rule, span, message, fix }: Fault,
 ) -> Option<Finding> {
     let source = document.source;
@@ -55,7 +69,7 @@ pub(super) fn place(
     let silences = |comment: &Range<usize>| {
         let text = String::from_utf8_lossy(&source[comment.clone()]);
         let words: Vec<&str> = text
-            .split_once("proctor-lint:")
+            .split_once(DIRECTIVE)
             .map_or("", |(_, rest)| rest)
             .split([' ', ',', '\t', '\r'])
             .collect();
@@ -67,7 +81,7 @@ pub(super) fn place(
         words.contains(&rule)
             && (words.contains(&"allow-file") || words.contains(&"allow") && is_near)
     };
-    if document.comments.iter().any(silences) {
+    if directives.iter().any(silences) {
         return None;
     }
     let (start, end) =
@@ -75,7 +89,7 @@ pub(super) fn place(
     let text = |to: usize| String::from_utf8_lossy(&source[start..to.min(end)]).into_owned();
     let snippet = text(end).trim_end().to_owned();
     let marked = text(span.start).len().min(snippet.len())..text(span.end).len().min(snippet.len());
-    let (line, column) = listfile::position(source, span.start);
+    let (line, column) = (lines.number(span.start), text(span.start).chars().count() + 1);
     Some(Finding { rule, file: file.to_owned(), line, column, message, fix, snippet, marked })
 }
 

@@ -42,7 +42,7 @@ pub fn check_file(path: &Path, document: &Document) -> Vec<Finding> {
     // One call may set a property on many tests.
     faults.sort_by_key(|fault| (fault.span.start, fault.rule));
     faults.dedup_by_key(|fault| (fault.span.start, fault.rule));
-    faults.into_iter().filter_map(|fault| place(path, document, fault)).collect()
+    place(path, document, faults)
 }
 
 fn patterns(test: &DeclaredTest) -> Vec<Fault> {

@@ -10,7 +10,7 @@ use super::finding::{Finding, fault, place};
 use super::outputs::outputs;
 use crate::ctest::{self, RegisteredTest};
 use crate::files;
-use crate::listfile::{self, Exclusion, RocprofilerFunction};
+use crate::listfile::{self, Exclusion, Lines, RocprofilerFunction};
 use crate::spec::{self, Layout, Spec};
 use crate::text::Text;
 
@@ -72,12 +72,9 @@ pub fn check_tree(
     for (file, remarks) in by_file {
         let source = listfile::read(file)?;
         let document = listfile::parse_file(file, &source)?;
-        let starts: Vec<usize> = [0]
-            .into_iter()
-            .chain(memchr::memchr_iter(b'\n', &source).map(|newline| newline + 1))
-            .collect();
+        let (lines, mut faults) = (Lines::of(&source), Vec::new());
         for (line, (rule, message, fix)) in remarks {
-            let start = starts.get(line.saturating_sub(1)).copied().unwrap_or(0);
+            let start = lines.start(line).unwrap_or(0);
             let call = document
                 .commands
                 .get(document.commands.partition_point(|call| call.span.start < start));
@@ -88,8 +85,9 @@ pub fn check_tree(
             }
             let span = call
                 .map_or(start..start, |call| call.span.start..call.span.start + call.name.len());
-            findings.extend(place(file, &document, fault(rule, &span, message, fix)));
+            faults.push(fault(rule, &span, message, fix));
         }
+        findings.extend(place(file, &document, faults));
     }
     Ok(findings)
 }

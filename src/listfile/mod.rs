@@ -13,7 +13,7 @@ mod template;
 pub use declared::{
     ADD_TEST_KEYWORDS, DeclaredTest, Form, TestSetting, added_test, settings, tests,
 };
-pub use position::{line_end, line_start, position};
+pub use position::{Lines, line_end, line_start, position};
 pub use quote::quote;
 pub use reader::{Argument, Command, Document, SyntaxError, parse};
 pub use rocprofiler::RocprofilerFunction;

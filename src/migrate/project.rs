@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use crate::files;
-use crate::listfile::{self, Argument, Command, Document};
+use crate::listfile::{self, Argument, Command, Document, Lines};
 
 pub struct File<'d> {
     pub path: &'d Path,
@@ -36,8 +36,7 @@ pub struct Project<'d> {
     pub files: Vec<File<'d>>,
     /// Each file's directory, with no link or `..` in it.
     pub homes: Vec<PathBuf>,
-    /// Each file's newlines, by their offsets.
-    newlines: Vec<OnceCell<Vec<usize>>>,
+    lines: Vec<OnceCell<Lines>>,
     /// By the command's name, in order.
     calls: HashMap<&'d str, Vec<Site>>,
     /// The names of the project's own functions and macros.
@@ -60,8 +59,8 @@ impl<'d> Project<'d> {
             let path = std::path::absolute(file.path).unwrap_or_default();
             files::resolve(path.parent().unwrap_or(&path))
         };
-        let (homes, newlines) = files.iter().map(|file| (home(file), OnceCell::new())).unzip();
-        Self { files, homes, newlines, calls, routines, directories: RefCell::default() }
+        let (homes, lines) = files.iter().map(|file| (home(file), OnceCell::new())).unzip();
+        Self { files, homes, lines, calls, routines, directories: RefCell::default() }
     }
 
     pub fn command(&self, site: Site) -> &'d Command<'d> {
@@ -69,9 +68,8 @@ impl<'d> Project<'d> {
     }
 
     pub fn line(&self, site: Site) -> usize {
-        let find = || memchr::memchr_iter(b'\n', self.files[site.file].document.source).collect();
-        let start = self.command(site).span.start;
-        self.newlines[site.file].get_or_init(find).partition_point(|&at| at < start) + 1
+        let find = || Lines::of(self.files[site.file].document.source);
+        self.lines[site.file].get_or_init(find).number(self.command(site).span.start)
     }
 
     pub fn sites(&self) -> impl Iterator<Item = Site> {

@@ -393,3 +393,12 @@ fn a_file_of_too_many_words_is_refused_before_memory_runs_out() {
             .says("more words than the limit of 2,000,000");
     }
 }
+
+#[test]
+fn ten_thousand_findings_among_as_many_comments_take_seconds() {
+    let call = |n| format!("add_test(t{n} app COMMAND) # A comment.\n");
+    let scratch = Scratch::new();
+    let file = scratch.write("CMakeLists.txt", (0..10_000).map(call).collect::<String>());
+    let ran = run(&mut capped("-t 20", command(PROCTOR).args(["lint", "--json"]).arg(file)));
+    assert_eq!(findings(ran).len(), 10_000);
+}
