@@ -68,7 +68,8 @@ fn named(test: &RegisteredTest, start: &Path) -> Vec<PathBuf> {
         let mut options = words.windows(2).filter(|pair| pair[0] == "-d");
         let is_other_option = options.any(|pair| !may_be_directory(pair[1], name, &start));
         let options = &DIRECTORY_OPTIONS[usize::from(is_other_option)..];
-        let directory = values(&words, options).last().or(variables(&DIRECTORY_VARIABLES).last());
+        let directory =
+            values(&words, options).last().or(variables(&DIRECTORY_VARIABLES).next_back());
         paths.push(start.join(directory.unwrap_or_default()).join(name));
     }
     paths

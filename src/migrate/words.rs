@@ -8,6 +8,9 @@ use crate::listfile::{ADD_TEST_KEYWORDS, Argument, TestSetting};
 use crate::pattern::{Dialect, Pattern};
 use crate::text::Text;
 
+/// CTest takes an empty one for 0, and Proctor for its default.
+const EMPTY_IS_ZERO: [&str; 2] = ["TIMEOUT", "SKIP_RETURN_CODE"];
+
 /// A keyword, or a word that Proctor would take for a misspelt one.
 fn is_like_a_keyword(word: &str) -> bool {
     let meaning =
@@ -100,7 +103,8 @@ pub fn check_setting(
                 Some("may be a list, and has no quotes")
             } else if is_list && keyword.is_some_and(|it| it.shape.is_single()) {
                 Some("has several values")
-            } else if name == "TIMEOUT" && !is_bare && ["", OUTSIDE].contains(&&*text) {
+            } else if EMPTY_IS_ZERO.contains(&&*name) && !is_bare && ["", OUTSIDE].contains(&&*text)
+            {
                 Some("may be empty")
             } else if has_placeholder(&text) && !keyword.is_some_and(unescapes) {
                 Some("holds text that would become a placeholder")

@@ -156,6 +156,7 @@ fn a_variable_that_would_break_the_call_leaves_its_test_alone() {
         ("file(STRINGS preload.txt E)", environment, "do not show what ${E} holds"),
         ("set(E \"A B=1\")", environment, "may not be NAME=value"),
         ("set(E 10s)", &property("TIMEOUT"), "may not be seconds"),
+        ("set(E \"\")", &property("SKIP_RETURN_CODE"), "may be empty"),
         ("set(E 300)", &property("SKIP_RETURN_CODE"), "may not be a number"),
         ("set(E \"-v TIMEOUT\")\nseparate_arguments(E)", argument, "may hold TIMEOUT"),
         ("string(TOUPPER out E)\nstring(REPLACE T TPUTS E ${E})", argument, "may hold OUTPUTS"),
@@ -345,4 +346,17 @@ fn ten_thousand_tests_with_a_fixture_each_take_seconds() {
     run(&mut capped("-t 20", command(PROCTOR).arg("migrate").arg(file)))
         .ok()
         .says("10000 converted");
+}
+
+#[test]
+fn a_variable_that_turns_out_empty_leaves_no_keyword_without_a_value() {
+    let project = plain_project(
+        r#"set(none "")
+        add_test(NAME a COMMAND ${none} true ${none} "${none}" WORKING_DIRECTORY ${none})
+        set_property(TEST a PROPERTY LABELS ${none})
+        set_property(TEST a PROPERTY RESOURCE_LOCK ${none})
+        set_tests_properties(a PROPERTIES ENVIRONMENT "${none}" DEPENDS "${none}"
+          FAIL_REGULAR_EXPRESSION "${none}" RUN_SERIAL "${none}")"#,
+    );
+    migrate_and_compare(&project).says("1 converted");
 }
