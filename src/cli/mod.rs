@@ -21,6 +21,7 @@ mod rank;
 mod remove;
 mod report;
 mod run;
+mod sources;
 mod summary;
 mod supervise;
 
