@@ -18,7 +18,7 @@ fn list_and_explain_show_what_run_does() {
     let project = Project::new(PAIR).built();
     assert_eq!(
         project.tool(&["list"]).ok().text,
-        "not run     ring\nnot run     ring.validate  (validates ring)\ndisabled    <b>off</b>\nproctor: 1 of 4 tests are not shown, as a plain add_test leaves no record\n"
+        "not run     ring\nnot run     ring.validate  (validates ring)\ndisabled    <b>off</b>\nproctor: 1 of 4 tests are not shown, as a plain add_test leaves no record; run them with `proctor ctest`\n"
     );
     let shown = project
         .tool(&["explain", "ring"])
