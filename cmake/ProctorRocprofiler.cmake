@@ -62,6 +62,11 @@ function(rocprofiler_add_integration_execute_test _proctor_name)
   # Below the test's own variables, so one of those replaces it.
   set(library rocprofiler-sdk::rocprofiler-sdk-shared-library)
   set(directory "$<$<TARGET_EXISTS:${library}>:LD_LIBRARY_PATH=$<TARGET_FILE_DIR:${library}>>")
+  # As upstream, it goes on with what CMake's own shell has.
+  if(NOT "$ENV{LD_LIBRARY_PATH}" STREQUAL "")
+    set(directory "LD_LIBRARY_PATH=$<$<TARGET_EXISTS:${library}>:$<TARGET_FILE_DIR:${library}>:>")
+    string(REPLACE ";" ":" directory "${directory}$ENV{LD_LIBRARY_PATH}")
+  endif()
   _proctor_journal(given ENVIRONMENT "${directory}")
 endfunction()
 
@@ -93,19 +98,22 @@ function(rocprofiler_add_integration_validate_test _proctor_name)
     set(_proctor_arg_FIXTURES_REQUIRED "${_proctor_name}")
   endif()
   _proctor_rocprofiler_add(validate "${test}" validation)
+  # Upstream discovers the cases in a target of this name, which callers may depend on.
+  if(prefix MATCHES "^[A-Za-z0-9_.+-]+$" AND NOT TARGET "${prefix}")
+    add_custom_target("${prefix}")
+  endif()
 
   _proctor_journal(given TEST_PATHS "${paths};")
   if(ROCPROFILER_SDK_TESTS_BINARY_DIR)
     list(PREPEND _proctor_arg_PYTHON_PATH "${ROCPROFILER_SDK_TESTS_BINARY_DIR}/pytest-packages")
   endif()
-  foreach(keyword ARGS PYTHON_PATH TARGET_DEPENDS)
+  foreach(keyword ARGS DISCOVERY_ARGS PYTHON_PATH TARGET_DEPENDS)
     _proctor_journal(given ${keyword} "${_proctor_arg_${keyword}}")
   endforeach()
   if(_proctor_arg_BUNDLE_TESTS)
     return()
   endif()
   _proctor_journal(given DISCOVER_CASES ON)
-  _proctor_journal(given DISCOVERY_ARGS "${_proctor_arg_DISCOVERY_ARGS}")
   # These patterns are about each case's own output.
   if(
     NOT "${_proctor_arg_PASS_REGULAR_EXPRESSION}${_proctor_arg_SKIP_REGULAR_EXPRESSION}" STREQUAL ""
@@ -204,6 +212,13 @@ function(_proctor_rocprofiler_stage _proctor_out _proctor_files _proctor_into _p
     if(IS_DIRECTORY "${_proctor_from}")
       set(_proctor_to "${_proctor_from}")
     elseif(EXISTS "${_proctor_from}" AND NOT _proctor_from STREQUAL _proctor_to)
+      # An OUTPUT_DIRECTORY elsewhere is the caller's own choice.
+      string(FIND "${_proctor_to}" "${CMAKE_BINARY_DIR}/" _proctor_position)
+      if(_proctor_position EQUAL 0)
+        _proctor_configure(
+          claim -- "${CMAKE_BINARY_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}" "${_proctor_from}" "${_proctor_to}"
+        )
+      endif()
       configure_file("${_proctor_from}" "${_proctor_to}" ${_proctor_mode})
     elseif(NOT EXISTS "${_proctor_to}")
       _proctor_fail("there is no file ${_proctor_from} to stage")

@@ -85,15 +85,17 @@ function(_proctor_add_stop_test name home)
       SKIP_RETURN_CODE 77
       DISABLED "$<GENEX_EVAL:$<TARGET_PROPERTY:_proctor_state,disabled_${id}>>"
   )
-  # The services that it needs stay up until it has stopped.
+  # The services that it needs stay up until it has stopped. They may be defined later.
   get_property(_proctor_required TEST "${name}.start" PROPERTY FIXTURES_REQUIRED)
-  get_property(_proctor_services GLOBAL PROPERTY _proctor_services)
   foreach(fixture IN LISTS _proctor_required)
-    if(fixture IN_LIST _proctor_services)
+    if(fixture MATCHES "^[^<>$,]+$")
+      string(MD5 id "${fixture}")
+      set(fixture "$<$<BOOL:$<TARGET_PROPERTY:_proctor_state,service_${id}>>:${fixture}>")
       set_property(TEST "${name}.stop" APPEND PROPERTY FIXTURES_REQUIRED "${fixture}")
     endif()
   endforeach()
-  set_property(GLOBAL APPEND PROPERTY _proctor_services "${name}")
+  string(MD5 id "${name}")
+  set_property(TARGET _proctor_state PROPERTY service_${id} TRUE)
 endfunction()
 
 # proctor_supervise_tests([STRICT])

@@ -5,12 +5,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
-use std::time::Duration;
 
 use crate::text::{excerpt, without_bom};
-
-/// Files are stamped by a coarser clock than ours, and may seem this much older than they are.
-pub const CLOCK_TICK: Duration = Duration::from_millis(20);
 
 /// Readers see the old content or the new, never a part.
 pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
@@ -162,6 +158,12 @@ pub fn first_difference(left: impl Read, right: impl Read) -> io::Result<Option<
         right.consume(length);
         offset += length as u64;
     }
+}
+
+pub fn digest(path: &Path) -> io::Result<String> {
+    let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+    io::copy(&mut File::open(path)?, &mut hasher)?;
+    Ok(format!("{:032x}", hasher.digest128()))
 }
 
 /// Up to `length` bytes. Empty if it cannot be read.

@@ -39,4 +39,5 @@ pub mod supervise;
 pub mod os;
 
 pub mod files;
+pub mod guard;
 pub mod text;

@@ -72,10 +72,22 @@ pub struct Record {
     pub preload: Vec<PreloadedLibrary>,
     /// Changes whenever the spec does.
     pub spec_digest: Option<String>,
-    /// The programs and preloads as they were when the run began.
+    /// The programs, libraries and other files that its commands read, as they were at their start.
     pub inputs: Vec<Stamp>,
-    /// The declared outputs and the files in the output directory, as the run left them.
+    /// The specs and the inputs of its producers, and of theirs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub upstream_inputs: Vec<Stamp>,
+    /// Its commands' declared outputs and the files in the output directory, as the run left them.
     pub outputs: Vec<Stamp>,
+    /// The first and the last time, by the file system's clock, that a file of this run can have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file_times: Option<[FileTime; 2]>,
+    /// How often the same ctest run had run the test before, as under `--repeat`.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub earlier_runs: u32,
+    /// What Proctor was not able to check. It does not change the verdict.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unchecked: Vec<String>,
     pub log: Option<Stamp>,
     /// How many bytes the log leaves out of its middle.
     pub log_omitted_bytes: u64,
@@ -88,6 +100,10 @@ pub struct Record {
     pub steps: Vec<StepRecord>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub ports: BTreeMap<String, u16>,
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -215,15 +231,21 @@ impl StartMark {
     }
 }
 
-/// Tells whether a file has changed, without reading it.
+/// Seconds and nanoseconds since 1970.
+pub type FileTime = (i64, i64);
+
+/// Tells whether a file has changed, usually without reading it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Stamp {
     pub path: Text,
     pub bytes: u64,
     /// The modification time, as seconds and nanoseconds.
-    pub modified: (i64, i64),
+    pub modified: FileTime,
     /// The inode's change time, which no program can set back.
-    pub changed: (i64, i64),
+    pub changed: FileTime,
+    /// Of an output's content, unless the outputs are too large.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
 }
 
 impl Stamp {
@@ -235,14 +257,28 @@ impl Stamp {
             bytes: file.len(),
             modified: (file.mtime(), file.mtime_nsec()),
             changed: (file.ctime(), file.ctime_nsec()),
+            digest: None,
         })
     }
 
-    pub fn is_current(&self) -> bool {
-        Self::of(self.path.path()).as_ref() == Some(self)
+    pub fn with_digest(self) -> Self {
+        Self { digest: files::digest(self.path.path()).ok(), ..self }
     }
 
-    /// As [`Self::is_current`], for a file that others may link to, or that each host has a copy of.
+    /// A new hard link or a `chmod` moves the change time too, and is no change of content.
+    pub fn is_current(&self) -> bool {
+        let (path, now) = (self.path.path(), Self::of(self.path.path()));
+        let only_inode_changed = || match &self.digest {
+            Some(digest) => files::digest(path).is_ok_and(|now| now == *digest),
+            None => path.metadata().is_ok_and(|file| file.is_file() && file.nlink() > 1),
+        };
+        now.is_some_and(|now| {
+            (now.bytes, now.modified) == (self.bytes, self.modified)
+                && (now.changed == self.changed || only_inode_changed())
+        })
+    }
+
+    /// As [`Self::is_current`], for a file that each host may have a copy of.
     pub fn has_same_content(&self) -> bool {
         Self::of(self.path.path())
             .is_some_and(|now| (now.bytes, now.modified) == (self.bytes, self.modified))

@@ -124,7 +124,7 @@ function(_proctor_stage_copies)
   get_property(is_staged DIRECTORY PROPERTY "_proctor_staged_${files}" SET)
   if(NOT is_staged)
     set_property(DIRECTORY PROPERTY "_proctor_staged_${files}" TRUE)
-    _proctor_configure(copy -- "${CMAKE_CURRENT_SOURCE_DIR}" "${CMAKE_CURRENT_BINARY_DIR}" ${files})
+    _proctor_configure(copy -- "${CMAKE_BINARY_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}" "${CMAKE_CURRENT_BINARY_DIR}" ${files})
   endif()
 endfunction()
 

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::common::print;
 use crate::configure;
+use crate::guard::Guard;
 use crate::text::Text;
 use crate::verdict::Status;
 
@@ -21,16 +22,36 @@ pub struct Arguments {
 #[derive(clap::Subcommand)]
 enum Stage {
     Start,
-    Copy { source_dir: PathBuf, binary_dir: PathBuf, files: Vec<OsString> },
-    Directory { number: usize },
+    Copy {
+        build_dir: PathBuf,
+        source_dir: PathBuf,
+        binary_dir: PathBuf,
+        files: Vec<OsString>,
+    },
+    /// Before the drop-in stages a file itself
+    Claim {
+        build_dir: PathBuf,
+        source_dir: PathBuf,
+        from: PathBuf,
+        to: PathBuf,
+    },
+    Directory {
+        number: usize,
+    },
     Project,
 }
 
 pub fn main(Arguments { journal, stage }: &Arguments) -> Result<Status> {
     print(match stage {
         Stage::Start => configure::start(journal)?,
-        Stage::Copy { source_dir, binary_dir, files } => {
-            configure::copy(files.iter().map(Text::new).collect(), source_dir, binary_dir)
+        Stage::Copy { build_dir, source_dir, binary_dir, files } => configure::copy(
+            files.iter().map(Text::new).collect(),
+            build_dir,
+            source_dir,
+            binary_dir,
+        ),
+        Stage::Claim { build_dir, source_dir, from, to } => {
+            Guard::new(build_dir, source_dir).claim_for_copy(from, to).map(|_| Vec::new())?
         }
         Stage::Directory { number } => configure::end_directory(journal, *number)?,
         Stage::Project => configure::end_project(journal)?,

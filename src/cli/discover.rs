@@ -5,9 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use crate::ctest::CTestArguments;
 use crate::frameworks::{CaseList, registration};
 use crate::os::host;
 use crate::plan;
+use crate::record::Grade;
 use crate::run::{self, RunRequest};
 use crate::spec::{self, Layout, RunMode};
 use crate::verdict::Status;
@@ -29,13 +31,19 @@ pub fn main(arguments: &Arguments) -> Result<Status> {
         tool: &[],
         debugging: None,
     };
-    let list = if plan::is_disabled(&test.spec)? {
+    // `--rerun-failed` goes by the tests' numbers, which a new case would shift.
+    let last = || CTestArguments::caller_reruns_failed().then(|| CaseList::read(&test.layout))?;
+    // Upstream keeps the names of a disabled test's cases.
+    let list = if plan::is_disabled(&test.spec)? && !test.spec.is_drop_in() {
         CaseList::default()
-    } else if let Some(current) = CaseList::read_if_current(&test) {
-        current
+    } else if let Some(list) = CaseList::read_if_current(&test).or_else(last) {
+        list
     } else {
         CaseList::clear_collection(&test)?;
-        run::run(&request)?;
+        let verdict = run::run(&request)?;
+        if verdict.grade == Grade::Interrupted {
+            return Ok(verdict.status);
+        }
         CaseList::from_collection(&test)?
     };
     std::io::stdout().write_all(&registration::script(&list, &test, &host::own_executable()?))?;

@@ -30,6 +30,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::os::signals;
+use crate::text::Text;
 use crate::verdict::{CANNOT_RUN, Status};
 
 /// The exit code on an error, for the commands that people type.
@@ -97,17 +98,35 @@ enum Command {
     #[command(hide = true, subcommand)]
     Hook(hook::Arguments),
     #[command(hide = true)]
-    Supervise(supervise::Arguments),
-    #[command(hide = true)]
     Summary,
 }
 
 pub fn main() -> ExitCode {
-    let (result, on_error) = match Cli::parse().command {
+    let words: Vec<Text> = std::env::args_os().map(Text).collect();
+    // Every test starts with one of these, and building the parser would take a twentieth of its time.
+    let (result, on_error) = match &words[..] {
+        [_, verb, ..] if verb.0 == "supervise" => (supervise::main(&words), CANNOT_RUN),
+        [_, verb, spec] if verb.0 == "run" && spec.path().is_absolute() => {
+            (run::main(&run::Arguments::of_spec(spec.path())), CANNOT_RUN)
+        }
+        _ => dispatch(Cli::parse().command),
+    };
+    match result {
+        Ok(Status::Code(code)) => code.into(),
+        Ok(Status::Signal(signal)) => signals::die_of(signal),
+        Err(error) => {
+            common::print_error(&error);
+            on_error.into()
+        }
+    }
+}
+
+/// With the exit code for an error.
+fn dispatch(command: Command) -> (anyhow::Result<Status>, u8) {
+    match command {
         Command::Ctest(arguments) => (ctest::main(arguments), TOOL_ERROR),
         Command::Hook(arguments) => (hook::main(&arguments), TOOL_ERROR),
         Command::Summary => (summary::main(), TOOL_ERROR),
-        Command::Supervise(arguments) => (supervise::main(arguments), CANNOT_RUN),
         Command::Run(arguments) => (run::main(&arguments), CANNOT_RUN),
         Command::Rank(arguments) => (rank::main(&arguments), CANNOT_RUN),
         Command::Compare(arguments) => (compare::main(&arguments), CANNOT_RUN),
@@ -127,13 +146,5 @@ pub fn main() -> ExitCode {
         // Not 125, which a test that expects a nonzero status would take for the program's.
         Command::Exec(arguments) => (exec::main(arguments), 127),
         Command::Drain(arguments) => (drain::main(&arguments), 1),
-    };
-    match result {
-        Ok(Status::Code(code)) => code.into(),
-        Ok(Status::Signal(signal)) => signals::die_of(signal),
-        Err(error) => {
-            common::print_error(&error);
-            on_error.into()
-        }
     }
 }

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::files;
+use crate::guard::Guard;
 use crate::verdict::Status;
 
 #[derive(clap::Args)]
@@ -14,14 +15,11 @@ pub struct Arguments {
 }
 
 pub fn main(Arguments { build_tree, directories }: &Arguments) -> Result<Status> {
-    let tree = files::resolve(build_tree);
     for directory in directories {
-        let (real, shown) = (files::resolve_entry(directory), directory.display());
-        ensure!(
-            real.starts_with(&tree) && real != tree,
-            "{shown} is or leads outside the build tree, where Proctor deletes nothing"
-        );
-        files::remove_tree(&real).with_context(|| format!("cannot remove {shown}"))?;
+        // Other tests made these without declaring them, so only their place can be checked.
+        let real = Guard::new(build_tree, build_tree).locate(directory)?;
+        files::remove_tree(&real)
+            .with_context(|| format!("cannot remove {}", directory.display()))?;
     }
     Ok(Status::Code(0))
 }

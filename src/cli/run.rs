@@ -17,7 +17,7 @@ use crate::spec::{Layout, RunMode};
 use crate::text::Text;
 use crate::verdict::Status;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(
     after_help = "Examples:\n  proctor run build/proctor/ring/proctor-spec.json\n  proctor run --timeout 60 -- ./ring --laps 3"
 )]
@@ -41,6 +41,12 @@ pub struct Arguments {
     /// In place of a spec, any command
     #[arg(last = true)]
     command: Vec<OsString>,
+}
+
+impl Arguments {
+    pub fn of_spec(spec: &Path) -> Self {
+        Self { spec: Some(spec.into()), ..Self::default() }
+    }
 }
 
 fn case_key(key: &str) -> Result<String, &'static str> {
@@ -73,7 +79,7 @@ fn run_spec(spec: &Path, arguments: &Arguments) -> Result<Status> {
     let tool = tool(&arguments.command)?;
     let (layout, config) = (Layout::of(spec), arguments.config.as_deref());
     if arguments.stop {
-        return run::stop(&layout, config);
+        return run::stop(&layout, config, &tool);
     }
     let stored =
         arguments.case.as_ref().and_then(|key| frameworks::take_result(&layout, config, key));

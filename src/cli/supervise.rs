@@ -1,7 +1,5 @@
 //! `proctor supervise`: what the hook puts in front of a plain test's command.
 
-use std::ffi::OsString;
-
 use anyhow::{Context, Result};
 
 use super::common::print_error;
@@ -11,15 +9,9 @@ use crate::run;
 use crate::text::Text;
 use crate::verdict::Status;
 
-#[derive(clap::Args)]
-pub struct Arguments {
-    #[arg(last = true)]
-    words: Vec<OsString>,
-}
-
-pub fn main(arguments: Arguments) -> Result<Status> {
-    let words: Vec<Text> = arguments.words.into_iter().map(Text).collect();
-    let call = WrapperCall::parse(&words).context("the command line is cut short");
+/// `words` are the whole command line.
+pub fn main(words: &[Text]) -> Result<Status> {
+    let call = WrapperCall::of(words).context("the command line is cut short");
     call.and_then(|call| run::run_wrapped(&call)).or_else(crash)
 }
 

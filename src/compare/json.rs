@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::comparison::{Comparison, Difference, LIMIT_MIB};
-use super::json_reader::{Node, parse};
+use super::json_reader::{Document, Offset, Value};
 use crate::files;
 use crate::text::excerpt;
 
@@ -17,16 +17,19 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 pub fn check(path: &Path) -> Result<()> {
-    parse(&read(path)?, path).map(drop)
+    Document::parse(&read(path)?, path).map(drop)
 }
 
 pub fn compare(comparison: &Comparison) -> Result<Option<Difference>> {
     let (actual, expected) = (read(comparison.actual)?, read(comparison.expected)?);
-    let mut walk = Walk { comparison, path: "$".into(), found: Vec::new() };
-    walk.compare(
-        Some(&parse(&actual, comparison.actual)?),
-        Some(&parse(&expected, comparison.expected)?),
-    );
+    let mut walk = Walk {
+        comparison,
+        actual: &Document::parse(&actual, comparison.actual)?,
+        expected: &Document::parse(&expected, comparison.expected)?,
+        path: "$".into(),
+        found: Vec::new(),
+    };
+    walk.compare(Some(Document::ROOT), Some(Document::ROOT));
     let more = if walk.found.len() == MOST_SHOWN { "... and perhaps more\n" } else { "" };
     Ok(walk.found.first().map(|first| Difference {
         summary: first.clone(),
@@ -36,56 +39,65 @@ pub fn compare(comparison: &Comparison) -> Result<Option<Difference>> {
 
 struct Walk<'a> {
     comparison: &'a Comparison<'a>,
+    actual: &'a Document<'a>,
+    expected: &'a Document<'a>,
     path: String,
     found: Vec<String>,
 }
 
 impl Walk<'_> {
-    fn compare(&mut self, actual: Option<&Node>, expected: Option<&Node>) {
+    fn compare(&mut self, actual: Option<Offset>, expected: Option<Offset>) {
         if self.found.len() == MOST_SHOWN || self.comparison.ignore.matches(self.path.as_bytes()) {
             return;
         }
         let tolerance = self.comparison.tolerance.unwrap_or_default();
-        match (actual, expected) {
-            (Some(Node::Word(a)), Some(Node::Word(b))) if a == b => {}
-            (Some(Node::Text(a)), Some(Node::Text(b))) if a == b => {}
-            (Some(Node::Number(a)), Some(Node::Number(b))) if tolerance.accepts(a, b) => {}
-            (Some(Node::Array(a)), Some(Node::Array(b))) => {
-                for index in 0..a.len().max(b.len()) {
-                    self.descend(format_args!("[{index}]"), a.get(index), b.get(index));
-                }
-            }
-            (Some(Node::Object(a)), Some(Node::Object(b))) => {
-                let (mut a, mut b) = (a.iter().peekable(), b.iter().peekable());
-                while let Some(key) =
-                    [a.peek(), b.peek()].into_iter().flatten().map(|&(key, _)| key).min()
-                {
-                    let (ours, theirs) = (
-                        a.next_if(|member| member.0 == *key),
-                        b.next_if(|member| member.0 == *key),
-                    );
-                    self.descend(
-                        format_args!(".{}", excerpt(key)),
-                        ours.map(|member| &member.1),
-                        theirs.map(|member| &member.1),
-                    );
-                }
-            }
+        let ours = actual.map(|start| (start, self.actual.value(start)));
+        let theirs = expected.map(|start| (start, self.expected.value(start)));
+        match (&ours, &theirs) {
+            (Some((a, _)), Some((b, _)))
+                if self.actual.spelling(*a) == self.expected.spelling(*b) => {}
+            (Some((_, Value::Text(a))), Some((_, Value::Text(b)))) if a == b => {}
+            (Some((_, Value::Number(a))), Some((_, Value::Number(b))))
+                if tolerance.accepts(a, b) => {}
+            (Some((a, Value::Array)), Some((b, Value::Array))) => self.compare_arrays(*a, *b),
+            (Some((a, Value::Object)), Some((b, Value::Object))) => self.compare_objects(*a, *b),
             _ => {
-                let (actual, expected) = (
-                    actual.map_or("missing".into(), Node::shown),
-                    expected.map_or("nothing".into(), Node::shown),
-                );
+                let actual = ours.map_or("missing".into(), |(_, value)| value.shown());
+                let expected = theirs.map_or("nothing".into(), |(_, value)| value.shown());
                 self.found.push(format!("{} is {actual}, expected {expected}", self.path));
             }
+        }
+    }
+
+    fn compare_arrays(&mut self, actual: Offset, expected: Offset) {
+        let (mut ours, mut theirs) =
+            (self.actual.elements(actual), self.expected.elements(expected));
+        for index in 0_usize.. {
+            match (ours.next(), theirs.next()) {
+                (None, None) => break,
+                (ours, theirs) => self.descend(format_args!("[{index}]"), ours, theirs),
+            }
+        }
+    }
+
+    fn compare_objects(&mut self, actual: Offset, expected: Offset) {
+        let mut sides =
+            [(self.actual, actual), (self.expected, expected)].map(|(document, object)| {
+                let named = move |key: Offset| (document.key(key), document.member(key));
+                document.keys(object).into_iter().map(named).peekable()
+            });
+        while let Some(key) = sides.iter_mut().filter_map(|side| Some(side.peek()?.0.clone())).min()
+        {
+            let [ours, theirs] = sides.each_mut().map(|side| side.next_if(|(it, _)| *it == key)?.1);
+            self.descend(format_args!(".{}", excerpt(&key)), ours, theirs);
         }
     }
 
     fn descend(
         &mut self,
         step: std::fmt::Arguments,
-        actual: Option<&Node>,
-        expected: Option<&Node>,
+        actual: Option<Offset>,
+        expected: Option<Offset>,
     ) {
         let length = self.path.len();
         _ = self.path.write_fmt(step);

@@ -1,4 +1,4 @@
-//! A lenient JSON reader.
+//! A lenient JSON reader that builds no tree: a value is its offset in the file.
 //!
 //! Real programs write `NaN`, `Infinity` and `1.0D+00`, which strict readers refuse, and numbers
 //! must keep their spelling to be compared exactly.
@@ -8,141 +8,219 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 
-use super::number;
+use super::number::{self, Reading};
 use crate::text::{excerpt, without_bom};
 
 const MAX_NESTING: usize = 256;
-pub(super) enum Node<'a> {
+/// The end of a longer array or object is remembered. A shorter one is read again to find it.
+const LONG: usize = 1024;
+
+/// A file's limit keeps it within 32 bits.
+pub(super) type Offset = u32;
+
+pub(super) enum Value<'a> {
     /// `true`, `false` or `null`.
     Word(&'a [u8]),
     Number(&'a [u8]),
     Text(Cow<'a, [u8]>),
-    Array(Vec<Node<'a>>),
-    /// Sorted by key. A repeated key keeps all its values, in order.
-    Object(Vec<(Cow<'a, [u8]>, Node<'a>)>),
+    Array,
+    Object,
 }
 
-impl Node<'_> {
+impl Value<'_> {
     pub fn shown(&self) -> String {
         match self {
             Self::Word(text) | Self::Number(text) => excerpt(text),
             Self::Text(text) => format!("\"{}\"", excerpt(text)),
-            Self::Array(_) => "an array".into(),
-            Self::Object(_) => "an object".into(),
+            Self::Array => "an array".into(),
+            Self::Object => "an object".into(),
         }
     }
 }
 
+/// A file that is known to be valid.
+pub(super) struct Document<'a> {
+    bytes: &'a [u8],
+    /// The start and the end of each long array and object, sorted.
+    long: Vec<(Offset, Offset)>,
+}
+
+impl<'a> Document<'a> {
+    pub const ROOT: Offset = 0;
+
+    pub fn parse(content: &'a [u8], path: &Path) -> Result<Self> {
+        let text = without_bom(content);
+        let bytes = text.trim_ascii();
+        let mut reader = Reader::at(bytes, Self::ROOT);
+        let whole = reader.skip(0).and_then(|()| match reader.peek() {
+            None => Ok(()),
+            Some(_) => Err("text after the value"),
+        });
+        whole.map_err(|problem| {
+            let read = &text[..text.len() - text.trim_ascii_start().len() + reader.at];
+            let line = 1 + memchr::memchr_iter(b'\n', read).count();
+            anyhow!("{} is not JSON: {problem} in line {line}", path.display())
+        })?;
+        reader.long.sort_unstable();
+        Ok(Self { bytes, long: reader.long })
+    }
+
+    pub fn value(&self, start: Offset) -> Value<'a> {
+        Reader::at(self.bytes, start).value().expect("it has been read before")
+    }
+
+    /// The value as it is written.
+    pub fn spelling(&self, start: Offset) -> &'a [u8] {
+        &self.bytes[start as usize..self.after(start).at]
+    }
+
+    fn after(&self, start: Offset) -> Reader<'a> {
+        if let Ok(index) = self.long.binary_search_by_key(&start, |&(start, _)| start) {
+            return Reader::at(self.bytes, self.long[index].1);
+        }
+        let mut reader = Reader::at(self.bytes, start);
+        _ = reader.skip(0);
+        reader
+    }
+
+    /// What follows the bracket, comma or colon at which `reader` stands.
+    fn next_item(mut reader: Reader) -> Option<Offset> {
+        let is_end = |byte: Option<u8>| matches!(byte, None | Some(b']' | b'}'));
+        if is_end(reader.peek()) {
+            return None;
+        }
+        reader.at += 1;
+        (!is_end(reader.peek())).then_some(reader.at as Offset)
+    }
+
+    pub fn elements(&self, array: Offset) -> impl Iterator<Item = Offset> {
+        let first = Self::next_item(Reader::at(self.bytes, array));
+        std::iter::successors(first, |&element| Self::next_item(self.after(element)))
+    }
+
+    /// Its keys, sorted. A repeated key is there each time, in order.
+    pub fn keys(&self, object: Offset) -> Vec<Offset> {
+        let first = Self::next_item(Reader::at(self.bytes, object));
+        let next = |&key: &Offset| Self::next_item(self.after(self.member(key)?));
+        let mut keys: Vec<Offset> = std::iter::successors(first, next).collect();
+        keys.sort_unstable_by_key(|&key| (self.key(key), key));
+        keys
+    }
+
+    pub fn key(&self, key: Offset) -> Cow<'a, [u8]> {
+        Reader::at(self.bytes, key).text().unwrap_or_default()
+    }
+
+    /// The value of this key.
+    pub fn member(&self, key: Offset) -> Option<Offset> {
+        Self::next_item(self.after(key))
+    }
+}
+
 struct Reader<'a> {
-    rest: &'a [u8],
+    bytes: &'a [u8],
+    at: usize,
+    long: Vec<(Offset, Offset)>,
 }
 
 type Read<T> = Result<T, &'static str>;
 
 impl<'a> Reader<'a> {
+    fn at(bytes: &'a [u8], start: Offset) -> Self {
+        Self { bytes, at: start as usize, long: Vec::new() }
+    }
+
     fn take(&mut self, length: usize) -> &'a [u8] {
-        let (taken, rest) = self.rest.split_at(length);
-        self.rest = rest;
-        taken
+        self.at += length;
+        &self.bytes[self.at - length..self.at]
+    }
+
+    /// Moves to the next byte that is not blank.
+    fn peek(&mut self) -> Option<u8> {
+        let rest = self.bytes[self.at..].trim_ascii_start();
+        self.at = self.bytes.len() - rest.len();
+        rest.first().copied()
     }
 
     fn eat(&mut self, byte: u8) -> bool {
-        self.rest = self.rest.trim_ascii_start();
-        self.rest.strip_prefix(&[byte]).inspect(|rest| self.rest = rest).is_some()
+        let is_next = self.peek() == Some(byte);
+        self.at += usize::from(is_next);
+        is_next
     }
 
-    fn node(&mut self, depth: usize) -> Read<Node<'a>> {
-        let nested = || {
-            if depth < MAX_NESTING { Ok(depth + 1) } else { Err("nesting beyond the limit of 256") }
-        };
+    /// Of an array or an object, it takes only the opening bracket.
+    fn value(&mut self) -> Read<Value<'a>> {
+        const NOT_FINITE: [&str; 7] =
+            ["NaN", "nan", "-nan", "Infinity", "-Infinity", "inf", "-inf"];
         if self.eat(b'[') {
-            let depth = nested()?;
-            return self.items(b']', |reader| reader.node(depth)).map(Node::Array);
+            return Ok(Value::Array);
+        } else if self.eat(b'{') {
+            return Ok(Value::Object);
+        } else if self.peek() == Some(b'"') {
+            return self.text().map(Value::Text);
         }
-        if self.eat(b'{') {
-            let depth = nested()?;
-            let mut members = self.items(b'}', |reader| {
-                let key = reader.text()?;
-                if reader.eat(b':') {
-                    Ok((key, reader.node(depth)?))
-                } else {
-                    Err("a missing colon")
-                }
-            })?;
-            members.sort_by(|a, b| a.0.cmp(&b.0));
-            return Ok(Node::Object(members));
-        }
+        let rest = &self.bytes[self.at..];
         let starts = |words: &[&str]| {
-            words.iter().find(|word| self.rest.starts_with(word.as_bytes())).map(|word| word.len())
+            words.iter().find(|word| rest.starts_with(word.as_bytes())).map(|word| word.len())
         };
-        if let Some(length) = starts(&["true", "false", "null"]) {
-            Ok(Node::Word(self.take(length)))
-        } else if let Some(length) = number::length(self.rest).or(starts(&[
-            "NaN",
-            "nan",
-            "-nan",
-            "Infinity",
-            "-Infinity",
-            "inf",
-            "-inf",
-        ])) {
-            Ok(Node::Number(self.take(length)))
-        } else {
-            self.text().map(Node::Text).map_err(|problem| {
-                if self.rest.starts_with(b"\"") { problem } else { "a missing value" }
-            })
+        // JSON has no ranges, so there is only one way to read a number.
+        match number::length(rest, Reading::Exponent).or_else(|| starts(&NOT_FINITE)) {
+            Some(length) => Ok(Value::Number(self.take(length))),
+            None => Ok(Value::Word(
+                self.take(starts(&["true", "false", "null"]).ok_or("a missing value")?),
+            )),
         }
     }
 
-    fn items<T>(&mut self, close: u8, mut item: impl FnMut(&mut Self) -> Read<T>) -> Read<Vec<T>> {
-        let mut items = Vec::new();
+    /// Checks one whole value, and moves past it.
+    fn skip(&mut self, depth: usize) -> Read<()> {
+        self.peek();
+        let start = self.at;
+        let close = match self.value()? {
+            Value::Array | Value::Object if depth >= MAX_NESTING => {
+                return Err("nesting beyond the limit of 256");
+            }
+            Value::Array => b']',
+            Value::Object => b'}',
+            _ => return Ok(()),
+        };
+        let mut is_first = true;
         while !self.eat(close) {
-            if !items.is_empty() && !self.eat(b',') {
+            if !std::mem::take(&mut is_first) && !self.eat(b',') {
                 return Err("a missing comma or closing bracket");
             }
-            items.push(item(self)?);
+            if close == b'}' && !self.text().map(|_| self.eat(b':'))? {
+                return Err("a missing colon");
+            }
+            self.skip(depth + 1)?;
         }
-        Ok(items)
+        if self.at - start > LONG {
+            self.long.push((start as Offset, self.at as Offset));
+        }
+        Ok(())
     }
 
     fn text(&mut self) -> Read<Cow<'a, [u8]>> {
-        self.rest = self.rest.trim_ascii_start();
-        if !self.rest.starts_with(b"\"") {
+        if self.peek() != Some(b'"') {
             return Err("a missing key");
         }
-        let mut end = 1;
+        let (rest, mut end, mut has_escape) = (&self.bytes[self.at..], 1, false);
         loop {
-            end += self
-                .rest
-                .get(end..)
-                .and_then(|rest| memchr::memchr2(b'"', b'\\', rest))
-                .ok_or("a string that is not closed")?;
-            if self.rest[end] == b'"' {
+            let next = rest.get(end..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest));
+            end += next.ok_or("a string that is not closed")?;
+            if rest[end] == b'"' {
                 break;
             }
-            end += 2;
+            (end, has_escape) = (end + 2, true);
         }
-        let (quoted, inside) = (&self.rest[..=end], &self.rest[1..end]);
-        let text = match inside.contains(&b'\\') {
-            true => serde_json::from_slice::<String>(quoted)
+        let text = match has_escape {
+            true => serde_json::from_slice::<String>(&rest[..=end])
                 .map_err(|_| "a string with a bad escape")?
                 .into_bytes()
                 .into(),
-            false => inside.into(),
+            false => rest[1..end].into(),
         };
-        self.take(end + 1);
+        self.at += end + 1;
         Ok(text)
     }
-}
-
-pub(super) fn parse<'a>(content: &'a [u8], path: &Path) -> Result<Node<'a>> {
-    let mut reader = Reader { rest: without_bom(content) };
-    let whole = reader.node(0).and_then(|node| {
-        if reader.rest.trim_ascii().is_empty() { Ok(node) } else { Err("text after the value") }
-    });
-    whole.map_err(|problem| {
-        let line =
-            1 + memchr::memchr_iter(b'\n', &content[..content.len() - reader.rest.len()]).count();
-        anyhow!("{} is not JSON: {problem} in line {line}", path.display())
-    })
 }

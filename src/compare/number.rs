@@ -7,8 +7,16 @@ pub struct Tolerance {
     pub absolute: f64,
 }
 
+/// How to read `0.5-100`. Fortran drops an exponent's letter to make room for a third digit, and
+/// with three decimals or more that is the only reading.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reading {
+    TwoNumbers,
+    Exponent,
+}
+
 /// How many bytes of `text` spell a number, if it starts with one.
-pub fn length(text: &[u8]) -> Option<usize> {
+pub fn length(text: &[u8], reading: Reading) -> Option<usize> {
     let digits =
         |from: usize| text.iter().skip(from).take_while(|byte| byte.is_ascii_digit()).count();
     let sign = |at: usize| usize::from(matches!(text.get(at), Some(b'+' | b'-')));
@@ -29,11 +37,11 @@ pub fn length(text: &[u8]) -> Option<usize> {
             end += 1 + sign(end + 1);
             Some(end + digits(end))
         }
-        // Fortran drops the letter to make room for a third digit. `0.5-100` is more likely a
-        // range.
         Some(b'+' | b'-')
-            if whole <= 1
-                && fraction >= 3
+            if (whole <= 1 && fraction >= 3
+                || reading == Reading::Exponent
+                    && has_point
+                    && text.get(end + 1) != Some(&b'0'))
                 && digits(end + 1) == 3
                 && text.get(end + 4) != Some(&b'.') =>
         {
@@ -87,24 +95,77 @@ impl Tolerance {
             && (distance <= self.absolute || distance <= self.relative * real(&expected).abs())
     }
 
-    /// Whether two lines have the same text around numbers that are close.
+    /// Whether two lines have the same text around numbers that are close. Where both can be read
+    /// in two ways, they must be close by both.
     pub fn accepts_line(self, actual: &[u8], expected: &[u8]) -> bool {
-        let (mut actual, mut expected) =
-            (Tokens { line: actual, at: 0 }, Tokens { line: expected, at: 0 });
+        let found = self.read_both_ways(actual, expected);
+        found.contains(&Some(true)) && !found.contains(&Some(false))
+    }
+
+    /// Whether the two readings disagree.
+    pub fn finds_ambiguous(self, actual: &[u8], expected: &[u8]) -> bool {
+        matches!(self.read_both_ways(actual, expected), [Some(one), Some(other)] if one != other)
+    }
+
+    fn read_both_ways(self, actual: &[u8], expected: &[u8]) -> [Option<bool>; 2] {
+        let may_be_ambiguous = |line: &[u8]| {
+            let mut signs = memchr::memchr2_iter(b'+', b'-', line).filter(|&at| at > 0);
+            signs.any(|at| line[at - 1].is_ascii_digit() || line[at - 1] == b'.')
+        };
+        let as_exponent = (may_be_ambiguous(actual) || may_be_ambiguous(expected))
+            .then(|| self.read(actual, expected, Reading::Exponent));
+        [self.read(actual, expected, Reading::TwoNumbers), as_exponent.flatten()]
+    }
+
+    /// Whether all numbers are close. None if the lines differ in more than their numbers.
+    fn read(self, actual: &[u8], expected: &[u8], reading: Reading) -> Option<bool> {
+        let [mut actual, mut expected] =
+            [actual, expected].map(|line| Tokens { line, at: 0, reading });
+        let (mut are_close, mut is_first) = (true, true);
         loop {
-            match (actual.next(), expected.next()) {
-                ((ours, Some(a)), (theirs, Some(b)))
-                    if ours.trim_ascii_end() == theirs.trim_ascii_end() && self.accepts(a, b) => {}
-                ((ours, None), (theirs, None)) => return ours == theirs,
-                _ => return false,
+            let ((ours, a), (theirs, b)) = (actual.next(), expected.next());
+            let [ours, theirs] = [ours, theirs].map(|text| unpadded(text, !is_first, a.is_some()));
+            match (a, b) {
+                _ if ours != theirs => return None,
+                (None, None) => return Some(are_close),
+                (Some(a), Some(b)) => {
+                    // A range is never close to a plain number, however small it is as an exponent.
+                    let is_plain =
+                        |it: &[u8]| it[1..].iter().all(|&b| b.is_ascii_digit() || b == b'.');
+                    let is_range = |it: &[u8]| length(it, Reading::TwoNumbers) != Some(it.len());
+                    if reading == Reading::Exponent
+                        && (is_range(a) && is_plain(b) || is_range(b) && is_plain(a))
+                    {
+                        return None;
+                    }
+                    // After a comma the digits may be decimals, and 0,01 is not 0,001.
+                    let may_be_decimals = !is_first
+                        && ours.1 == b","
+                        && [a, b].iter().any(|it| matches!(it, [b'0', b'0'..=b'9', ..]));
+                    are_close &= self.accepts(a, b) && !(may_be_decimals && a.len() != b.len());
+                }
+                _ => return None,
             }
+            is_first = false;
         }
     }
+}
+
+/// Without the spaces that pad a number on either side, and whether they part the number before from
+/// a word. A tab is never padding: it ends a field.
+fn unpadded(text: &[u8], follows_number: bool, precedes_number: bool) -> (bool, &[u8]) {
+    let is_space = |byte: &&u8| **byte == b' ';
+    let after = if precedes_number { text.iter().rev().take_while(is_space).count() } else { 0 };
+    let text = &text[..text.len() - after];
+    let before = if follows_number { text.iter().take_while(is_space).count() } else { 0 };
+    let text = &text[before..];
+    (before > 0 && text.first().is_some_and(|byte| !b",;)]}|\t".contains(byte)), text)
 }
 
 struct Tokens<'a> {
     line: &'a [u8],
     at: usize,
+    reading: Reading,
 }
 
 impl<'a> Tokens<'a> {
@@ -118,7 +179,7 @@ impl<'a> Tokens<'a> {
             // In fixed columns, a sign may follow the last number directly.
             let may_start =
                 start == from || !is_word(&line[start - 1]) || line[..start].ends_with(b"..");
-            let Some(length) = may_start.then(|| length(rest)).flatten() else {
+            let Some(length) = may_start.then(|| length(rest, self.reading)).flatten() else {
                 self.at += 1;
                 continue;
             };

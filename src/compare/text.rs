@@ -17,6 +17,9 @@ const WINDOW: usize = 200;
 /// The most lines that the diff removes, and the most that it adds.
 const MOST_SHOWN: usize = 20;
 
+const AMBIGUOUS: &str = ", which is ambiguous: a form such as 4.21-105 may be one number or two, and \
+    only one reading is within the tolerance; print it with an E, or with a space";
+
 #[derive(Clone, Default)]
 struct Line {
     number: usize,
@@ -85,7 +88,12 @@ pub fn compare(comparison: &Comparison) -> io::Result<Option<Difference>> {
         }
     };
     let summary = match (&new, &old) {
-        (Some(line), Some(_)) => format!("the first difference is in line {}", line.number),
+        (Some(line), Some(old)) => {
+            let is_ambiguous =
+                comparison.tolerance.is_some_and(|it| it.finds_ambiguous(&line.text, &old.text));
+            let hint = if is_ambiguous { AMBIGUOUS } else { "" };
+            format!("the first difference is in line {}{hint}", line.number)
+        }
         (Some(line), None) => format!("the reference ends before line {}", line.number),
         (None, _) => format!("the file ends early, after line {}", actual.read),
     };

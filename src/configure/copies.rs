@@ -7,6 +7,7 @@ use super::call::Call;
 use super::directory::Directory;
 use super::findings::Report;
 use crate::files;
+use crate::guard::Guard;
 use crate::listfile::Script;
 use crate::text::Text;
 
@@ -35,10 +36,17 @@ pub fn of(call: &Call, directory: &Directory) -> Vec<StagedFile> {
     call.elements("COPY").into_iter().map(|file| StagedFile::new(file, source, binary)).collect()
 }
 
-/// Passes over a file that is not there, which [`Sources::check`] reports.
-pub fn stage(files: impl Iterator<Item = StagedFile>, script: &mut Script) {
+pub fn guard(directory: &Directory) -> Guard {
+    Guard::new(directory.build_tree(), directory.settings().source_dir.path())
+}
+
+/// Passes over a file that is not there or is refused, which [`Sources::check`] reports.
+pub fn stage(files: impl Iterator<Item = StagedFile>, guard: &Guard, script: &mut Script) {
     let copies: BTreeSet<_> = files.map(|file| (file.from, file.to)).collect();
-    for (from, to) in copies.iter().filter(|(from, to)| from != to && from.is_file()) {
+    let can_stage = |(from, to): &&(PathBuf, PathBuf)| {
+        from != to && from.is_file() && guard.claim_for_copy(from, to).is_ok()
+    };
+    for (from, to) in copies.iter().filter(can_stage) {
         script.call("configure_file", [from.as_os_str(), to.as_os_str(), "COPYONLY".as_ref()]);
     }
 }
@@ -62,8 +70,11 @@ impl Sources {
                     written,
                     format!("COPY would stage both {rival} and {from} as {to}; rename one"),
                 );
-            } else if from != to {
-                self.0.insert(to, from);
+            } else if from != to && !self.0.contains_key(&to) {
+                match guard(directory).claim_for_copy(&from, &to) {
+                    Ok(_) => drop(self.0.insert(to, from)),
+                    Err(error) => report.error(written, format!("COPY: {error:#}")),
+                }
             }
         }
     }

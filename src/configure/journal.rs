@@ -60,6 +60,7 @@ variables! {
         cmake_minor: "CMAKE_MINOR_VERSION",
         crosscompiling: "CMAKE_CROSSCOMPILING",
         emulator_policy: "_proctor_emulator_policy",
+        empty_items_policy: "_proctor_empty_items_policy",
         is_multi_config: "_proctor_is_multi_config",
         configurations: "CMAKE_CONFIGURATION_TYPES",
         proctor: "_proctor_executable",

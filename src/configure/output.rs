@@ -15,7 +15,7 @@ use super::test::Test;
 use super::values::{TESTS_IN_A_FILE, Values, ValuesFile};
 use super::writer::{self, Members, Writer};
 use super::{fixtures, python, timeouts};
-use crate::keywords::{self, Effect};
+use crate::keywords::{self, Effect, Function};
 use crate::listfile::Script;
 use crate::text::{Text, text};
 use crate::{install, spec};
@@ -60,7 +60,7 @@ impl Output<'_> {
                 .extend(directory.variables.iter().map(writer::declaration));
         }
         let installs = directories.iter().any(|directory| !directory.installs.is_empty());
-        let mut needs_index = false;
+        let (mut needs_index, compared) = (false, graph.writers_of_compared_files());
         for (directory, revisit) in directories.iter().zip(&self.project.revisits) {
             let variables: Vec<&Value> = revisit
                 .declarers
@@ -73,7 +73,11 @@ impl Output<'_> {
                 let (file, mut values) = (ValuesFile::new(directory, number), Values::default());
                 for test in tests {
                     let mentions = values.mentions();
-                    let mut spec = self.spec(nodes[&test.added.home], test, directory, &mut values);
+                    let node = nodes[&test.added.home];
+                    let mut spec = self.spec(node, test, directory, &mut values);
+                    if compared.contains(&node) {
+                        spec.insert("writes_compared_file".into(), true.into());
+                    }
                     spec.extend(
                         (values.mentions() > mentions)
                             .then(|| ("values".into(), file.stem().into())),
@@ -120,8 +124,10 @@ impl Output<'_> {
         // The body may name a target that does not exist, and must then not be expanded.
         let mut spec = match why_it_cannot_run(node) {
             Some(why) => {
-                self.script
-                    .message("STATUS", &format!("Proctor: {} is disabled: {why}", test.name()));
+                // As upstream, the drop-in warns of a program that is not there.
+                let warns = test.adopted.is_some() && test.call.function() == Function::Execute;
+                let mode = if warns { "WARNING" } else { "STATUS" };
+                self.script.message(mode, &format!("Proctor: {} is disabled: {why}", test.name()));
                 Members::new()
             }
             None => writer.body(&mut || self.python()),

@@ -193,6 +193,19 @@ impl<'p> Graph<'p> {
         }
     }
 
+    /// The producers of each `COMPARE` whose file is not in their private directory.
+    pub fn writers_of_compared_files(&self) -> HashSet<usize> {
+        let compares_shared_file = |test: &&Test| {
+            test.call.words("COMPARE").first().is_some_and(|actual| {
+                !actual.bytes().starts_with(b"<OUTPUT_DIR") && !actual.bytes().starts_with(b"<LOG")
+            })
+        };
+        let consumers = self.nodes.iter().enumerate().filter_map(|(index, node)| {
+            Some((index, node.test.map(|(test, _)| test).filter(compares_shared_file)?))
+        });
+        consumers.flat_map(|(index, test)| self.listed(index, test)).map(|(_, node)| node).collect()
+    }
+
     pub fn index(&self) -> ProducerIndex {
         let specs = |nodes: &[usize]| {
             nodes.iter().filter_map(|&it| Some(self.nodes[it].test?.0.spec_path())).collect()

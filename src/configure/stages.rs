@@ -17,6 +17,7 @@ use super::presets::Presets;
 use super::test::Test;
 use super::values::{TESTS_IN_A_FILE, ValuesFile};
 use super::{amend, copies, fixtures, targets, timeouts};
+use crate::guard::Guard;
 use crate::keywords::{Function, Keyword, Shape, Stage, Version};
 use crate::listfile::Script;
 use crate::text::{Text, text};
@@ -80,12 +81,10 @@ pub fn start(home: &Path) -> Result<Vec<u8>> {
 }
 
 /// At a call that has `COPY`.
-pub fn copy(files: Vec<Text>, source_dir: &Path, binary_dir: &Path) -> Vec<u8> {
+pub fn copy(files: Vec<Text>, build_dir: &Path, source_dir: &Path, binary_dir: &Path) -> Vec<u8> {
     let mut script = Script::default();
-    copies::stage(
-        files.into_iter().map(|it| StagedFile::new(it, source_dir, binary_dir)),
-        &mut script,
-    );
+    let files = files.into_iter().map(|it| StagedFile::new(it, source_dir, binary_dir));
+    copies::stage(files, &Guard::new(build_dir, source_dir), &mut script);
     script.0
 }
 
@@ -177,7 +176,8 @@ pub fn edit_properties<'t>(
 /// A step's file that depends on the variant is not known at the call.
 fn stage_steps_copies(directory: &Directory, script: &mut Script) {
     let steps = directory.tests.iter().flat_map(|test| &test.steps);
-    copies::stage(steps.flat_map(|(_, step)| copies::of(step, directory)), script);
+    let files = steps.flat_map(|(_, step)| copies::of(step, directory));
+    copies::stage(files, &copies::guard(directory), script);
 }
 
 /// The names of which the project's end has to know whether they are targets in this directory.

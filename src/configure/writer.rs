@@ -116,7 +116,9 @@ impl Writer<'_> {
             program.and_then(|word| MaybeTarget::new(&split_program(call, word).0))
         {
             for (key, launcher) in target.launchers(self.directory) {
-                members.insert(key.into(), json!([self.pieces("list", &launcher)]));
+                let keeps_empty = self.directory.settings().empty_items_policy.0 == "NEW";
+                let form = if keeps_empty { "words" } else { "list" };
+                members.insert(key.into(), json!([self.pieces(form, &launcher)]));
             }
         }
         members

@@ -1,6 +1,7 @@
 //! The few of ctest's own arguments that Proctor has to know about.
 
 use crate::env::typed;
+use crate::os::host;
 use crate::text::Text;
 
 /// With one of these, ctest runs no test.
@@ -21,6 +22,19 @@ impl<'a> CTestArguments<'a> {
             INFORMING.iter().any(|known| name.0 == *known) || name.bytes().starts_with(b"--help-")
         };
         self.0.iter().any(informs)
+    }
+
+    pub fn reruns_failed(&self) -> bool {
+        self.0.iter().any(|word| word.0 == "--rerun-failed")
+    }
+
+    /// Whether the ctest that has started this process does.
+    pub fn caller_reruns_failed() -> bool {
+        CTestArguments::new(&host::callers_command_line()).reruns_failed()
+    }
+
+    pub fn config(&self) -> Option<Text> {
+        self.value("-C").or_else(|| self.value("--build-config"))
     }
 
     pub fn test_dir(&self) -> Option<Text> {

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use super::arguments::CTestArguments;
 use super::injection::Injection;
 use super::listing::cached_ctest;
+use super::rerun::renumber_failed_tests;
 use super::run_directory::RunDirectory;
 use super::test_files::ensure_build_tree;
 use crate::files;
@@ -52,6 +53,14 @@ impl CTest {
         let owner = ProcessIdentity::of(std::process::id() as i32).context("cannot read /proc")?;
         let run = RunDirectory::of(&directory, owner);
         run.create().context("run in a copy of the tree that you can write to")?;
+        let arguments = CTestArguments::new(&self.words);
+        // A preset may name a configuration, and with it other tests.
+        if arguments.reruns_failed() && !arguments.has_preset() {
+            let config = arguments.config().map(|config| config.to_string());
+            for name in renumber_failed_tests(&directory, config.as_deref())? {
+                eprintln!("proctor: {name} failed in the last run, and is no longer a test");
+            }
+        }
         let injection = Injection::new(&directory, &run)?;
         let ending = proxy::run_forwarding_signals(self.command(&[]).envs([injection.variable()]));
         Ok((ending.context(NO_CTEST)?, run))

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use super::run_directory::{Note, RunDirectory};
 use crate::os::{self, Process, ProcessIdentity, Signal, procfs, signals};
-use crate::supervise::tree;
 use crate::text::Text;
 
 /// Longer than a supervisor needs for TERM, the usual grace period and KILL.
@@ -29,23 +28,22 @@ pub fn end_leftovers(run: &RunDirectory) -> Vec<Leftovers> {
     let mut awaited: Vec<_> = children.filter(supervises).filter_map(ProcessIdentity::of).collect();
     let mut found = Vec::new();
     for (test, note) in run.notes() {
-        let Note::Holds { holder, keeps, masked } = note else { continue };
-        if !holder.exists() {
-            continue;
-        }
+        let Note::Leftovers { processes, holder, masked } = note else { continue };
         // The arguments of one that has started since the test ended might hold a secret.
         let show = |now: Process| match masked.iter().find(|then| then.pid == now.pid) {
             Some(then) => then.clone(),
             None => Process { command: now.command.into_iter().take(1).collect(), ..now },
         };
-        let processes: Vec<_> = tree::living_below(holder.pid).into_iter().map(show).collect();
+        let processes: Vec<_> = processes.living().into_iter().map(show).collect();
         found.extend((!processes.is_empty()).then_some(Leftovers {
             test,
             processes,
-            are_kept: keeps,
+            are_kept: holder.is_none(),
         }));
-        signals::send(holder.pid, Signal::TERM);
-        awaited.push(holder);
+        if let Some(holder) = holder.filter(|holder| holder.exists()) {
+            signals::send(holder.pid, Signal::TERM);
+            awaited.push(holder);
+        }
     }
     let until = Instant::now() + CLEARING_UP;
     for process in awaited.into_iter().filter_map(ProcessIdentity::watch) {

@@ -16,6 +16,7 @@ pub mod limits;
 mod listing;
 mod plain;
 mod registered;
+mod rerun;
 mod run_directory;
 pub mod stub;
 mod test_files;

@@ -16,6 +16,7 @@ use super::plain::{PlainTest, is_loader_variable};
 use crate::env::Variables;
 use crate::files;
 use crate::os::{Process, ProcessIdentity, host};
+use crate::supervise::MarkedProcesses;
 use crate::text::Text;
 
 /// Whether another host's run is over can only be guessed.
@@ -75,10 +76,11 @@ pub enum Note {
     Findings(Vec<String>),
     Overruled(Vec<String>),
     Unsupervised(String),
-    /// `holder` is the parent of the test's leftovers, whose secrets are hidden in `masked`.
-    Holds {
-        holder: ProcessIdentity,
-        keeps: bool,
+    Leftovers {
+        processes: MarkedProcesses,
+        /// The process that will end them. None if they are to be kept.
+        holder: Option<ProcessIdentity>,
+        /// As they were when the test ended, with their secrets hidden.
         masked: Vec<Process>,
     },
 }
@@ -100,9 +102,10 @@ impl RunDirectory {
 
     /// Also removes what runs that are over have left.
     pub fn create(&self) -> Result<()> {
+        let prefix = name_prefix();
         let is_over = |path: &PathBuf| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let owner = name.strip_prefix(&name_prefix()).and_then(|rest| rest.split_once('-'));
+            let owner = name.strip_prefix(&prefix).and_then(|rest| rest.split_once('-'));
             match owner.and_then(|(pid, started)| pid.parse().ok().zip(started.parse().ok())) {
                 Some((pid, started)) => !ProcessIdentity { pid, started }.exists(),
                 None => {

@@ -26,7 +26,7 @@ impl WrapperCall {
     }
 
     /// For the words after the `--`.
-    pub fn parse(words: &[Text]) -> Option<Self> {
+    fn parse(words: &[Text]) -> Option<Self> {
         let [run, directory, name, command @ ..] = words else { return None };
         let mut test = PlainTest {
             name: name.clone(),

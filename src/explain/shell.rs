@@ -161,7 +161,8 @@ fn command(test: &LoadedSpec, plan: &Plan) -> Result<Vec<u8>> {
         let each = [format!("rank={rank}; export PROCTOR_RANK=$rank; ").as_bytes(), &line].concat();
         let outer = ShellQuoter { has_ranks: false, ..quoter }
             .words(env(plan, hermetic, |value| !value.lossy().contains(RANK)).iter().chain(front));
-        line = [b"exec ", &outer[..], b" sh -c ", &quote(&each)].concat();
+        // As in a run, the launcher's input never ends: it holds the pipe open for writing too.
+        line = [b": | ", &outer[..], b" sh -c ", &quote(&each), b" 0<>/dev/stdin"].concat();
     }
     Ok([b"(", &line[..], b")"].concat())
 }

@@ -8,7 +8,7 @@ use std::fs;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::cases::{Case, CaseOutcome};
+use super::cases::{Case, CaseOutcome, CaseReport};
 use super::known;
 use crate::files;
 use crate::record::{Record, Stamp};
@@ -19,6 +19,9 @@ use crate::text::Text;
 pub struct CaseList {
     /// Empty if collection failed, which is never remembered.
     pub cases: Vec<Case>,
+    /// Collection did not fail, and there is to be no test for any case.
+    #[serde(default)]
+    pub is_rightly_empty: bool,
     sources: Vec<Stamp>,
     /// The files that would have been read, had they been there.
     absent: Vec<Text>,
@@ -32,8 +35,14 @@ fn digest(test: &LoadedSpec, variables: &[String]) -> String {
     format!("{:x}", xxhash_rust::xxh3::xxh3_128(format!("{} {values:?}", test.digest).as_bytes()))
 }
 
+/// Upstream registers nothing where a drop-in test's `DISCOVERY_ARGS` select nothing.
+pub(super) fn is_rightly_empty(test: &LoadedSpec, report: &CaseReport) -> bool {
+    let selects = test.spec.is_drop_in() && !test.spec.discovery_args.is_empty();
+    selects && report.finished && report.known().is_empty()
+}
+
 impl CaseList {
-    pub(super) fn read(layout: &Layout) -> Option<Self> {
+    pub fn read(layout: &Layout) -> Option<Self> {
         serde_json::from_slice(&fs::read(layout.case_list()).ok()?).ok()
     }
 
@@ -73,8 +82,9 @@ impl CaseList {
         if let Some(record) = Record::read(&place.record())?
             && report.finished
             && report.lines(CaseOutcome::Uncollectable).is_empty()
-            && !report.known().is_empty()
+            && (!report.known().is_empty() || is_rightly_empty(test, &report))
         {
+            list.is_rightly_empty = report.known().is_empty();
             list.cases = report.known().into_iter().cloned().collect();
             let sources = report.sources.iter().filter_map(|path| Stamp::of(path.path()));
             list.sources = sources.chain(record.inputs).collect();

@@ -34,6 +34,17 @@ pub enum CaseOutcome {
 }
 
 impl CaseResult {
+    /// Leaves out the middle of a long detail.
+    pub fn abridged(mut self) -> Self {
+        const KEPT: usize = 128 << 10;
+        let bytes = self.detail.as_bytes();
+        if bytes.len() > 2 * KEPT {
+            let kept = [&bytes[..KEPT], b"\n[...]\n", &bytes[bytes.len() - KEPT..]].concat();
+            self.detail = String::from_utf8_lossy(&kept).into_owned();
+        }
+        self
+    }
+
     pub fn line(&self) -> String {
         let verb = match self.outcome {
             CaseOutcome::Passed => "passed",
@@ -50,7 +61,10 @@ impl CaseResult {
 pub struct CaseReport {
     pub collected: Vec<Case>,
     pub sources: Vec<Text>,
+    pub started: Vec<Case>,
     pub results: Vec<CaseResult>,
+    pub output: Vec<String>,
+    pub crashes: Vec<String>,
     pub finished: bool,
 }
 
@@ -70,6 +84,12 @@ impl CaseReport {
         self.collected.iter().chain(reported).filter(|case| seen.insert(&case.key)).collect()
     }
 
+    /// The cases that had started and not ended.
+    pub fn running(&self) -> impl Iterator<Item = &Case> {
+        let ended: HashSet<&String> = self.results.iter().map(|result| &result.case.key).collect();
+        self.started.iter().filter(move |case| !ended.contains(&case.key))
+    }
+
     pub fn summary(&self, framework: &'static str, exited_cleanly: bool) -> CaseSummary {
         let mut cases = CaseSummary {
             framework,
@@ -81,7 +101,7 @@ impl CaseReport {
                 .count(),
             skipped: self.lines(CaseOutcome::Skipped),
             failed: self.lines(CaseOutcome::Failed),
-            broken: self.lines(CaseOutcome::Uncollectable),
+            broken: [self.lines(CaseOutcome::Uncollectable), self.crashes.clone()].concat(),
         };
         // A framework may stop at the first failure or collection error. The rest then have no
         // result, and naming them would bury the cause.

@@ -21,7 +21,16 @@ pub enum Event {
         cases: Vec<Case>,
         sources: Vec<Text>,
     },
+    Started(Case),
     Result(CaseResult),
+    /// What the framework captured outside any case.
+    Output {
+        text: String,
+    },
+    /// A process that ran cases died, and the framework went on.
+    Crashed {
+        why: String,
+    },
     Finished,
 }
 
@@ -37,6 +46,9 @@ pub fn read(path: &Path) -> Result<CaseReport> {
             Event::Collected { cases, sources } => {
                 (report.collected, report.sources) = (cases, sources)
             }
+            Event::Started(case) => report.started.push(case),
+            Event::Output { text } => report.output.push(text),
+            Event::Crashed { why } => report.crashes.push(why),
             Event::Result(result) => report.results.push(result),
             Event::Finished => report.finished = true,
         }

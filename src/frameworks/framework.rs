@@ -16,8 +16,8 @@ pub enum Selection<'a> {
     All,
     /// The case with this key.
     One(&'a str),
-    /// The cases in this file, which holds a [`super::CaseList`].
-    Listed(PathBuf),
+    /// The cases that discovery would find now, with `DISCOVERY_ARGS`.
+    Discovered,
 }
 
 /// What a framework's command is to do.
@@ -69,6 +69,9 @@ pub trait Framework: Sync {
 
     /// The cases that the command listed, and the results of those that it ran.
     fn results(&self, layout: &Layout) -> Result<CaseReport>;
+
+    /// Where its interpreter was when time ran out. Empty for a compiled framework.
+    fn stack(&self, layout: &Layout) -> Vec<String>;
 
     /// Whether this is how the command ends when it had no case to run.
     fn means_no_cases(&self, ending: Ending) -> bool;

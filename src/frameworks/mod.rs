@@ -2,6 +2,7 @@
 //!
 //! Each has a folder that implements [`Framework`]. All else here is common to them.
 
+mod captured;
 mod case_list;
 mod cases;
 pub mod events;

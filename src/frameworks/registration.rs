@@ -53,7 +53,9 @@ pub fn script(list: &CaseList, test: &LoadedSpec, proctor: &Path) -> Vec<u8> {
         .map(|name| Text::join([prefix.clone(), Text::new(name)], "."));
     let mut tests: Vec<(Text, &str)> =
         named.zip(list.cases.iter().map(|case| case.key.as_str())).collect();
-    if tests.is_empty() {
+    if list.is_rightly_empty {
+        return Vec::new();
+    } else if tests.is_empty() {
         tests.push((prefix.clone(), RunMode::ALL_CASES));
     }
     let mut run = vec![Text::new(proctor), "run".into(), Text::new(&test.layout.spec)];

@@ -5,21 +5,19 @@ use anyhow::{Context, Result};
 
 use super::framework::{Selection, Task};
 use super::shared::{self, SharedResults};
-use super::{events, known};
+use super::{captured, case_list, events, known};
 use crate::files;
 use crate::os::Ending;
 use crate::spec::{Form, LoadedSpec, RunMode};
-use crate::verdict::Observations;
+use crate::text::excerpt;
+use crate::verdict::{Expectations, Observations};
 
 /// What the test's mode asks of its framework.
 pub fn task(test: &LoadedSpec) -> Task<'_> {
     let list_only = test.only_collects();
     let selection = match &test.mode {
         RunMode::Case(key) if key != RunMode::ALL_CASES => Selection::One(key),
-        // Only DISCOVERY_ARGS can make the registered cases fewer than those that would run.
-        RunMode::Whole if !test.spec.discovery_args.is_empty() && !list_only => {
-            Selection::Listed(test.layout.case_list())
-        }
+        _ if !test.spec.discovery_args.is_empty() && !list_only => Selection::Discovered,
         _ => Selection::All,
     };
     Task { selection, list_only }
@@ -39,7 +37,11 @@ pub fn prepare(test: &LoadedSpec) -> Result<()> {
 
 /// Adds the command's structured results to `seen`. If the cases have CTest tests of their own, the
 /// results are theirs instead, and are returned.
-pub fn observe(test: &LoadedSpec, seen: &mut Observations) -> Result<Option<SharedResults>> {
+pub fn observe(
+    test: &LoadedSpec,
+    expected: &Expectations,
+    seen: &mut Observations,
+) -> Result<Option<SharedResults>> {
     let exited_with_0 = seen.ending == Ending::Exited(0);
     let Some(framework) = known::of(&test.spec) else {
         if test.spec.form()? == Form::Compare {
@@ -48,10 +50,21 @@ pub fn observe(test: &LoadedSpec, seen: &mut Observations) -> Result<Option<Shar
         }
         return Ok(None);
     };
-    let report = framework.results(&test.layout)?;
-    let Some(registered) = shared::registered(test) else {
+    let (mut report, registered) = (framework.results(&test.layout)?, shared::registered(test));
+    captured::search(test, expected, (&mut report, registered.is_some()), seen);
+    if seen.ending == Ending::TimedOut {
+        let running =
+            report.running().map(|case| excerpt(format!("{} was running", case.id).as_bytes()));
+        seen.ending_problems.extend(running.chain(framework.stack(&test.layout)));
+    }
+    let Some(registered) = registered else {
         let exited_cleanly = exited_with_0 || framework.means_no_cases(seen.ending);
-        seen.cases = Some(report.summary(framework.name(), exited_cleanly));
+        let mut cases = report.summary(framework.name(), exited_cleanly);
+        if exited_cleanly && case_list::is_rightly_empty(test, &report) {
+            cases.skipped.push("DISCOVERY_ARGS select no case".into());
+            seen.ending = Ending::Exited(0);
+        }
+        seen.cases = Some(cases);
         return Ok(None);
     };
     let results = SharedResults { framework, registered, report };

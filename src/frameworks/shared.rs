@@ -10,6 +10,7 @@ use super::case_list::CaseList;
 use super::cases::{Case, CaseOutcome, CaseReport, CaseResult};
 use super::framework::Framework;
 use super::stored::StoredResult;
+use crate::ctest::CTestArguments;
 use crate::env::typed;
 use crate::os::{Ending, host};
 use crate::spec::{LoadedSpec, RunMode};
@@ -21,8 +22,7 @@ const CASES_CHANGED: &str =
 
 /// None unless this run is the shared one, and has cases registered for it.
 pub(super) fn registered(test: &LoadedSpec) -> Option<Vec<Case>> {
-    let is_shared = test.spec.discover_cases && test.mode == RunMode::Whole;
-    is_shared
+    test.is_shared_run()
         .then(|| CaseList::read(&test.layout))
         .flatten()
         .map(|list| list.cases)
@@ -71,11 +71,13 @@ impl SharedResults {
             )
         };
         let registered: Vec<&Case> = registered.iter().collect();
-        let differences = [
-            only_in(&known, &registered, "is not registered with CTest"),
-            only_in(&registered, &known, "was not collected"),
-        ]
-        .concat();
+        let mut differences = only_in(&known, &registered, "is not registered with CTest");
+        if !differences.is_empty() && CTestArguments::caller_reruns_failed() {
+            // That run has no tests for new cases, and was not asked for any.
+            CaseList::expire(&test.layout);
+            differences.clear();
+        }
+        differences.extend(only_in(&registered, &known, "was not collected"));
         if !differences.is_empty() {
             CaseList::expire(&test.layout);
             seen.faults.push(CASES_CHANGED.into());
@@ -98,6 +100,8 @@ impl SharedResults {
                 && framework.means_no_cases(seen.ending)
         {
             seen.ending = Ending::Exited(0);
+        } else if !report.crashes.is_empty() {
+            seen.faults.extend(report.crashes.iter().cloned());
         } else if !report.finished {
             seen.faults.push(format!(
                 "{} {} without finishing its run",
@@ -124,18 +128,18 @@ impl SharedResults {
         let (directory, caller) = (test.layout.case_results(), host::caller_identity());
         fs::create_dir_all(&directory)?;
         for case in registered {
-            let result =
-                results.get(&case.key).map(|&result| result.clone()).unwrap_or_else(|| {
-                    CaseResult {
-                        case: case.clone(),
-                        outcome: CaseOutcome::Failed,
-                        summary: format!(
-                            "it has no result, as {} ended first; see {}",
-                            framework.name(),
-                            test.layout.log().display()
-                        ),
-                        detail: String::new(),
-                    }
+            let result = results
+                .get(&case.key)
+                .map(|&result| result.clone().abridged())
+                .unwrap_or_else(|| CaseResult {
+                    case: case.clone(),
+                    outcome: CaseOutcome::Failed,
+                    summary: format!(
+                        "it has no result, as {} ended first; see {}",
+                        framework.name(),
+                        test.layout.log().display()
+                    ),
+                    detail: String::new(),
                 });
             let path = directory.join(&case.key);
             let json = serde_json::to_vec(&StoredResult { caller: caller.clone(), result })?;

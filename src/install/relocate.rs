@@ -76,8 +76,8 @@ impl<'a, 'p> Relocation<'a, 'p> {
             }
             Value::Object(inner) if !inner.contains_key("bytes") => self.members(inner, working)?,
             Value::String(_) | Value::Object(_) => {
-                *value =
-                    spec::rooted(&self.value(key, index, Text::deserialize(&*value)?, working)?);
+                let text = self.without_builders_libraries(Text::deserialize(&*value)?);
+                *value = spec::rooted(&self.value(key, index, text, working)?);
             }
             _ => {}
         }
@@ -148,6 +148,17 @@ impl<'a, 'p> Relocation<'a, 'p> {
         }
         working.map_or(Ok(()), |working| self.relative_paths(&text, working, usage))?;
         pieces(&text, usage, self.manifest)
+    }
+
+    /// The drop-in adds the `LD_LIBRARY_PATH` of the shell that ran CMake, unasked.
+    fn without_builders_libraries(&self, text: Text) -> Text {
+        let (paths, start) = (self.manifest.paths, "LD_LIBRARY_PATH=");
+        let list = text.bytes().strip_prefix(start.as_bytes()).map(Text::from_bytes);
+        let Some(list) = list.filter(|_| self.test.spec.is_drop_in()) else { return text };
+        let can_stay = |entry: &Text| {
+            paths.installed(entry.path()).is_some() || paths.check_external(entry.path()).is_ok()
+        };
+        crate::text::text![start, Text::join(list.entries(b":").filter(can_stay), ":")]
     }
 
     /// Relative paths are not rewritten, so they must not lead out of their tree.

@@ -11,9 +11,10 @@ use crate::preload::elf::Elf;
 use crate::text::Text;
 
 /// In order of trust. A batch script, and a launcher's own daemons, have `SLURM_PROCID` too.
-pub const RANK_VARIABLES: [&str; 6] = [
+pub const RANK_VARIABLES: [&str; 7] = [
     "OMPI_COMM_WORLD_RANK",
     "PMI_RANK",
+    "PMI_ID",
     "PMIX_RANK",
     "PALS_RANKID",
     "FLUX_TASK_RANK",
@@ -43,7 +44,7 @@ pub fn rank(variables: &Variables) -> Option<u32> {
 }
 
 /// A setting, its value, and the words by which a user's own flags or files decide the matter.
-const DEFAULTS: [(&str, &str, &[&str]); 8] = [
+const DEFAULTS: [(&str, &str, &[&str]); 9] = [
     ("OMPI_ALLOW_RUN_AS_ROOT", "1", &[]),
     ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1", &[]),
     // More ranks than cores, on Open MPI 4 and 5.
@@ -59,6 +60,7 @@ const DEFAULTS: [(&str, &str, &[&str]); 8] = [
     ("PRTE_MCA_hwloc_default_binding_policy", "none", BINDING),
     ("I_MPI_PIN", "0", &["i_mpi_pin", "-binding"]),
     ("MV2_ENABLE_AFFINITY", "0", &["mv2_cpu_"]),
+    ("MVP_ENABLE_AFFINITY", "0", &["mvp_cpu_"]),
 ];
 const BINDING: &[&str] = &[
     "bind-to",
@@ -84,10 +86,9 @@ pub fn apply_defaults(environment: &mut Environment, flags: &[Text]) {
         .collect::<Vec<_>>()
         .join("\n");
     let lines = files.lines().filter(|line| !line.trim_start().starts_with('#')).map(Text::new);
-    let variables = environment
-        .variables()
-        .into_iter()
-        .filter(|(name, _)| owns_variable(name) || name.bytes().starts_with(b"MV2_"));
+    let variables = environment.variables().into_iter().filter(|(name, _)| {
+        owns_variable(name) || matches!(name.bytes().get(..4), Some(b"MV2_" | b"MVP_"))
+    });
     let settings = variables.map(|(name, value)| Text::join([name, value], "="));
     let said =
         Text::join(flags.iter().cloned().chain(lines).chain(settings), " ").lossy().to_lowercase();
@@ -99,47 +100,84 @@ pub fn apply_defaults(environment: &mut Environment, flags: &[Text]) {
     }
 }
 
+/// What the libraries and the launchers print when a rank calls `MPI_Abort`.
+pub const ABORT_MESSAGES: [&str; 2] =
+    ["MPI_ABORT was invoked on rank", "application called MPI_Abort("];
+
 /// The MPI library that a program links, by what it needs from a launcher.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum MpiLibrary {
-    OpenMpi,
+    /// From version 5 it reaches a launcher only through PMIx.
+    OpenMpi { has_pmi: bool },
     /// MPICH or a relative, with only its built-in way of reaching a launcher.
     Mpich,
+    /// With its path.
+    Unknown(String),
 }
 
 impl MpiLibrary {
     pub fn of(program: &Path, library_path: Option<&Text>, directory: &Path) -> Option<Self> {
-        let is_one_of = |soname: &Text, stems: &[&str]| {
-            stems.iter().any(|stem| soname.lossy().starts_with(stem))
+        let is_named_mpi = |library: &Elf| {
+            library
+                .path
+                .file_name()
+                .is_some_and(|name| name.as_encoded_bytes().starts_with(b"libmpi"))
         };
-        let is_mpi = |soname: &Text| is_one_of(soname, &["libmpi.so", "libmpich.so"]);
+        // The bindings for C++ and Fortran have such names too.
+        let is_mpi = |library: &Elf| {
+            is_named_mpi(library)
+                && !library.needed.iter().any(|soname| soname.bytes().starts_with(b"libmpi"))
+                && library.mentions("MPI_Init")
+        };
         let mpi = preload::dependency(Elf::of_program(program)?, is_mpi, library_path, directory)?;
-        let links = |stems: &[&str]| {
-            mpi.needed.iter().chain(&mpi.soname).any(|soname| is_one_of(soname, stems))
-        };
-        if links(&["libopen-pal.so"]) {
-            Some(Self::OpenMpi)
-        } else {
-            let has_other_ways = links(&["libpmi", "libslurm", "libpals"]);
-            (links(&["libmpich.so", "libmpi.so.12"]) && !has_other_ways).then_some(Self::Mpich)
+        let needs =
+            |stem: &str| mpi.needed.iter().find_map(|it| it.bytes().strip_prefix(stem.as_bytes()));
+        // MVAPICH and the library of the standard ABI have sonames of their own.
+        let is_mpich = mpi.mentions("MPIR_Err_create_code")
+            || mpi
+                .soname
+                .as_ref()
+                .is_some_and(|it| it.holds("libmpi.so.12") || it.holds("libmpich.so"));
+        let has_other_ways =
+            ["libpmi", "libslurm", "libpals"].into_iter().any(|it| needs(it).is_some());
+        Some(match needs("libopen-pal.so") {
+            Some(version) => {
+                let version = str::from_utf8(version)
+                    .ok()
+                    .and_then(|it| it.trim_start_matches('.').parse().ok());
+                Self::OpenMpi { has_pmi: version.is_some_and(|version: u32| version < 80) }
+            }
+            None if is_mpich && !has_other_ways => Self::Mpich,
+            None => Self::Unknown(mpi.path.display().to_string()),
+        })
+    }
+
+    /// The value of `srun --mpi` that it needs.
+    pub fn slurm_plugin(&self) -> Option<&'static str> {
+        match self {
+            Self::OpenMpi { .. } => Some("pmix"),
+            Self::Mpich => Some("pmi2"),
+            Self::Unknown(_) => None,
         }
     }
 
     /// Why a rank with these variables would silently run as a job of its own, if it would.
-    pub fn mismatch(self, variables: &Variables) -> Option<String> {
+    pub fn mismatch(&self, variables: &Variables) -> Option<String> {
         let has =
             |names: &[&str]| names.iter().any(|name| variables.contains_key(&Text::new(name)));
-        let (library, plugin, can_reach) = match self {
-            Self::OpenMpi => {
-                let by_pmi = has(&["PMI_FD"]) && !has(&["MPI_LOCALRANKID"]);
-                (
-                    "Open MPI",
-                    "pmix",
-                    has(&["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PALS_RANKID"]) || by_pmi,
-                )
+        let (library, can_reach) = match self {
+            Self::OpenMpi { has_pmi } => {
+                // Open MPI 4 has a client for Slurm's PMI, and for no other.
+                let by_pmi = *has_pmi
+                    && has(&["PMI_FD"])
+                    && has(&["SLURM_PROCID", "FLUX_TASK_RANK"])
+                    && !has(&["MPI_LOCALRANKID"]);
+                ("Open MPI", has(&["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PALS_RANKID"]) || by_pmi)
             }
-            Self::Mpich => ("MPICH", "pmi2", has(&["PMI_FD", "PMI_PORT", "I_MPI_PMI_LIBRARY"])),
+            Self::Mpich => ("MPICH", has(&["PMI_FD", "PMI_PORT", "I_MPI_PMI_LIBRARY"])),
+            Self::Unknown(_) => return None,
         };
+        let plugin = self.slurm_plugin()?;
         let by_srun = has(&["SLURM_PROCID"]) && !has(&["OMPI_COMM_WORLD_RANK", "MPI_LOCALRANKID"]);
         let fix = if by_srun {
             format!("add --mpi={plugin} to MPIEXEC_PREFLAGS")

@@ -17,7 +17,7 @@ pub fn apply_defaults(
     environment: &mut Environment,
     srun: &Path,
     ranks: u32,
-    library: Option<MpiLibrary>,
+    library: Option<&MpiLibrary>,
 ) {
     let ask = |environment: &Environment, tool: &str, arguments: &[&str]| {
         let mut command = Command::new(srun.with_file_name(tool));
@@ -42,17 +42,17 @@ pub fn apply_defaults(
         defaults.push(("SLURM_OVERCOMMIT", "1"));
     }
 
-    if let Some(library) = library.filter(|_| environment.get("SLURM_MPI_TYPE").is_none()) {
+    if let Some(needed) = library
+        .and_then(MpiLibrary::slurm_plugin)
+        .filter(|_| environment.get("SLURM_MPI_TYPE").is_none())
+    {
         let site = ask(environment, "scontrol", &["show", "config"]);
         let plugin = site
             .lines()
             .find(|line| line.starts_with("MpiDefault"))
             .and_then(|line| line.split_whitespace().last());
         if matches!(plugin, Some("none" | "(null)")) {
-            defaults.push((
-                "SLURM_MPI_TYPE",
-                if library == MpiLibrary::OpenMpi { "pmix" } else { "pmi2" },
-            ));
+            defaults.push(("SLURM_MPI_TYPE", needed));
         }
     }
     for (name, value) in defaults {

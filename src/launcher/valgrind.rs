@@ -2,9 +2,10 @@
 
 use std::fs;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use super::sanitizers::{ANY_PID, files_starting_with};
 use crate::os::{debugging, host, procfs};
 use crate::text::Text;
 
@@ -62,6 +63,19 @@ pub fn log_file(valgrind: &[Text]) -> Option<Text> {
         .rev()
         .find_map(|word| word.bytes().strip_prefix(LOG_OPTION))
         .map(Text::from_bytes)
+}
+
+/// Whether one of the words starts valgrind.
+pub fn is_among(words: &[Text]) -> bool {
+    words.iter().any(|word| word.path().ends_with("valgrind"))
+}
+
+/// The files that `--log-file` may mean, with any process id for `%p`.
+pub fn logs(valgrind: &[Text], directory: &Path) -> Vec<PathBuf> {
+    let Some(name) = log_file(valgrind) else { return Vec::new() };
+    let name = name.replace(b"%%", b"\0").replace(b"%p", ANY_PID.as_bytes()).replace(b"\0", b"%");
+    let files = files_starting_with(&Text::new(directory.join(name.path())));
+    files.into_iter().filter(|(_, rest)| rest.is_empty()).map(|(file, _)| file).collect()
 }
 
 /// The same command with another log: ranks that shared one would overwrite each other's reports.

@@ -4,6 +4,13 @@ use std::{fs, io};
 
 use rustix::process::{self, PTracer};
 
+/// Whether a debugger needs the leave of the process that it attaches to, which no child inherits.
+pub fn is_restricted_by_yama() -> bool {
+    !process::geteuid().is_root()
+        && fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope")
+            .is_ok_and(|scope| scope.trim() == "1")
+}
+
 /// Lets any process attach, calls `announce`, and returns once one has.
 pub fn await_tracer(announce: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
     _ = process::set_ptracer(PTracer::Any);

@@ -7,7 +7,8 @@ use std::{fs, io};
 use rustix::process;
 use serde::{Deserialize, Serialize};
 
-use super::procfs::{ProcStat, parent};
+use super::procfs::{ProcStat, command_line, parent};
+use crate::text::Text;
 
 /// The ctest that runs this test, which may have put `cmake -E env` in between; or else the parent.
 fn caller() -> (i32, Option<ProcStat>) {
@@ -28,6 +29,22 @@ pub fn caller_identity() -> String {
 /// Some distributions install it as `ctest3`.
 pub fn caller_is_ctest() -> bool {
     caller().1.is_some_and(|stat| stat.name.bytes().starts_with(b"ctest"))
+}
+
+/// Whether ctest has started this process, or an ancestor.
+pub fn is_under_ctest() -> bool {
+    ["CTEST_INTERACTIVE_DEBUG_MODE", "DART_TEST_FROM_DART"]
+        .iter()
+        .any(|it| std::env::var_os(it).is_some())
+}
+
+pub fn callers_command_line() -> Vec<Text> {
+    command_line(caller().0)
+}
+
+pub fn caller_process() -> Option<ProcessIdentity> {
+    let (pid, stat) = caller();
+    Some(ProcessIdentity { pid, started: stat?.started })
 }
 
 /// Becomes readable when the caller ends.

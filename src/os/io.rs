@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::{Mode, OFlags};
@@ -59,4 +59,11 @@ pub fn separate_stderr() -> Option<File> {
     let place = |file: BorrowedFd| rustix::fs::fstat(file).ok().map(|it| (it.st_dev, it.st_ino));
     let (stdout, stderr) = (rustix::stdio::stdout(), rustix::stdio::stderr());
     (place(stdout) != place(stderr)).then(|| stderr.try_clone_to_owned().ok())?.map(File::from)
+}
+
+/// Whether stdout is a pipe that nobody reads. It waits a moment: a process that is being started
+/// still holds its parent's descriptors.
+pub fn has_lost_reader() -> bool {
+    let until = Instant::now() + Duration::from_millis(100);
+    poll(&[rustix::stdio::stdout()], PollFlags::empty(), Some(until)).is_ok_and(|lost| lost[0])
 }

@@ -3,17 +3,21 @@
 #![allow(unsafe_code)]
 
 pub mod debugging;
+mod group_kill;
 pub mod host;
 pub mod io;
+mod mark;
 pub mod net;
 pub mod procfs;
 pub mod proxy;
 mod signal_names;
 pub mod signals;
 pub mod spawn;
+pub mod terminal;
 pub mod wait;
 
 pub use host::ProcessIdentity;
+pub use mark::Mark;
 pub use procfs::Process;
 pub use signal_names::Signal;
 pub use spawn::Launch;

@@ -63,6 +63,7 @@ pub(super) struct ProcStat {
     pub name: Text,
     state: char,
     pub parent: i32,
+    pub group: i32,
     threads: u32,
     /// In ticks since the machine started.
     pub started: u64,
@@ -90,6 +91,7 @@ impl ProcStat {
             name: Text::from_bytes(stat.get(open + 1..close)?),
             state: fields.first()?.chars().next()?,
             parent: fields.get(1)?.parse().ok()?,
+            group: fields.get(2)?.parse().ok()?,
             threads: fields.get(17)?.parse().ok()?,
             started: fields.get(19)?.parse().ok()?,
         })

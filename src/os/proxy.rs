@@ -1,7 +1,6 @@
 //! A process that only forwards signals to its child, and ends as the child does.
 
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -11,38 +10,28 @@ use nix::sys::signal::Signal::{SIGCHLD, SIGTERM};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use rustix::process;
 
-use super::io::output_pipe;
 use super::procfs::parent;
 use super::signal_names::Signal;
-use super::signals::{INTERRUPTS, ORPHANED, RELAYED, die_of, outlive_parent, send, set_ignored};
+use super::signals::{INTERRUPTS, ORPHANED, RELAYED, die_of, send, set_ignored};
 use super::spawn::fork;
 use super::wait::{Ending, Reaped, reap};
 
-/// The child's hold on its proxy.
-pub struct Proxy {
-    pid: i32,
-    endings: File,
-}
-
 /// Returns only in a new child. The parent becomes its signal proxy.
-pub fn fork_behind_proxy() -> io::Result<Proxy> {
-    let (launcher, pid) = (parent(), std::process::id() as i32);
+pub fn fork_behind_proxy() -> io::Result<()> {
+    let launcher = parent();
     let watched: SigSet =
         INTERRUPTS.into_iter().chain(RELAYED).chain([SIGCHLD, ORPHANED]).collect();
     watched.thread_set_mask()?;
     set_ignored(SIGCHLD, false);
-    let (mut announced, endings) = output_pipe()?;
-    let Some(child) = fork()? else { return Ok(Proxy { pid, endings }) };
+    let Some(child) = fork()? else { return Ok(()) };
     prctl::set_pdeathsig(ORPHANED)?;
+    // The launcher may have died before that.
+    send(std::process::id() as i32, Signal(ORPHANED as i32));
     loop {
         match watched.wait() {
             Ok(SIGCHLD) => {
-                let (reaped, mut message) = (reap()?, [0; 2]);
-                match (announced.read_exact(&mut message).map(|()| message), reaped) {
-                    (Ok([0, code]), _) => end_as(Ending::Exited(code)),
-                    (Ok([signal, _]), _) => end_as(Ending::Signalled(Signal(signal.into()))),
-                    (_, Reaped::Child { ending, .. }) => end_as(ending),
-                    _ => {}
+                if let Reaped::Child { ending, .. } = reap()? {
+                    end_as(ending)
                 }
             }
             Ok(ORPHANED) if parent() != launcher => send(child, Signal::TERM),
@@ -57,16 +46,6 @@ fn end_as(ending: Ending) -> ! {
         Ending::Exited(code) => std::process::exit(code.into()),
         Ending::Signalled(signal) | Ending::Interrupted(signal) => die_of(signal),
         Ending::TimedOut => die_of(Signal::KILL),
-    }
-}
-
-impl Proxy {
-    /// Has the proxy die of `signal`, or else exit with `code`, while this process lives on.
-    pub fn end(mut self, signal: Option<Signal>, code: u8) -> io::Result<()> {
-        outlive_parent()?;
-        self.endings.write_all(&[signal.map_or(0, |signal| signal.0 as u8), code])?;
-        send(self.pid, Signal(SIGCHLD as i32));
-        Ok(())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use nix::sys::prctl;
 use nix::sys::signal::Signal::{
@@ -10,9 +10,13 @@ use nix::sys::signal::Signal::{
 };
 use nix::sys::signal::{self, SigHandler, SigSet};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
+use rustix::buffer::spare_capacity;
+use rustix::event::{Timespec, epoll};
 use rustix::process::{self, DumpableBehavior};
+use rustix::stdio;
 
-use super::procfs::parent;
+use super::host;
+use super::procfs::{ProcStat, parent};
 use super::signal_names::Signal;
 
 /// What the CMake package has CTest 3.27 and newer send when a test's time is up.
@@ -69,8 +73,6 @@ pub enum SignalEvent {
 pub enum Parent {
     /// CTest, or whoever else wants the verdict.
     Caller,
-    /// The signal proxy that CTest started.
-    TestProxy,
     /// The signal proxy that an MPI launcher started.
     RankProxy,
 }
@@ -80,10 +82,31 @@ pub struct SignalReader {
     file: SignalFd,
     parent: i32,
     kind: Parent,
+    /// The parent is the `cmake -E env` of `ctest -T memcheck`.
+    is_behind_cmake: bool,
+    /// Under a ctest that is not the parent: an epoll of `file` and of our stdout, whose reader is
+    /// gone if ctest is. It may have died even before this process could ask for a signal.
+    with_output: Option<OwnedFd>,
+}
+
+const SIGNALS: u64 = 0;
+const OUTPUT: u64 = 1;
+
+fn with_output(signals: BorrowedFd) -> io::Result<OwnedFd> {
+    let both = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+    epoll::add(&both, signals, epoll::EventData::new_u64(SIGNALS), epoll::EventFlags::IN)?;
+    // A file cannot be watched, and has no reader to lose.
+    _ = epoll::add(
+        &both,
+        stdio::stdout(),
+        epoll::EventData::new_u64(OUTPUT),
+        epoll::EventFlags::ONESHOT,
+    );
+    Ok(both)
 }
 
 /// Makes this process the subreaper of its descendants, and turns its signals into events.
-pub fn become_supervisor(own_group: bool, kind: Parent) -> io::Result<SignalReader> {
+pub fn become_supervisor(kind: Parent) -> io::Result<SignalReader> {
     let original_parent = parent();
     let mut watched: SigSet = [SIGCHLD, TIME_UP, ORPHANED].into_iter().chain(INTERRUPTS).collect();
     watched.extend(RELAYED.into_iter().filter(|_| kind == Parent::RankProxy));
@@ -102,11 +125,18 @@ pub fn become_supervisor(own_group: bool, kind: Parent) -> io::Result<SignalRead
     if parent() != original_parent {
         send(std::process::id() as i32, Signal(ORPHANED as i32));
     }
-    if own_group {
-        // This fails only for a session leader, which has its own group already.
-        _ = process::setpgid(None, None);
-    }
-    Ok(SignalReader { file, parent: original_parent, kind })
+    let is_test = kind == Parent::Caller && host::is_under_ctest();
+    let other_parent =
+        is_test.then(|| ProcStat::of(parent()).map(|it| it.name).unwrap_or_default());
+    let other_parent = other_parent.filter(|name| !name.bytes().starts_with(b"ctest"));
+    Ok(SignalReader {
+        is_behind_cmake: other_parent.as_ref().is_some_and(|name| name.0 == "cmake")
+            && host::caller_is_ctest(),
+        with_output: other_parent.map(|_| with_output(file.as_fd())).transpose()?,
+        file,
+        parent: original_parent,
+        kind,
+    })
 }
 
 impl SignalReader {
@@ -114,12 +144,21 @@ impl SignalReader {
         self.kind == Parent::RankProxy
     }
 
-    pub fn is_behind_proxy(&self) -> bool {
-        self.kind != Parent::Caller
+    pub fn fd(&self) -> BorrowedFd<'_> {
+        self.with_output.as_ref().map_or(self.file.as_fd(), AsFd::as_fd)
     }
 
-    pub fn fd(&self) -> BorrowedFd<'_> {
-        self.file.as_fd()
+    fn has_lost_reader(&self) -> io::Result<bool> {
+        let Some(both) = &self.with_output else { return Ok(false) };
+        let mut events = Vec::with_capacity(2);
+        epoll::wait(both, spare_capacity(&mut events), Some(&Timespec::default()))?;
+        Ok(events.iter().any(|event| event.data.u64() == OUTPUT))
+    }
+
+    /// CTest sends its timeout signal to `cmake`, which dies of it.
+    fn meaning_of_parents_death(&self) -> SignalEvent {
+        let ctest_lives = self.is_behind_cmake && !super::io::has_lost_reader();
+        if ctest_lives { SignalEvent::TimeUp } else { SignalEvent::Orphaned }
     }
 
     pub fn take(&mut self) -> io::Result<Option<SignalEvent>> {
@@ -135,12 +174,12 @@ impl SignalReader {
                 },
                 TIME_UP if is_from_parent => SignalEvent::TimeUp,
                 // The kernel also sends it when only the thread that started us ends.
-                ORPHANED if parent() != self.parent => SignalEvent::Orphaned,
+                ORPHANED if parent() != self.parent => self.meaning_of_parents_death(),
                 TIME_UP | ORPHANED => continue,
                 _ => SignalEvent::Interrupt(Signal(number)),
             }));
         }
-        Ok(None)
+        Ok(self.has_lost_reader()?.then_some(SignalEvent::Orphaned))
     }
 }
 

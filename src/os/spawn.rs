@@ -19,6 +19,8 @@ use rustix::pipe::PipeFlags;
 use rustix::process::{self, PTracer};
 use rustix::stdio;
 
+use super::group_kill::GroupKill;
+use super::mark::Mark;
 use super::signals::{reset_signals, set_ignored};
 use crate::text::Text;
 
@@ -92,6 +94,8 @@ struct ChildSetup {
     streams: [File; 3],
     supervisor: process::Pid,
     group: Option<process::Pid>,
+    group_kill: Option<GroupKill>,
+    mark: Mark,
     /// Closed by a successful `execve`. Otherwise it gets the error's number.
     report: OwnedFd,
 }
@@ -113,12 +117,25 @@ impl ChildSetup {
         stdio::dup2_stderr(stderr)?;
         process::chdir(self.directory.as_c_str())?;
         process::setpgid(None, self.group)?;
+        self.group_kill.iter().for_each(|kill| kill.aim_at(process::getpid().as_raw_pid()));
+        self.mark.put_on_this_process();
         reset_signals();
         prctl::set_pdeathsig(SIGKILL)?;
+        if process::getppid() != Some(self.supervisor) {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
         // Under Yama only an ancestor may attach, and our debugger will be a sibling.
         _ = process::set_ptracer(PTracer::ProcessID(self.supervisor));
         Err(self.program.exec())
     }
+}
+
+/// A command that has been started.
+pub struct Spawned {
+    pub pid: i32,
+    pub mark: Mark,
+    /// While this is held, the command's own process group dies with this process.
+    pub group_kill: Option<GroupKill>,
 }
 
 /// Starts a command in `group`, or else in a process group of its own, so that its `kill 0` reaches
@@ -126,7 +143,11 @@ impl ChildSetup {
 ///
 /// `posix_spawn` has no room for the `prctl` calls, and `fork` copies page tables, which makes the
 /// start of a test over 6% slower.
-pub fn spawn(launch: &Launch, streams: [File; 3], group: Option<ProcessGroup>) -> io::Result<i32> {
+pub fn spawn(
+    launch: &Launch,
+    streams: [File; 3],
+    group: Option<ProcessGroup>,
+) -> io::Result<Spawned> {
     let (error_reader, report) = rustix::pipe::pipe_with(PipeFlags::CLOEXEC)?;
     let mut setup = ChildSetup {
         program: ExecArguments::new(launch)?,
@@ -134,6 +155,8 @@ pub fn spawn(launch: &Launch, streams: [File; 3], group: Option<ProcessGroup>) -
         streams,
         supervisor: process::getpid(),
         group: group.map(|group| group.0),
+        group_kill: group.is_none().then(GroupKill::new).transpose()?,
+        mark: Mark::random(),
         report,
     };
     let mut stack = Vec::<u128>::with_capacity(4096);
@@ -144,10 +167,11 @@ pub fn spawn(launch: &Launch, streams: [File; 3], group: Option<ProcessGroup>) -
     let pid = nix::errno::Errno::result(unsafe {
         libc::clone(ChildSetup::start, top.cast(), flags, (&raw mut setup).cast())
     })?;
+    let spawned = Spawned { pid, mark: setup.mark, group_kill: setup.group_kill.take() };
     drop(setup);
     let mut number = [0; 4];
     if File::from(error_reader).read_exact(&mut number).is_err() {
-        return Ok(pid);
+        return Ok(spawned);
     }
     _ = process::waitpid(process::Pid::from_raw(pid), process::WaitOptions::empty());
     Err(io::Error::from_raw_os_error(c_int::from_ne_bytes(number)))
@@ -215,10 +239,6 @@ pub fn run_in_foreground(command: &mut Command) -> io::Result<ExitStatus> {
 /// Leaves the caller's session and closes its output pipes: CTest waits until they are closed.
 pub fn detach() -> io::Result<()> {
     process::setsid()?;
-    close_streams()
-}
-
-pub fn close_streams() -> io::Result<()> {
     let nothing = File::options().read(true).write(true).open("/dev/null")?;
     stdio::dup2_stdin(&nothing)?;
     stdio::dup2_stdout(&nothing)?;
@@ -232,4 +252,10 @@ pub fn fork() -> io::Result<Option<i32>> {
         ForkResult::Parent { child } => Some(child.as_raw()),
         ForkResult::Child => None,
     })
+}
+
+/// So that no signal to the caller's process group reaches this process.
+pub fn leave_group() {
+    // This fails only for a session leader, which has its own group already.
+    _ = process::setpgid(None, None);
 }

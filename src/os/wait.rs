@@ -54,6 +54,14 @@ pub enum Reaped {
     NoneLeft,
 }
 
+/// Waits until this child has ended, and collects it.
+pub fn reap_one(pid: i32) {
+    _ = rustix::process::waitpid(
+        rustix::process::Pid::from_raw(pid),
+        rustix::process::WaitOptions::empty(),
+    );
+}
+
 /// Collects one child that has ended. By way of libc, as neither rustix nor nix returns its usage.
 pub fn reap() -> io::Result<Reaped> {
     let mut status = 0;

@@ -65,9 +65,15 @@ impl Invocation {
                 return Self::as_ctest(test, command, wrapper, variables, expander);
             }
         }
+        let for_config = test.config.as_ref().map(|config| directory.join(config));
+        let nearby: Vec<&Path> = [&directory, &test.binary_dir]
+            .into_iter()
+            .chain(&for_config)
+            .map(AsRef::as_ref)
+            .collect();
         let locate = |mut words: Vec<Text>, variables: &Variables| {
             let Some(first) = words.first_mut() else { return anyhow::Ok((PathBuf::new(), words)) };
-            let found = find_program(first, &[&directory, &test.binary_dir], variables)?;
+            let found = find_program(first, &nearby, variables)?;
             // The name stays as written only if whoever starts it would find the same file.
             if find_program(first, &[], variables).ok().as_ref() != Some(&found) {
                 *first = Text::new(&found);

@@ -2,11 +2,13 @@
 
 use anyhow::{Result, anyhow, bail, ensure};
 
+use super::command::Invocation;
 use super::timing::Timing;
 use super::values::{flag, scalar};
 use super::{condition, patterns};
 use crate::env::typed;
 use crate::keywords::values::{self, ExitCodes};
+use crate::launcher::valgrind;
 use crate::pattern::{self, Pattern};
 use crate::preload;
 use crate::spec::Spec;
@@ -21,23 +23,38 @@ const SANITIZER_REPORT: &str = "(?-u)(ERROR|FATAL): [A-Za-z]+Sanitizer\
     |(WARNING|SUMMARY): [A-Za-z]+Sanitizer: \
     |Sanitizer(:DEADLYSIGNAL|:? CHECK failed| has encountered a fatal error)\
     |ASan runtime does not come first\
-    |[0-9>)]: runtime error: ";
+    |[0-9>)]: runtime error: \
+    |ubsan: [a-z-]+( by 0x|-(overflow|bounds|mismatch|unreachable|return|arg|value|conversion)\n)";
+
+/// The first line of one of memcheck's errors, or any tool's count of them.
+const VALGRIND_REPORT: &str = "(?-u)==[0-9]+== (ERROR SUMMARY: [1-9]|Invalid (read|write|free)\
+    |Conditional jump or move|Use of uninitialised|Syscall param|Mismatched free\
+    |Source and destination overlap|Jump to the invalid|Possible data race)";
+/// A test whose patterns hold one of these is about valgrind's report.
+const VALGRIND_WORDS: [&str; 7] =
+    ["ERROR SUMMARY", "error", "Invalid", "ninitialised", "lost", "Mismatched", "race"];
 
 pub fn of(
     spec: &Spec,
     timing: &Timing,
-    preloaded: bool,
+    invocation: Option<&Invocation>,
+    wrapper: &[Text],
     warnings: &mut Vec<String>,
 ) -> Result<Expectations> {
     condition::check_leftovers(spec)?;
     let mut patterns = user_patterns(spec, warnings)?;
     if !spec.allow_sanitizer_reports {
-        let literals = &["Sanitizer", "ASan runtime", ": runtime error: "];
+        let literals = &["Sanitizer", "ASan runtime", ": runtime error: ", "ubsan: "];
         patterns
             .push((PatternRole::SanitizerReport, Pattern::built_in(SANITIZER_REPORT, literals)));
+        if valgrind::is_among(wrapper) || checks_itself_with_valgrind(spec)? {
+            patterns
+                .push((PatternRole::SanitizerReport, Pattern::built_in(VALGRIND_REPORT, &["=="])));
+        }
     }
     // An emulator's own loader complains about the guest's libraries, and that means nothing.
     // A plain test may set its preload anywhere, as in `cmake -E env LD_PRELOAD=...`.
+    let preloaded = invocation.is_some_and(Invocation::is_preloaded);
     if (preloaded || spec.plain.is_some()) && spec.emulator.is_empty() {
         patterns.push((
             PatternRole::IgnoredPreload,
@@ -53,6 +70,17 @@ pub fn of(
         has_pass_patterns: !spec.pass_regular_expression.is_empty(),
         has_exit_codes: !spec.exit_code.is_empty(),
     })
+}
+
+/// Whether its own command has valgrind in it, and does not expect that to find anything.
+fn checks_itself_with_valgrind(spec: &Spec) -> Result<bool> {
+    let mut wanted = spec.pass_regular_expression.iter().chain(&spec.require_regular_expression);
+    let wants_report = |pattern: &Text| {
+        VALGRIND_WORDS.iter().any(|word| pattern.holds(word)) && !pattern.holds("0 ")
+    };
+    Ok((valgrind::is_among(&spec.command) || valgrind::is_among(&spec.launcher))
+        && !exit(spec)?.demands_failure()
+        && !wanted.any(wants_report))
 }
 
 /// How the command must end.

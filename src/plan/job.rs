@@ -5,17 +5,18 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::command::Invocation;
 use super::expander::Expander;
 use super::program;
 use super::role::holds_rank;
 use super::streams::Streams;
+use crate::env::typed;
 use crate::launcher::mpi::{self, MpiLibrary};
 use crate::launcher::slurm;
-use crate::os::host;
-use crate::spec::{LoadedSpec, given};
+use crate::os::{Signal, host};
+use crate::spec::{LoadedSpec, Spec, given};
 use crate::text::Text;
 
 /// The lead's view of the ranks.
@@ -30,6 +31,27 @@ pub struct Job {
     pub streams: Streams,
 }
 
+impl Job {
+    /// For a job that might be several jobs of one rank each, without Proctor's noticing.
+    pub fn unchecked(&self) -> Option<String> {
+        match &self.library {
+            Some(MpiLibrary::Unknown(path)) if self.ranks > 1 => {
+                Some(format!("whether the ranks form one job, as Proctor does not know {path}"))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// A signal that a step sends and that the ranks are to die of. A launcher would end the job in its
+/// own way, so the step sends USR1, which all launchers pass on, and each rank turns that into it.
+pub fn signal_for_ranks(spec: &Spec) -> Option<Signal> {
+    let read = |word: &Option<Text>| typed::word::<Signal>(given(word)?).ok();
+    let awaited = given(&spec.ranks).and_then(|_| read(&spec.exit_signal))?;
+    let sent: Vec<Signal> = spec.steps.iter().filter_map(|step| read(&step.signal)).collect();
+    (sent.contains(&awaited) && !sent.contains(&Signal::USR1)).then_some(awaited)
+}
+
 /// `first` is what rank 0 will run.
 pub(super) fn launch(
     test: &LoadedSpec,
@@ -40,7 +62,11 @@ pub(super) fn launch(
     expander: &mut Expander,
 ) -> Result<(Invocation, Job)> {
     let spec = &test.spec;
-    let name = given(&spec.mpiexec).cloned().unwrap_or_else(|| "mpiexec".into());
+    let named = given(&spec.mpiexec).cloned().unwrap_or_else(|| "mpiexec".into());
+    // It may be a list, such as `flux;run`.
+    let mut words = if named.path().exists() { vec![named] } else { named.list_elements() };
+    ensure!(!words.is_empty(), "MPIEXEC_EXECUTABLE names no program");
+    let name = words.remove(0);
     let environment = &mut expander.environment;
     let launcher = program::find_program(&name, &[], &environment.variables())
         .context("cannot find the MPI launcher")?;
@@ -48,7 +74,7 @@ pub(super) fn launch(
         MpiLibrary::of(&first.program, environment.get("LD_LIBRARY_PATH"), &first.launch.directory);
     mpi::apply_defaults(environment, &spec.mpiexec_preflags);
     if launcher.ends_with("srun") {
-        slurm::apply_defaults(environment, &launcher, ranks, library);
+        slurm::apply_defaults(environment, &launcher, ranks, library.as_ref());
     }
     let mut variables = environment.variables();
     variables.retain(|name, value| {
@@ -62,6 +88,7 @@ pub(super) fn launch(
     };
     let front = [
         vec![Text::new(launcher)],
+        words,
         flag,
         vec![Text::new(ranks.to_string())],
         expander.all(&spec.mpiexec_preflags)?,

@@ -28,6 +28,8 @@ use anyhow::Result;
 use crate::env::secret::Secrets;
 use crate::env::{Environment, Variable, Variables, typed};
 use crate::files::Missing;
+use crate::guard::Guard;
+use crate::launcher::sanitizers;
 use crate::os::Signal;
 use crate::spec::{LoadedSpec, Plain, Policy};
 use crate::text::Text;
@@ -39,7 +41,7 @@ use values::scalar;
 pub use command::{DebugMode, Invocation, is_gdb};
 pub use condition::{Condition, check_leftovers, when};
 pub use expectations::exit;
-pub use job::Job;
+pub use job::{Job, signal_for_ranks};
 pub use outputs::{Output, Place};
 pub use patterns::check_pattern;
 pub use producers::{Disabled, Producers, is_disabled, producers};
@@ -48,6 +50,7 @@ pub use role::{ProcessRole, RANK, ranks};
 pub use settings::{EchoMode, Settings};
 pub use streams::Streams;
 pub use timing::Timing;
+pub use words::Compared;
 
 /// What a plan depends on besides the spec.
 #[derive(Clone)]
@@ -80,12 +83,14 @@ pub struct Plan {
     pub absent: AbsentPaths,
     /// The producers' logs that the test reads.
     pub logs_read: Vec<PathBuf>,
-    /// The file that `COMPARE` checks.
-    pub compared: Option<PathBuf>,
+    pub guard: Guard,
+    pub compared: Option<Compared>,
     /// What a step or a service waits for.
     pub conditions: Vec<Condition>,
     /// What a step sends in place of running a command.
     pub signal: Option<Signal>,
+    /// See [`signal_for_ranks`].
+    pub signal_for_ranks: Option<Signal>,
     pub policy: Policy,
     pub plain: Option<Plain>,
     /// The errors that the policy turned into warnings.
@@ -113,6 +118,11 @@ impl Plan {
             (name.to_string(), self.secrets.hide_in_variable(name, variable))
         });
         (self.secrets.hide_in_command(&self.invocation.words), variables.collect())
+    }
+
+    /// Has `COMPARE` leave its reference as it is.
+    pub fn cancel_update(&mut self) {
+        self.invocation.launch.arguments.retain(|word| word.0 != words::UPDATE);
     }
 
     /// Whether it is a plain test that ctest has started.
@@ -189,15 +199,19 @@ impl Plan {
         let expectations = expectations::of(
             spec,
             &timing,
-            invocation.as_ref().is_ok_and(Invocation::is_preloaded),
+            invocation.as_ref().ok(),
+            &settings.wrapper,
             &mut warnings,
         )?;
-        let invocation = invocation.map_err(|error| match error.downcast_ref::<Missing>() {
+        let mut invocation = invocation.map_err(|error| match error.downcast_ref::<Missing>() {
             Some(missing) if absent.0.iter().any(|path| missing.path.starts_with(path)) => {
                 absent.clone().into()
             }
             _ => error,
         })?;
+        if !spec.allow_sanitizer_reports && spec.plain.is_none() && job.is_none() {
+            sanitizers::anchor_log_paths(&mut invocation.launch);
+        }
 
         let output_dir = placeholders.output_dir();
         let logs_read = placeholders.logs_read;
@@ -209,6 +223,7 @@ impl Plan {
             secrets,
             settings,
             streams,
+            guard: test.guard().with_private(output_dir.clone()),
             output_dir,
             outputs,
             absent,
@@ -216,6 +231,7 @@ impl Plan {
             compared,
             conditions,
             signal: scalar("SIGNAL", &spec.signal, typed::word)?,
+            signal_for_ranks: signal_for_ranks(spec),
             warnings,
             policy: spec.policy(),
             plain: spec.plain.clone(),

@@ -32,7 +32,7 @@ pub(super) fn plan(
     ranks: Option<u32>,
     expander: &Expander,
 ) -> Result<Vec<Output>> {
-    let (tree, output_dir) = (files::resolve(&test.build_dir), expander.placeholders.output_dir());
+    let output_dir = expander.placeholders.output_dir();
     let place = |path: PathBuf| {
         let shown = path.display();
         if let Some(directory) = &output_dir
@@ -52,10 +52,8 @@ pub(super) fn plan(
                 .with_context(|| format!("the output {shown} is not a valid glob"))?;
             return Ok(Place::Private { directory: directory.clone(), relative, glob });
         }
-        let real = files::resolve_entry(&path);
-        let inside = real.strip_prefix(&tree).ok().with_context(|| {
-            format!("the output {shown} is or leads outside the build tree, where Proctor deletes nothing; write it to <OUTPUT_DIR>")
-        })?;
+        let real = test.guard().locate(&path)?;
+        let inside = real.strip_prefix(files::resolve(&test.build_dir))?;
         ensure!(
             !inside.to_string_lossy().contains(['*', '?']),
             "the output {shown} is a glob, which works only inside <OUTPUT_DIR>"

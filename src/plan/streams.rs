@@ -1,13 +1,13 @@
 //! `STDIN_FILE`, `STDOUT_FILE` and `STDERR_FILE`.
 
-use std::os::unix::fs::FileTypeExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
 use super::expander::Expander;
 use super::role::{self, ProcessRole};
 use crate::files;
+use crate::guard::is_device;
 use crate::spec::{LoadedSpec, Spec, given};
 use crate::text::Text;
 
@@ -26,11 +26,7 @@ impl Streams {
         let stdin = path(&test.spec.stdin_file)?.unwrap_or_else(|| NOTHING.into());
         let (stdout, stderr) = (path(&test.spec.stdout_file)?, path(&test.spec.stderr_file)?);
         for file in stdout.iter().chain(&stderr).filter(|file| !is_device(file)) {
-            ensure!(
-                files::resolve(file).starts_with(files::resolve(&test.build_dir)),
-                "{} is or leads outside the build tree, where Proctor overwrites nothing; write it to <OUTPUT_DIR>",
-                file.display()
-            );
+            test.guard().locate(&files::resolve(file))?;
         }
         Ok(Self { stdin, stdout, stderr })
     }
@@ -62,8 +58,4 @@ impl Streams {
         }
         Ok(files)
     }
-}
-
-fn is_device(file: &Path) -> bool {
-    file.metadata().is_ok_and(|file| file.file_type().is_char_device())
 }

@@ -17,17 +17,26 @@ use crate::pattern::Dialect;
 use crate::spec::{Form, LoadedSpec, given};
 use crate::text::Text;
 
-/// Returns the command, and the file that `COMPARE` checks.
+pub(super) const UPDATE: &str = "--update";
+
+/// The files of a `COMPARE`.
+#[derive(Debug)]
+pub struct Compared {
+    pub actual: PathBuf,
+    /// The reference, if `PROCTOR_UPDATE` asks to replace it.
+    pub to_update: Option<PathBuf>,
+}
+
 pub fn command(
     test: &LoadedSpec,
     settings: &Settings,
     producers: &Producers,
     expander: &mut Expander,
-) -> Result<(Vec<Text>, Option<PathBuf>)> {
+) -> Result<(Vec<Text>, Option<Compared>)> {
     let spec = &test.spec;
     if spec.form()? == Form::Compare {
-        let (command, actual) = compare(test, settings, producers, expander)?;
-        return Ok((command, Some(actual)));
+        let (command, compared) = compare(test, settings, producers, expander)?;
+        return Ok((command, Some(compared)));
     }
     if let Some(framework) = frameworks::of(spec) {
         return Ok((framework.command(test, frameworks::task(test), expander)?, None));
@@ -44,17 +53,18 @@ fn compare(
     settings: &Settings,
     producers: &Producers,
     expander: &mut Expander,
-) -> Result<(Vec<Text>, PathBuf)> {
+) -> Result<(Vec<Text>, Compared)> {
     let spec = &test.spec;
     let [actual, expected] = &expander.all(&spec.compare)?[..] else {
         bail!("COMPARE takes two files: the actual one and its reference")
     };
-    let actual = expander.directory.join(actual.path());
+    let (actual, reference) =
+        (expander.directory.join(actual.path()), test.source_dir.join(expected.path()));
     let mut words = vec![
         Text::new(host::own_executable()?),
         "compare".into(),
         Text::new(&actual),
-        Text::new(test.source_dir.join(expected.path())),
+        Text::new(&reference),
     ];
     let mut option =
         |name: &str, value: Text| words.push(Text::join([Text::new(name), value], "="));
@@ -75,13 +85,15 @@ fn compare(
     option("--events", Text::new(test.layout.events()));
 
     // A test that expects a difference would only destroy its reference.
-    if settings.update && !flag("WILL_FAIL", &spec.will_fail)? && spec.exit_code.is_empty() {
+    let updates =
+        settings.update && !flag("WILL_FAIL", &spec.will_fail)? && spec.exit_code.is_empty();
+    if updates {
         ensure!(
             !producers.enabled.is_empty() && spec.plain_fixtures.is_empty()
                 || producers.disabled_fixture.is_some(),
             "PROCTOR_UPDATE needs to know that the producers passed, and only Proctor tests leave a record"
         );
-        words.push("--update".into());
+        words.push(UPDATE.into());
     }
-    Ok((words, actual))
+    Ok((words, Compared { actual, to_update: updates.then_some(reference) }))
 }

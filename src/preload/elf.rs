@@ -3,7 +3,8 @@
 use std::fmt;
 use std::fs::File;
 use std::io::Read;
-use std::os::unix::fs::MetadataExt;
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use object::read::elf::{Dyn, FileHeader, ProgramHeader};
@@ -24,8 +25,9 @@ impl fmt::Display for Machine {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Elf {
+    pub path: PathBuf,
     pub machine: Machine,
     pub is_shared_object: bool,
     pub is_static: bool,
@@ -34,6 +36,8 @@ pub struct Elf {
     pub soname: Option<Text>,
     pub needed: Vec<Text>,
     run_path: Vec<PathBuf>,
+    /// Where the names of its dynamic symbols are in the file.
+    names: Range<u64>,
 }
 
 impl Elf {
@@ -60,6 +64,15 @@ impl Elf {
             let line = Text::from_bytes(start.strip_prefix(b"#!")?);
             Self::read(line.entries(b" \t\r\n").next()?.path())
         })
+    }
+
+    /// Whether it defines or uses this dynamic symbol.
+    pub fn mentions(&self, symbol: &str) -> bool {
+        let mut names = vec![0; (self.names.end - self.names.start) as usize];
+        File::open(&self.path)
+            .and_then(|file| file.read_exact_at(&mut names, self.names.start))
+            .is_ok()
+            && memchr::memmem::find(&names, format!("{symbol}\0").as_bytes()).is_some()
     }
 
     pub fn run_path(&self) -> &[PathBuf] {
@@ -122,7 +135,10 @@ fn parse<'d, H: FileHeader<Endian = Endianness>>(
     let is_executable = header.e_type(endian) != elf::ET_DYN
         || values(elf::DT_FLAGS_1).any(|flags| flags & POSITION_INDEPENDENT_EXECUTABLE != 0);
     let has_loader = segments.iter().any(|segment| segment.p_type(endian) == elf::PT_INTERP);
+    let names = strings.clone().zip(values(elf::DT_STRSZ).next());
     Some(Elf {
+        path: path.into(),
+        names: names.map_or(0..0, |(at, size)| at.start..at.end.min(at.start.saturating_add(size))),
         machine: Machine { code: header.e_machine(endian), is_64_bit: header.is_type_64() },
         is_shared_object: !is_executable && dynamic.is_some(),
         is_static: is_executable && !has_loader,

@@ -18,7 +18,7 @@ use crate::text::Text;
 use elf::Elf;
 
 pub use alias::ld_preload;
-pub use search::dependency;
+pub use search::{dependency, own_libraries};
 
 /// What glibc's loader prints, before `main`, about a library that it passes over.
 pub const LOADER_WARNING: &str =
@@ -90,20 +90,21 @@ pub fn chain(
         check_program(request.program, program.as_ref()).or_else(on_problem)?;
     }
 
+    let needers = match request.runtime {
+        Runtime::None => Vec::new(),
+        _ => request.with_dependencies(&chain),
+    };
     let runtimes = match &request.runtime {
         Runtime::None => Vec::new(),
         Runtime::Given(given) => {
-            needed_runtime(given, request.program, program.as_ref(), &chain)?;
+            needed_runtime(given, &chain, &needers)?;
             given.clone()
         }
-        Runtime::Detect => {
-            Vec::from_iter(needed_runtime(&[], request.program, program.as_ref(), &chain)?)
-        }
+        Runtime::Detect => Vec::from_iter(needed_runtime(&[], &chain, &needers)?),
     };
     let runtimes = runtimes.into_iter().map(|path| {
-        let needers = chain.iter().filter_map(|link| link.elf.as_ref());
         let path =
-            needers.filter_map(|elf| elf.find_on_run_path(&path)).next().map_or(path, Text::new);
+            needers.iter().find_map(|elf| elf.find_on_run_path(&path)).map_or(path, Text::new);
         load(&PreloadedLibrary { path, origin: PreloadSource::Sanitizer })
     });
     let runtimes = runtimes.collect::<Result<Vec<_>>>()?;
@@ -115,6 +116,16 @@ pub fn chain(
 }
 
 impl ChainRequest<'_> {
+    /// The program, the chain, and all that they need.
+    fn with_dependencies(&self, chain: &[ResolvedLibrary]) -> Vec<Elf> {
+        let libraries = chain.iter().filter_map(|link| link.elf.clone());
+        let roots: Vec<Elf> = Elf::of_program(self.program).into_iter().chain(libraries).collect();
+        let find = |soname: &Text, needer: &Elf| {
+            search::find(soname, self.library_path, self.directory, Some(needer))
+        };
+        roots.iter().cloned().chain(search::dependencies(roots.clone(), find)).collect()
+    }
+
     fn load(&self, library: &PreloadedLibrary, program: Option<&Elf>) -> Result<ResolvedLibrary> {
         let name = &library.path;
         let path = if name.bytes().contains(&b'/') {
@@ -170,9 +181,8 @@ fn check_program(path: &Path, program: Option<&Elf>) -> Result<()> {
 /// The sanitizer runtime that has to come first, if anything here is or needs one.
 fn needed_runtime(
     given: &[Text],
-    path: &Path,
-    program: Option<&Elf>,
     chain: &[ResolvedLibrary],
+    needers: &[Elf],
 ) -> Result<Option<Text>> {
     let mut wanted: Vec<(Text, Text, String)> = Vec::new();
     for path in given.iter().chain(chain.iter().map(|link| &link.library.path)) {
@@ -181,15 +191,9 @@ fn needed_runtime(
             soname.unwrap_or_else(|| Text::new(path.path().file_name().unwrap_or_default()));
         wanted.push((soname, path.clone(), "which is preloaded".into()));
     }
-    let libraries = chain.iter().map(|link| (link.library.path.path(), link.elf.as_ref()));
-    for (needer, elf) in [(path, program)].into_iter().chain(libraries) {
-        for soname in elf.iter().flat_map(|elf| &elf.needed) {
-            wanted.push((
-                soname.clone(),
-                soname.clone(),
-                format!("which {} needs", needer.display()),
-            ));
-        }
+    for needer in needers {
+        let why = format!("which {} needs", needer.path.display());
+        wanted.extend(needer.needed.iter().map(|name| (name.clone(), name.clone(), why.clone())));
     }
     wanted.retain(|(soname, ..)| is_exclusive_runtime(soname));
 

@@ -50,23 +50,55 @@ fn cached_directories() -> Vec<PathBuf> {
     directories
 }
 
-/// The nearest library that `program` needs, directly or not, whose soname is `wanted`.
+/// The libraries that `roots` need, directly or not, nearest first. `find` gets a soname and the
+/// file that needs it.
+pub(super) fn dependencies(
+    roots: Vec<Elf>,
+    find: impl Fn(&Text, &Elf) -> Option<PathBuf>,
+) -> impl Iterator<Item = Elf> {
+    let (mut seen, mut pending) = (BTreeSet::new(), VecDeque::from(roots));
+    let next_level = move || {
+        let needer = pending.pop_front()?;
+        let load = |soname: &Text| {
+            let is_new = !seen.contains(soname);
+            let library = Elf::read(&is_new.then(|| find(soname, &needer))??)?;
+            seen.insert(soname.clone());
+            Some(library)
+        };
+        let needed: Vec<Elf> = needer.needed.iter().filter_map(load).collect();
+        pending.extend(needed.clone());
+        Some(needed)
+    };
+    std::iter::from_fn(next_level).flatten()
+}
+
+/// The nearest library that `program` needs, directly or not, and that is `wanted`.
 pub fn dependency(
     program: Elf,
-    wanted: impl Fn(&Text) -> bool,
+    wanted: impl Fn(&Elf) -> bool,
     library_path: Option<&Text>,
     working_directory: &Path,
 ) -> Option<Elf> {
-    let (mut seen, mut pending) = (BTreeSet::new(), VecDeque::from([program]));
-    while let Some(elf) = pending.pop_front() {
-        let load =
-            |soname: &Text| Elf::read(&find(soname, library_path, working_directory, Some(&elf))?);
-        if let Some(soname) = elf.needed.iter().find(|soname| wanted(soname)) {
-            return load(soname);
-        }
-        pending.extend(
-            elf.needed.iter().filter(|&soname| seen.insert(soname.clone())).filter_map(load),
-        );
-    }
-    None
+    let find =
+        |soname: &Text, needer: &Elf| find(soname, library_path, working_directory, Some(needer));
+    dependencies(vec![program], find).find(wanted)
+}
+
+/// The libraries of `programs` that are not the system's: those on a run path or `library_path`.
+pub fn own_libraries(
+    programs: &[PathBuf],
+    library_path: Option<&Text>,
+    working_directory: &Path,
+) -> Vec<PathBuf> {
+    let roots: Vec<Elf> = programs.iter().filter_map(|program| Elf::read(program)).collect();
+    let find = |soname: &Text, needer: &Elf| {
+        let listed = library_path.into_iter().flat_map(|list| list.entries(b":;"));
+        let listed = listed.map(|directory| working_directory.join(directory.path()));
+        // A library with no soname is needed by its path.
+        let by_path = soname.holds("/").then(|| working_directory.to_owned());
+        let run_paths = [needer].into_iter().chain(&roots).flat_map(Elf::run_path).cloned();
+        let directories = by_path.into_iter().chain(listed).chain(run_paths);
+        directories.map(|directory| directory.join(soname.path())).find(|path| path.is_file())
+    };
+    dependencies(roots.clone(), find).map(|library| library.path).collect()
 }

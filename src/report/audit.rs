@@ -74,7 +74,7 @@ impl Audit {
                 Note::Findings(lines) => add(&mut self.findings, test, lines.iter().cloned()),
                 Note::Overruled(lines) => add(&mut self.overruled, test, lines.iter().cloned()),
                 Note::Unsupervised(why) => cause = Some(why.clone()),
-                Note::Holds { .. } => {}
+                Note::Leftovers { .. } => {}
             }
         }
         cause

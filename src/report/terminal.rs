@@ -37,10 +37,14 @@ pub fn summary(entries: &[Entry]) -> String {
     let red = ran.iter().filter(|(entry, _)| entry.is_red());
     let wrong = ran.iter().filter(|(entry, record)| !entry.is_red() && !record.warnings.is_empty());
     let lying = wrong.clone().count();
-    for (entry, record) in red.chain(wrong) {
+    let unchecked = ran.iter().filter(|(entry, record)| {
+        !entry.is_red() && record.warnings.is_empty() && !record.unchecked.is_empty()
+    });
+    for (entry, record) in red.chain(wrong).chain(unchecked) {
         _ = writeln!(text, "{} {}", paint(entry), excerpt(entry.name.as_bytes()));
         record.reasons.iter().for_each(|reason| _ = writeln!(text, "    {reason}"));
         record.warnings.iter().for_each(|warning| _ = writeln!(text, "    but: {warning}"));
+        record.unchecked.iter().for_each(|line| _ = writeln!(text, "    not checked: {line}"));
         record.log.iter().for_each(|log| _ = writeln!(text, "    log: {}", log.path.quoted()));
     }
     let mut rank = |title: &str, unit: &str, measure: fn(&Record) -> f64| {

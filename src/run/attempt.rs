@@ -6,12 +6,13 @@ use anyhow::Result;
 
 use super::command::{CommandRunner, explain_timeout};
 use super::output::{Console, summary};
+use super::ranks;
 use super::request::RunRequest;
 use super::steps::{DuringSteps, Steps};
-use super::{ranks, workspace};
+use super::workspace::{self, Inputs, ProducerResults};
 use crate::frameworks::{self, SharedResults};
 use crate::os::Ending;
-use crate::plan::{Plan, PlanContext};
+use crate::plan::{Job, Plan, PlanContext};
 use crate::record::{Grade, Record, Stamp, When};
 use crate::spec::{LoadedSpec, Rules};
 use crate::supervise::Supervisor;
@@ -23,6 +24,9 @@ pub struct Attempt<'a> {
     pub test: &'a LoadedSpec,
     pub context: &'a PlanContext<'a>,
     pub steps: &'a Steps<'a>,
+    pub producer_results: &'a ProducerResults<'a>,
+    /// Why `PROCTOR_UPDATE` must leave the reference as it is.
+    pub reason_to_keep: Option<String>,
     pub supervisor: &'a mut Supervisor,
     pub console: &'a mut Console,
     pub deadline: Option<Instant>,
@@ -39,12 +43,27 @@ pub fn record_plan(record: &mut Record, plan: &Plan) {
 impl Attempt<'_> {
     /// A provisional `plan` is replaced once the `BEFORE` steps have run.
     pub fn run(&mut self, plan: &mut Plan) -> Result<Verdict> {
+        let lock = self.test.layout.lock();
+        let tick = || self.test.spec.writes_compared_file.then(|| workspace::await_tick(&lock))?;
+        let start = tick();
+        let verdict = self.run_all(plan);
+        self.steps.used.take().record(self.test, self.record);
+        self.record.file_times = start.zip(tick()).map(|([_, first], [last, _])| [first, last]);
+        verdict
+    }
+
+    fn run_all(&mut self, plan: &mut Plan) -> Result<Verdict> {
         let (test, context) = (self.test, self.context);
+        let compared = |plan: &Plan| Stamp::of(&plan.compared.as_ref()?.actual);
+        let before_steps = compared(plan);
         self.run_steps(When::Before, true);
         let command = self.steps_passed().then(|| {
             if context.provisional {
                 *plan = Plan::new(test, PlanContext { provisional: false, ..context.clone() })?;
                 record_plan(self.record, plan);
+            }
+            if let Some(file) = compared(plan).filter(|now| Some(now) == before_steps.as_ref()) {
+                self.producer_results.check_fresh(test, file.path.path())?;
             }
             self.run_command(plan)
         });
@@ -101,7 +120,10 @@ impl Attempt<'_> {
     fn run_command(&mut self, plan: &mut Plan) -> Result<(Observations, Option<SharedResults>)> {
         let test = self.test;
         frameworks::prepare(test)?;
-        let inputs = workspace::stamp_inputs(test, plan);
+        if self.reason_to_keep.is_some() {
+            plan.cancel_update();
+        }
+        let inputs = Inputs::of(test, plan);
         let (during, readiness) =
             DuringSteps::start(self.steps, self.supervisor, self.deadline)?.unzip();
         let mut runner = CommandRunner::new(self.supervisor, self.console, self.deadline);
@@ -113,11 +135,14 @@ impl Attempt<'_> {
                 .map(|alone| (alone, Vec::new())),
         };
         drop(runner);
+        self.steps.used.borrow_mut().inputs.extend(inputs.settle());
         if let Some(during) = during {
             let ended_as_expected = finished
                 .as_ref()
                 .is_ok_and(|(result, _)| plan.expectations.exit.accepts(result.seen.ending));
-            self.record.steps.extend(during.finish(ended_as_expected, self.supervisor)?);
+            let (records, used) = during.finish(ended_as_expected, self.supervisor)?;
+            self.record.steps.extend(records);
+            self.steps.used.borrow_mut().add(used);
         }
         let (result, ranks) = finished?;
 
@@ -125,24 +150,29 @@ impl Attempt<'_> {
         record.ending = Some(seen.ending);
         record.usage = result.usage;
         record.ranks = ranks;
-        record.inputs = inputs.into_iter().filter(Stamp::is_current).collect();
+        let unchecked = plan.job.as_ref().and_then(Job::unchecked);
+        record.unchecked.extend(unchecked.filter(|line| !record.unchecked.contains(line)));
         record.log = Stamp::of(&test.layout.log());
         record.log_omitted_bytes = result.log_omitted;
         record.leftovers = seen.leftovers.clone();
         if !plan.is_plain_under_ctest() {
             self.console.say(&summary::leftovers(&seen.leftovers, plan.expectations.leftovers));
         }
-        let shared_results = frameworks::observe(test, &mut seen).unwrap_or_else(|error| {
-            seen.faults.push(format!("{error:#}"));
-            None
-        });
+        if let (Some(reason), Ending::Exited(1..)) = (&self.reason_to_keep, seen.ending) {
+            seen.unmet.push(format!("the reference was not updated: {reason}"));
+        }
+        let shared_results = frameworks::observe(test, &plan.expectations, &mut seen)
+            .unwrap_or_else(|error| {
+                seen.faults.push(format!("{error:#}"));
+                None
+            });
         Ok((seen, shared_results))
     }
 
     /// Outputs are not due if a step that might have written them did not run.
     fn judge(&mut self, plan: &Plan, mut seen: Observations, outputs_are_due: bool) -> Verdict {
         let collected = workspace::collect_outputs(self.test, plan, &mut self.record.ranks);
-        self.record.outputs = collected.outputs;
+        self.steps.used.borrow_mut().outputs.extend(collected.files);
         if outputs_are_due {
             seen.unmet.extend(collected.missing);
         }

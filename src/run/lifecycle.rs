@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use super::request::{Debugging, RunRequest};
 use super::test_run::TestRun;
 use crate::frameworks;
+use crate::os::host;
 use crate::plan::Timing;
 use crate::record::{Grade, Record};
 use crate::spec::{self, Layout, RunMode, ShellSettings};
@@ -20,12 +21,13 @@ pub(super) const CTEST_LATENESS: Duration = Duration::from_secs(2);
 /// A failed test is a verdict. An error means that this process cannot supervise at all.
 pub fn run(request: &RunRequest) -> Result<Verdict> {
     let started = Instant::now();
-    let under_ctest = ["CTEST_INTERACTIVE_DEBUG_MODE", "DART_TEST_FROM_DART"]
-        .iter()
-        .any(|n| std::env::var_os(n).is_some());
-    // The terminal's Ctrl-C is for a debugger, and must not reach a job that runs beside it.
-    let own_group =
-        request.debugging.map_or(under_ctest, |debugging| matches!(debugging, Debugging::Rank(_)));
+    let under_ctest = host::is_under_ctest();
+    let own_group = match request.debugging {
+        // The terminal's Ctrl-C is for a debugger, and must not reach a job that runs beside it.
+        Some(debugging) => matches!(debugging, Debugging::Rank(_)),
+        // While it reads its tests, an older ctest waits for its children before it obeys Ctrl-C.
+        None => under_ctest && request.mode != RunMode::Collect,
+    };
     let supervisor =
         Supervisor::new(own_group).context("cannot supervise processes on this system")?;
     let layout = Layout::of(request.spec);

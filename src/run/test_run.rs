@@ -11,9 +11,10 @@ use super::output::{Console, summary};
 use super::request::{Debugging, RunRequest};
 use super::service::{self, ServiceState};
 use super::steps::Steps;
-use super::workspace::{self, Locks, ProducerResults, assign_ports};
+use super::workspace::{self, Inputs, Locks, ProducerResults, assign_ports};
 use crate::env;
 use crate::files::{self, Missing};
+use crate::launcher::valgrind;
 use crate::plan::{
     self, AbsentPaths, DebugMode, Disabled, Plan, PlanContext, ProcessRole, Producers,
 };
@@ -78,7 +79,9 @@ impl<'a> TestRun<'a> {
             .service
             .then(|| state.lock(&mut self.supervisor, self.deadline))
             .transpose()?;
-        self.lock_directory(layout)?;
+        self.locks.own(layout, &mut self.supervisor, self.deadline)?;
+        self.follow_last_record(&test)?;
+        self.take_directory(layout)?;
         self.plan_and_attempt(test, service_lock)
     }
 
@@ -93,10 +96,17 @@ impl<'a> TestRun<'a> {
         workspace::stage_copies(&test)?;
         let _claims = assign_ports(&mut test, &producers)?;
         self.record.ports = test.ports.clone();
+        let tool = match test.spec.service {
+            true => valgrind::logging_to(
+                self.request.tool,
+                &ServiceState::of(&test.layout).valgrind_log(),
+            ),
+            false => self.request.tool.to_vec(),
+        };
         let context = PlanContext {
             shell: env::inherited(),
             producers: &producers,
-            tool: self.request.tool,
+            tool: &tool,
             role: ProcessRole::Lead,
             provisional: test.spec.steps.iter().any(|step| step.before),
             debug_mode: DebugMode::None,
@@ -117,7 +127,17 @@ impl<'a> TestRun<'a> {
             return Ok(Verdict::skipped(reasons_to_skip));
         }
         producer_results.check_logs(&plan.logs_read)?;
-        plan.compared.iter().try_for_each(|actual| producer_results.check_fresh(&test, actual))?;
+        self.record.upstream_inputs = producer_results.upstream_inputs();
+        if test.spec.validates.is_some() && self.record.unchecked.is_empty() {
+            self.record.unchecked =
+                producer_results.unchecked_runs(&self.record.run, self.record.earlier_runs);
+        }
+        let reference = plan.compared.as_ref().and_then(|compared| compared.to_update.as_ref());
+        let waiting = (&mut self.locks, &mut self.supervisor, self.deadline);
+        let reason_to_keep = reference.map(|reference| {
+            workspace::reason_to_keep(&test, reference, &producer_results, waiting)
+        });
+        let reason_to_keep = reason_to_keep.transpose()?.flatten();
         plan.warnings.extend(warnings);
         workspace::clear(&test, &plan, &producer_results)?;
         steps.prepare(&test)?;
@@ -126,6 +146,8 @@ impl<'a> TestRun<'a> {
             test: &test,
             context: &context,
             steps: &steps,
+            producer_results: &producer_results,
+            reason_to_keep,
             supervisor: &mut self.supervisor,
             console: &mut self.console,
             deadline: self.deadline,
@@ -138,10 +160,14 @@ impl<'a> TestRun<'a> {
                 debug::debug_program(&mut attempt, debugger)
             }
             (Some(service_lock), _) => {
+                let inputs = Inputs::of(&test, &plan);
                 let mut runner =
                     CommandRunner::new(attempt.supervisor, attempt.console, self.deadline);
-                service::start(&mut runner, &test, &plan, &mut self.locks, service_lock)
-                    .inspect(|_| self.record.log = Stamp::of(&test.layout.log()))
+                let verdict =
+                    service::start(&mut runner, &test, &plan, &mut self.locks, service_lock);
+                (self.record.inputs, self.record.log) =
+                    (inputs.settle(), Stamp::of(&test.layout.log()));
+                verdict
             }
             (None, _) => attempt.run(&mut plan),
         };
@@ -179,9 +205,29 @@ impl<'a> TestRun<'a> {
         workspace::inspect_producers(test, producers)
     }
 
-    /// Also removes the old record, so that a run that is killed leaves none.
+    fn follow_last_record(&mut self, test: &LoadedSpec) -> Result<()> {
+        let is_needed = test.spec.plain.is_none() || !test.spec.outputs.is_empty();
+        let last = is_needed.then(|| Record::read(&test.layout.record()).ok().flatten()).flatten();
+        let Some(last) = last else { return Ok(()) };
+        if last.run == self.record.run {
+            self.record.earlier_runs = last.earlier_runs.saturating_add(1);
+            if test.spec.validates.is_some() {
+                self.record.unchecked = last.unchecked;
+            }
+        }
+        // Version 0.1 kept no notes of what it made.
+        let guard = test.guard().with_private(Some(test.layout.output_dir()));
+        let mut unnoted = last.outputs.iter().filter(|output| output.digest.is_none());
+        unnoted.try_for_each(|output| guard.note_as_made(output.path.path()))
+    }
+
     pub fn lock_directory(&mut self, layout: &Layout) -> Result<()> {
         self.locks.own(layout, &mut self.supervisor, self.deadline)?;
+        self.take_directory(layout)
+    }
+
+    /// Removes the old record, so that a run that is killed leaves none.
+    fn take_directory(&mut self, layout: &Layout) -> Result<()> {
         for old in [layout.record(), layout.log()] {
             files::remove_file(&old).with_context(|| format!("cannot remove {}", old.display()))?;
         }
@@ -220,6 +266,7 @@ impl<'a> TestRun<'a> {
     }
 
     pub fn say_closing(&mut self) {
+        self.console.say(&summary::unchecked(&self.record));
         self.console.say(&summary::closing(&self.record, &self.debug_arguments));
     }
 }

@@ -102,6 +102,8 @@ pub struct Spec {
     pub disabled: Option<Text>,
     /// The specs of the tests that may set up a required fixture.
     pub producers: Vec<Text>,
+    /// A consumer's `COMPARE` has to tell whether this test wrote a file that it may not declare.
+    pub writes_compared_file: bool,
     /// The file that lists more such specs, by fixture.
     pub producer_index: Option<Text>,
 
@@ -208,6 +210,11 @@ impl Spec {
             false => Rules::Proctor,
         };
         Policy { verdict: rules(self.ctest_verdict), text: rules(self.no_placeholders) }
+    }
+
+    /// Whether one of the rocprofiler functions made it.
+    pub fn is_drop_in(&self) -> bool {
+        self.no_placeholders
     }
 
     /// Reading the spec has refused a version that this binary does not know.

@@ -20,7 +20,7 @@ const LAST_KEY: &[u8] = b"end";
 /// One value can be named many times, so the spec's own limit does not bound the result.
 const LIMIT: usize = 64 << 20;
 
-pub fn schemas() -> [Value; 4] {
+pub fn schemas() -> [Value; 5] {
     let form = |key: &str, description: &str, value: Value| {
         json!({
             "description": description,
@@ -38,6 +38,7 @@ pub fn schemas() -> [Value; 4] {
             json!({ "type": "string" }),
         ),
         form("list", "In an array: the elements of this CMake list.", text.clone()),
+        form("words", "In an array: the same, with the empty elements too.", text.clone()),
         form("assignments", "In an array: the NAME=value pieces of this text.", text.clone()),
         form(
             "rooted",
@@ -147,6 +148,11 @@ impl ValueResolver<'_> {
                 self.fill(&mut item)?;
                 let pieces = if let Some(list) = sole(&item, "list") {
                     Text::deserialize(list)?.list_elements()
+                } else if let Some(list) = sole(&item, "words") {
+                    let list = Text::deserialize(list)?;
+                    let words =
+                        text::cut_list(list.bytes(), true).into_iter().map(Text::from_bytes);
+                    words.filter(|_| !list.is_empty()).collect()
                 } else if let Some(text) = sole(&item, "assignments") {
                     split_assignments(&Text::deserialize(text)?)
                 } else {

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use super::format::{Layer, Spec};
 use super::layout::Layout;
 use super::mode::RunMode;
+use crate::guard::Guard;
 use crate::keywords::{self, Scope};
 use crate::text::Text;
 
@@ -70,14 +71,35 @@ impl LoadedSpec {
         match mode {
             RunMode::Whole | RunMode::Stop => {}
             RunMode::Collect => spec.ctest_timeout = None,
-            RunMode::Case(_) => self.name = spec.case_tests.prefix.clone(),
+            RunMode::Case(key) => {
+                self.name = spec.case_tests.prefix.clone();
+                // These describe the output of all cases together.
+                if !spec.isolate_cases && key != RunMode::ALL_CASES {
+                    spec.pass_regular_expression.clear();
+                    spec.later_pass_regular_expression.clear();
+                    spec.require_regular_expression.clear();
+                }
+            }
         }
         self
+    }
+
+    pub fn guard(&self) -> Guard {
+        Guard::new(&self.build_dir, &self.source_dir)
     }
 
     /// A validate test uses its producer's, and a plain test knows of none.
     pub fn has_output_dir(&self) -> bool {
         self.spec.validates.is_none() && self.spec.plain.is_none()
+    }
+
+    /// Whether it is the one run whose results the tests of discovered cases read.
+    pub fn is_shared_run(&self) -> bool {
+        self.spec.discover_cases && self.mode == RunMode::Whole
+    }
+
+    pub fn is_step(&self) -> bool {
+        self.spec.before || self.spec.during || self.spec.after
     }
 
     /// Where each case runs by itself, the shared test only checks that the list is right.

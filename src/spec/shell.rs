@@ -4,7 +4,6 @@ use anyhow::Result;
 
 use super::format::given;
 use super::loaded::LoadedSpec;
-use super::policy::Rules;
 use crate::env::{Origin, Variable, typed};
 use crate::keywords::values::{self, Leftovers};
 use crate::text::Text;
@@ -31,8 +30,7 @@ impl ShellSettings {
     /// For a test that has a spec file.
     pub fn apply(&self, mut test: LoadedSpec) -> LoadedSpec {
         let spec = &mut test.spec;
-        // The drop-in's tests are those whose text follows CTest's rules.
-        if let (Some(strict), Rules::CTest) = (self.strict, spec.policy().text) {
+        if let Some(strict) = self.strict.filter(|_| spec.is_drop_in()) {
             spec.ctest_verdict = !strict;
         }
         if self.timeout_scale != 1.0 {

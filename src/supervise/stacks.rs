@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::query::output_of;
 use super::tree;
 use crate::env::secret::Secrets;
-use crate::os::procfs;
+use crate::os::{debugging, procfs};
 use crate::text::{Text, excerpt, shell_words};
 
 /// The first line of an explanation. The others are indented.
@@ -68,6 +68,7 @@ enum NoStack {
     NoTool,
     CannotStartTool,
     NoFrames,
+    Yama,
     Ended,
     OutOfTime,
     NoThread,
@@ -82,6 +83,10 @@ impl NoStack {
             (Self::CannotStartTool, _) => "the debugger is installed, but could not be started",
             (Self::NoFrames, _) => {
                 "the debugger found no frames; ptrace may be forbidden here, or another debugger attached"
+            }
+            (Self::Yama, _) => {
+                "Yama lets a debugger attach only to the test's first process; \
+                 `sysctl kernel.yama.ptrace_scope=0` lifts that"
             }
             (Self::Ended, _) => "it ended before its stack was read",
             (Self::OutOfTime, _) => "the time for reading stacks ran out",
@@ -168,6 +173,7 @@ fn read_stack(backtrace: Backtrace, pid: i32, deadline: Instant) -> Result<Vec<S
             Ok(Some(lines)) => return Ok(lines),
             Ok(None) if Instant::now() >= deadline => NoStack::OutOfTime,
             Ok(None) if procfs::describe(pid).is_none() => NoStack::Ended,
+            Ok(None) if debugging::is_restricted_by_yama() => NoStack::Yama,
             Ok(None) => NoStack::NoFrames,
             Err(error) if error.kind() == ErrorKind::NotFound => NoStack::NoTool,
             Err(_) => NoStack::CannotStartTool,

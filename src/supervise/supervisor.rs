@@ -4,10 +4,9 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Instant;
 
-use crate::os::proxy::{self, Proxy};
 use crate::os::signals::{self, Parent, SignalEvent, SignalReader};
 use crate::os::spawn::{self, ProcessGroup};
-use crate::os::{self, Ending, Launch, Signal};
+use crate::os::{self, Ending, Launch, Mark, Signal, proxy, terminal};
 
 /// This process's role as a supervisor. There is one, made before any thread.
 pub struct Supervisor {
@@ -18,6 +17,7 @@ pub struct Supervisor {
     pub(super) stops: Vec<(OwnedFd, Option<OwnedFd>)>,
     /// The process group that commands join, if not one of their own.
     pub(super) group: Option<ProcessGroup>,
+    pub(super) last_mark: Option<Mark>,
 }
 
 impl Supervisor {
@@ -28,17 +28,19 @@ impl Supervisor {
     }
 
     fn below(parent: Parent, own_group: bool) -> io::Result<Self> {
-        let signals = signals::become_supervisor(own_group, parent)?;
-        Ok(Self { signals, told_to_stop: false, stops: Vec::new(), group: None })
+        terminal::remember_callers_group();
+        let signals = signals::become_supervisor(parent)?;
+        if own_group {
+            spawn::leave_group();
+        }
+        Ok(Self { signals, told_to_stop: false, stops: Vec::new(), group: None, last_mark: None })
     }
 
     /// The command joins the caller's process group, and so has the terminal as it would without
-    /// Proctor. With `behind_proxy`, the supervisor can outlive the process that the caller awaits.
-    pub fn for_plain_test(behind_proxy: bool) -> io::Result<(Self, Option<Proxy>)> {
+    /// Proctor.
+    pub fn for_plain_test(own_group: bool) -> io::Result<Self> {
         let group = ProcessGroup::current();
-        let proxy = behind_proxy.then(proxy::fork_behind_proxy).transpose()?;
-        let parent = if behind_proxy { Parent::TestProxy } else { Parent::Caller };
-        Ok((Self { group, ..Self::below(parent, behind_proxy)? }, proxy))
+        Ok(Self { group, ..Self::new(own_group)? })
     }
 
     /// Launchers end a rank with KILL. So this process forks and stays as a signal proxy, which the
@@ -88,7 +90,7 @@ impl Supervisor {
         self.await_any(&[file], until)
     }
 
-    fn await_any(
+    pub(super) fn await_any(
         &mut self,
         files: &[BorrowedFd],
         until: Option<Instant>,

@@ -21,12 +21,16 @@ pub struct Descendant {
 
 /// Every descendant that is not exempt, each parent before its children.
 pub fn descendants() -> Vec<Descendant> {
-    descendants_of(std::process::id() as i32)
+    let exempt = exempt().clone();
+    descendants_of(std::process::id() as i32, &exempt)
 }
 
-fn descendants_of(root: i32) -> Vec<Descendant> {
-    let children_of = procfs::child_lister();
-    let (mut found, exempt) = (Vec::new(), exempt().clone());
+pub(super) fn all_below(pid: i32) -> Vec<i32> {
+    descendants_of(pid, &[]).iter().map(|descendant| descendant.pid).collect()
+}
+
+fn descendants_of(root: i32, exempt: &[i32]) -> Vec<Descendant> {
+    let (children_of, mut found) = (procfs::child_lister(), Vec::new());
     let mut pending = vec![Descendant { pid: root, depth: 0 }];
     while let Some(process) = pending.pop() {
         let depth = if process.pid == root { 0 } else { process.depth + 1 };
@@ -87,19 +91,10 @@ pub(super) fn reap() -> io::Result<Reaped> {
 }
 
 pub(super) fn living_descendants() -> Vec<Process> {
-    living_below(std::process::id() as i32)
-}
-
-pub fn living_below(pid: i32) -> Vec<Process> {
-    descendants_of(pid).iter().filter_map(|descendant| procfs::describe(descendant.pid)).collect()
+    descendants().iter().filter_map(|descendant| procfs::describe(descendant.pid)).collect()
 }
 
 /// Whether any process is below this one, even an exempt one.
-pub fn has_descendants() -> bool {
+pub(super) fn has_descendants() -> bool {
     !exempt().is_empty() || !matches!(wait::reap(), Ok(Reaped::NoneLeft))
-}
-
-/// Gives up all exemptions.
-pub(super) fn reclaim_children() {
-    exempt().clear();
 }

@@ -5,16 +5,17 @@ use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant, SystemTime};
 
+use super::marked::KILLING_TIME;
 use super::supervisor::Supervisor;
 use super::tree;
+use super::watcher::{WATCHER_DELAY, Watcher};
 use crate::os::signals::{self, SignalEvent};
+use crate::os::terminal::TerminalLoan;
 use crate::os::wait::Reaped;
-use crate::os::{self, Ending, Launch, Process, Signal, Usage, spawn};
+use crate::os::{self, Ending, Launch, Mark, Process, Signal, Usage, spawn};
 
 /// How long children that outlive the command get to finish unaided: `tee` is still flushing.
 const SETTLING_TIME: Duration = Duration::from_millis(100);
-/// How long to wait for what was sent KILL. Only a process stuck in the kernel takes longer.
-pub(super) const KILLING_TIME: Duration = Duration::from_secs(5);
 /// What a pipe holds. A larger pipe is no faster: its two ends then contend for its lock.
 const READ_SIZE: usize = 64 << 10;
 
@@ -31,6 +32,8 @@ pub struct WatchOptions {
     pub until_output_ends: bool,
     /// At a timeout, the command's own process gets this, in place of TERM to every process.
     pub timeout_signal: Option<Signal>,
+    /// What a rank's program gets when the launcher passes on USR1.
+    pub relayed_as: Option<Signal>,
     /// When to call [`Sink::running_out_of_time`].
     pub warn_at: Option<Instant>,
 }
@@ -94,13 +97,22 @@ impl Supervisor {
         } else {
             out_writer.try_clone()?
         };
-        let pid = spawn::spawn(launch, [stdin.try_clone()?, out_writer, err_writer], self.group)?;
+        let spawned =
+            spawn::spawn(launch, [stdin.try_clone()?, out_writer, err_writer], self.group)?;
+        let (pid, mark) = (spawned.pid, *self.last_mark.insert(spawned.mark));
         sink.started(pid);
+        // A rank's supervisor is behind a proxy, and what it orphans goes to the launcher or the lead.
+        let watcher_due = (!self.signals.is_rank()).then(|| Instant::now() + WATCHER_DELAY);
+        let terminal = self.group.is_none().then(|| TerminalLoan::for_command(pid)).flatten();
         let mut watch = Watch {
             supervisor: self,
             options,
             sink,
             pid,
+            mark,
+            watcher_due,
+            watcher: None,
+            terminal,
             pipes,
             buffer: vec![0; READ_SIZE],
             phase: Phase::Running,
@@ -133,6 +145,10 @@ struct Watch<'a> {
     options: WatchOptions,
     sink: &'a mut dyn Sink,
     pid: i32,
+    mark: Mark,
+    watcher_due: Option<Instant>,
+    watcher: Option<Watcher>,
+    terminal: Option<TerminalLoan>,
     pipes: Vec<(Stream, File)>,
     buffer: Vec<u8>,
     phase: Phase,
@@ -156,7 +172,8 @@ impl Watch<'_> {
             sources.extend(stops.map(|(stop, _)| stop.as_fd()));
             let watched = sources.len();
             sources.extend(self.pipes.iter().map(|(_, pipe)| pipe.as_fd()));
-            let until = self.until.into_iter().chain(self.options.warn_at).min();
+            let until =
+                self.until.into_iter().chain(self.options.warn_at).chain(self.watcher_due).min();
             let ready = os::io::wait_readable(&sources, until)?;
             self.read()?;
             if self.options.warn_at.take_if(|time| *time <= Instant::now()).is_some() {
@@ -169,6 +186,12 @@ impl Watch<'_> {
             }
             if ready[1..watched].contains(&true) && self.phase == Phase::Running {
                 self.cut_short(Ending::Interrupted(Signal::TERM))?;
+            }
+            if self.phase != Phase::Done
+                && self.watcher_due.take_if(|time| *time <= Instant::now()).is_some()
+            {
+                // With no room for another process, the test still runs.
+                self.watcher = Watcher::start(self.mark, self.options.grace).ok();
             }
             if self.phase != Phase::Done && self.until.is_some_and(|until| until <= Instant::now())
             {
@@ -215,7 +238,11 @@ impl Watch<'_> {
         self.reap()?;
         while let Some(event) = self.supervisor.signals.take()? {
             if let (SignalEvent::Relay(signal), Phase::Running) = (event, self.phase) {
-                signals::send(self.pid, signal);
+                let meant = self.options.relayed_as.filter(|_| signal == Signal::USR1);
+                signals::send(self.pid, meant.unwrap_or(signal));
+            }
+            if event == SignalEvent::Child && self.process_exit.is_none() {
+                self.terminal.iter_mut().for_each(TerminalLoan::lend_if_needed);
             }
             let Some(ending) = self.supervisor.interpret(event) else { continue };
             if event == SignalEvent::TimeUp && !self.options.obeys_callers_timeout {
@@ -224,7 +251,7 @@ impl Watch<'_> {
             // A second interrupt kills at once. Not behind a proxy, which may pass on one interrupt
             // and then the death of its own parent.
             let is_second_interrupt = matches!(event, SignalEvent::Interrupt(_))
-                && !self.supervisor.signals.is_behind_proxy()
+                && !self.supervisor.signals.is_rank()
                 && std::mem::replace(&mut self.interrupted, true);
             if is_second_interrupt {
                 self.kill();

@@ -48,6 +48,7 @@ pub fn judge(expected: &Expectations, seen: &Observations) -> Verdict {
         Ending::Exited(code) => code,
     };
     if reports.is_empty()
+        && !seen.forbids_skip
         && let Some(reason) = evaluation.reason_to_skip()
     {
         return Verdict::skipped(vec![reason]);

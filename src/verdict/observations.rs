@@ -17,6 +17,8 @@ pub struct Observations {
     pub ending_problems: Vec<String>,
     /// Other expectations that were not met, such as outputs.
     pub unmet: Vec<String>,
+    /// Where several processes took part: one has failed that did not skip.
+    pub forbids_skip: bool,
     pub leftovers: Vec<Process>,
     pub survivors: Vec<Process>,
     #[serde(skip)]
@@ -34,6 +36,7 @@ impl Observations {
             ctest_matches,
             ending_problems,
             unmet,
+            forbids_skip: false,
             leftovers,
             survivors,
             cases: None,

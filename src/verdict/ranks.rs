@@ -145,14 +145,16 @@ fn choose_ending(expected: &Expectations, job: &mut Observations, ranks: &[RankR
         .iter()
         .filter(|rank| !expected.exit.accepts(rank.seen.ending) && !is_skip(rank.seen.ending))
         .collect();
-    // One rank's skip pattern does not hide another rank's failure.
-    let skip_patterns = || {
-        (0..expected.patterns.len())
-            .filter(|&index| expected.patterns[index].0 == PatternRole::Skip)
+    // One rank's skip does not hide another rank's failure.
+    let matched = |rank: &RankReport, wanted: PatternRole| {
+        let mut roles = expected.patterns.iter().enumerate();
+        roles.any(|(index, (role, _))| *role == wanted && rank.matched(index))
     };
-    if wrong.iter().any(|rank| !skip_patterns().any(|index| rank.matched(index))) {
-        skip_patterns().for_each(|index| job.matches[index] = None);
-    }
+    let printed_failure =
+        ranks.iter().filter(|it| matched(it, PatternRole::Fail) && !is_skip(it.seen.ending));
+    job.forbids_skip = printed_failure
+        .chain(wrong.iter().map(|rank| **rank))
+        .any(|rank| !matched(rank, PatternRole::Skip));
     let endings = || wrong.iter().map(|rank| rank.seen.ending);
     let worst = endings()
         .find(|&ending| ending == Ending::TimedOut)

@@ -36,15 +36,17 @@ fn configure(project: &Path, proctor: &Path, package: &Path) -> Outcome {
         return Err(ran.text);
     }
     let read = |text: &str| -> Value {
-        serde_json::from_str(&text.replace(proctor.to_str().unwrap(), "proctor")).unwrap()
+        let text = text.replace(proctor.to_str().unwrap(), "proctor").replace(PROCTOR, "proctor");
+        serde_json::from_str(&text).unwrap()
     };
     let config = String::from_utf8_lossy(&options).contains("Multi-Config").then_some("Release");
     let mut outcome = BTreeMap::new();
     let files = walkdir::WalkDir::new(&build).into_iter().flatten();
     for file in files.filter(|file| file.file_name() == "proctor-spec.json") {
         let mut spec = read(&spec::load(&Layout::of(file.path()), config).unwrap().json);
-        // Which tests share a file of values is nobody's concern.
+        // Which tests share a file of values, and which time their files, is nobody's concern.
         spec.as_object_mut().unwrap().remove("values");
+        spec.as_object_mut().unwrap().remove("writes_compared_file");
         outcome.insert(file.path().display().to_string(), spec);
     }
     let mut ctest = command("ctest");

@@ -29,7 +29,9 @@ pub fn check_values(call: &Call, as_ctest: bool, report: &mut Report) {
                 report.error(word.clone(), format!("a generator expression in \"{word}\" is not closed; quote it if it holds a space or ;"));
             }
         }
-        if let Some(other) = keyword.needs.filter(|other| !call.has(other) && !call.is_garbled) {
+        // The drop-in's `BUNDLE_TESTS` takes `DISCOVERY_ARGS` without discovering cases.
+        let lacks = |other: &&str| !call.has(other) && !call.is_garbled && !as_ctest;
+        if let Some(other) = keyword.needs.filter(lacks) {
             report.error(
                 keyword.name,
                 format!("{} needs {other}; add that, or remove it", keyword.name),

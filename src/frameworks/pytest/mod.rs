@@ -13,7 +13,7 @@ use crate::env::{Origin, Setting};
 use crate::files;
 use crate::os::Ending;
 use crate::spec::{CaseTests, Layout, LoadedSpec, RunMode, Spec, given};
-use crate::text::Text;
+use crate::text::{Text, excerpt};
 
 const DRIVER: &str = include_str!("proctor_pytest.py");
 /// pytest's exit code when it collected nothing, as when every file skipped itself.
@@ -23,6 +23,11 @@ pub struct Pytest;
 
 fn driver(layout: &Layout) -> PathBuf {
     layout.home.join("proctor_pytest.py")
+}
+
+/// Where the driver has Python write its stack, at TERM.
+fn stack(layout: &Layout) -> PathBuf {
+    layout.home.join("stack.txt")
 }
 
 impl Framework for Pytest {
@@ -62,7 +67,7 @@ impl Framework for Pytest {
         let selection = match task.selection {
             Selection::All => RunMode::ALL_CASES.into(),
             Selection::One(key) => Text::new(key),
-            Selection::Listed(file) => Text::new(file),
+            Selection::Discovered => Text::new(format!("last={}", spec.discovery_args.len())),
         };
         let python = given(&spec.python).cloned().unwrap_or_else(|| "python3".into());
         let mut words =
@@ -74,8 +79,14 @@ impl Framework for Pytest {
             words.extend(["-o", "empty_parameter_set_mark=fail_at_collect"].map(Text::new));
         }
         words.extend(context.expand(&spec.args)?);
-        if task.list_only {
+        // As upstream. In a shared run the patterns are matched on each case's captured output.
+        if spec.is_drop_in() && !task.list_only && !test.is_shared_run() {
+            words.extend(["--durations=20", "-rA", "-s", "-vv"].map(Text::new));
+        }
+        if task.list_only || matches!(task.selection, Selection::Discovered) {
             words.extend(context.expand(&spec.discovery_args)?);
+        }
+        if task.list_only {
             words.extend(["--collect-only", "-qq"].map(Text::new));
         }
         Ok(words)
@@ -84,12 +95,24 @@ impl Framework for Pytest {
     fn write_driver(&self, layout: &Layout) -> Result<()> {
         let driver = driver(layout);
         std::fs::create_dir_all(&layout.home)
+            .and_then(|()| files::remove_file(&stack(layout)))
             .and_then(|()| files::write_atomically(&driver, DRIVER.as_bytes()))
             .with_context(|| format!("cannot write {}", driver.display()))
     }
 
     fn results(&self, layout: &Layout) -> Result<CaseReport> {
         events::read(&layout.events())
+    }
+
+    fn stack(&self, layout: &Layout) -> Vec<String> {
+        let is_machinery = |line: &str| {
+            ["/_pytest/", "/pluggy/", "/xdist/", "/execnet/", "/proctor_pytest.py"]
+                .iter()
+                .any(|it| line.contains(it))
+        };
+        let text = files::read_text(&stack(layout));
+        let lines = text.lines().filter(|line| !line.is_empty() && !is_machinery(line));
+        lines.map(|line| excerpt(line.as_bytes())).collect()
     }
 
     fn means_no_cases(&self, ending: Ending) -> bool {

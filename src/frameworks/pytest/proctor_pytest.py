@@ -2,24 +2,40 @@
 
 Usage: python proctor_pytest.py SOURCE_DIR SELECTION TEST_PATH... -- PYTEST_ARGUMENT...
 
-SELECTION is `all`, one case's key, or the path of a registry of cases.
+SELECTION is `all`, one case's key, or `last=N`: the cases that pytest collects with the last N
+arguments, which the run itself does not get.
+
+This is also a plugin, so that pytest-xdist's workers load it. PYTEST_DONT_REWRITE
 """
 
 from __future__ import annotations
 
-import hashlib
+import faulthandler
 import json
 import os
+import signal
 import sys
 import sysconfig
+from functools import partial
+from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pytest
 
 HOME = Path(__file__).parent
-LONGEST_DETAIL = 128 << 10
+PLUGIN = Path(__file__).stem
+
+# A case may mock any of these, so they are bound before one runs.
+open_to_append = partial(os.open, flags=os.O_WRONLY | os.O_APPEND | os.O_CREAT, mode=0o666)
+write, close, getpid = partial(os.write), partial(os.close), partial(os.getpid)
+to_json = json.JSONEncoder(ensure_ascii=False).encode
+
+# These options choose cases by the results of an earlier run.
+FROM_CACHE = ("lf", "stepwise", "stepwise_skip", "stepwise_reset")
+# These write a report even if no case runs, over that of the last real run.
+REPORTS = ("xmlpath", "htmlpath", "json_report", "report_log")
 
 # pytest's configuration files in its own order, each with the text that makes it count.
 CONFIGURATIONS = (
@@ -33,15 +49,26 @@ CONFIGURATIONS = (
 )
 
 
-def emit(event: str, **fields: object) -> None:
+def emit(events: str, event: str, **fields: object) -> None:
     """Appends at once: the process may die in the very next case."""
-    line = json.dumps({"event": event, **fields}, ensure_ascii=False) + "\n"
-    with open(HOME / "events.jsonl", "ab") as events:
-        events.write(line.encode(errors="replace"))
+    line = (to_json({"event": event, **fields}) + "\n").encode(errors="replace")
+    file = open_to_append(events)
+    while line:
+        line = line[write(file, line) :]
+    close(file)
 
 
 def key(nodeid: str) -> str:
-    return hashlib.sha256(nodeid.encode(errors="backslashreplace")).hexdigest()[:20]
+    return sha256(nodeid.encode(errors="backslashreplace")).hexdigest()[:20]
+
+
+def case_id(config: pytest.Config, nodeid: str) -> str:
+    """Without the `@group` that `--dist loadgroup` appends."""
+    is_grouped = getattr(config.option, "dist", "") == "loadgroup" or getattr(
+        config.option, "loadgroup", False
+    )
+    at = nodeid.rfind("@")
+    return nodeid[:at] if is_grouped and at > max(nodeid.rfind("]"), nodeid.find("::")) else nodeid
 
 
 def summarise(report: pytest.TestReport | pytest.CollectReport) -> str:
@@ -57,14 +84,14 @@ def summarise(report: pytest.TestReport | pytest.CollectReport) -> str:
     return (errors or lines)[-1].strip()
 
 
+def captured(report: pytest.TestReport | pytest.CollectReport) -> list[str]:
+    return [f"--- {title} ---\n{text}" for title, text in report.sections]
+
+
 def detail(reports: list[pytest.TestReport]) -> str:
     """The tracebacks, then what the case printed. The last report has every phase's output."""
-    parts = [report.longreprtext for report in reports if report.failed]
-    parts += [f"--- {title} ---\n{text}" for title, text in reports[-1].sections]
-    text = "".join(part.rstrip("\n") + "\n" for part in parts)
-    if len(text) > 2 * LONGEST_DETAIL:
-        return f"{text[:LONGEST_DETAIL]}\n[...]\n{text[-LONGEST_DETAIL:]}"
-    return text
+    parts = [report.longreprtext for report in reports if report.failed] + captured(reports[-1])
+    return "".join(part.rstrip("\n") + "\n" for part in parts)
 
 
 def sources(session: pytest.Session) -> list[str]:
@@ -91,50 +118,117 @@ def sources(session: pytest.Session) -> list[str]:
     return [str(path) for path in found if HOME.parent.parent not in (path, *path.parents)]
 
 
-class Reporter:
-    def __init__(self, selection: str) -> None:
-        self.pid = os.getpid()
-        self.reports: dict[str, list[pytest.TestReport]] = {}
-        self.wanted: set[str] = set()
-        if os.path.isfile(selection):
-            self.wanted = {
-                case["key"] for case in json.loads(Path(selection).read_bytes())["cases"]
-            }
-        elif selection != "all" and "/" not in selection:
-            self.wanted = {selection}
+def pytest_cmdline_main(config: pytest.Config) -> None:
+    for option in FROM_CACHE:
+        setattr(config.option, option, False)
+    if config.option.collectonly:
+        for option in REPORTS:
+            setattr(config.option, option, None)
+        config.option.log_file = os.devnull
 
-    def wants(self, nodeid: str) -> bool:
-        return not self.wanted or key(nodeid) in self.wanted
+
+def pytest_configure(config: pytest.Config) -> None:
+    allow_brackets_in_paths()
+    wanted = getattr(config, "workerinput", {}).get(PLUGIN)
+    if wanted is not None:
+        config.pluginmanager.register(Selector(set(wanted)))
+    # At a timeout Proctor sends TERM, and then shows this file.
+    faulthandler.register(signal.SIGTERM, open_to_append(str(HOME / "stack.txt")), chain=True)
+    os.register_at_fork(after_in_child=partial(faulthandler.unregister, signal.SIGTERM))
+
+
+def allow_brackets_in_paths() -> None:
+    """pytest takes a `[` for the start of a case's parameters, and no option says otherwise."""
+    from _pytest import main
+
+    original = main.resolve_collection_argument
+
+    def resolve(start: Path, argument: str, *more: Any, **options: Any) -> Any:
+        path, colons, case = argument.partition("::")
+        if "[" in path and (start / path).exists():
+            start, argument = start / path, f".{colons}{case}"
+        return original(start, argument, *more, **options)
+
+    setattr(main, original.__name__, resolve)
+
+
+class Selector:
+    def __init__(self, wanted: set[str]) -> None:
+        self.wanted = wanted
+
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> None:
+        items[:] = [item for item in items if key(case_id(config, item.nodeid)) in self.wanted]
+
+
+class Workers:
+    """pytest-xdist's hooks. Its main process collects nothing itself."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self.reporter = reporter
+
+    def pytest_configure_node(self, node: Any) -> None:
+        if self.reporter.wanted is not None:
+            node.workerinput[PLUGIN] = sorted(self.reporter.wanted)
+
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self.reporter.collected(ids, [])
+
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        if error is not None:
+            self.reporter.emit("crashed", why=f"pytest's worker {node.gateway.id} died")
+
+
+class Reporter:
+    def __init__(self, events: Path, wanted: set[str] | None) -> None:
+        self.pid, self.events, self.wanted = getpid(), str(events), wanted
+        self.reports: dict[str, list[pytest.TestReport]] = {}
 
     def emit(self, event: str, **fields: object) -> None:
         # A case that forks may let its child run on through the session.
-        if os.getpid() == self.pid:
-            emit(event, **fields)
+        if getpid() == self.pid:
+            emit(self.events, event, **fields)
+
+    def case(self, nodeid: str) -> dict[str, str]:
+        nodeid = case_id(self.config, nodeid)
+        return {"id": nodeid, "key": key(nodeid)}
+
+    def collected(self, nodeids: list[str], sources: list[str]) -> None:
+        self.emit("collected", cases=[self.case(nodeid) for nodeid in nodeids], sources=sources)
 
     def result(self, nodeid: str, outcome: str, summary: str = "", detail: str = "") -> None:
-        self.emit(
-            "result", id=nodeid, key=key(nodeid), outcome=outcome, summary=summary, detail=detail
-        )
+        self.emit("result", **self.case(nodeid), outcome=outcome, summary=summary, detail=detail)
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        self.config = config
+        if self.wanted is not None:
+            config.pluginmanager.register(Selector(self.wanted))
+        if hasattr(config.hook, "pytest_configure_node"):
+            config.pluginmanager.register(Workers(self))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.sections:
+            self.emit("output", text="\n".join(captured(report)))
         if report.failed:
             self.result(report.nodeid, "uncollectable", summarise(report))
-        elif report.skipped and self.wants(report.nodeid):
+        elif report.skipped and (self.wanted is None or key(report.nodeid) in self.wanted):
             self.result(report.nodeid, "skipped", summarise(report))
 
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        items[:] = [item for item in items if self.wants(item.nodeid)]
-
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        cases = [{"id": item.nodeid, "key": key(item.nodeid)} for item in session.items]
-        self.emit(
-            "collected",
-            cases=cases,
-            sources=sources(session) if session.config.option.collectonly else [],
-        )
+        read = sources(session) if session.config.option.collectonly else []
+        self.collected([item.nodeid for item in session.items], read)
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.emit("started", **self.case(nodeid))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self.reports.setdefault(report.nodeid, []).append(report)
+        # This is how plugins that run a case in another process report its death.
+        if str(report.when) == "???":
+            self.result(report.nodeid, "failed", summarise(report), detail([report]))
+            self.emit("crashed", why=f"the process that ran {report.nodeid} died")
+        else:
+            self.reports.setdefault(report.nodeid, []).append(report)
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
         reports = self.reports.pop(nodeid, [])
@@ -179,28 +273,59 @@ def overlook_bom(file: Path) -> None:
         )
 
 
+def select(arguments: list[str]) -> set[str] | None:
+    """The cases that pytest collects with these arguments. None if that fails: all are then run.
+
+    pytest cannot run twice in one process."""
+    import pytest
+
+    events = HOME / "selection.jsonl"
+    events.write_bytes(b"")
+    child = os.fork()
+    if child == 0:
+        status = 1
+        try:
+            for stream in (1, 2):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+            status = pytest.main([*arguments, "--collect-only"], plugins=[Reporter(events, None)])
+        finally:
+            os._exit(int(status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)))
+    if os.waitpid(child, 0)[1] != 0:
+        return None
+    found = [json.loads(line) for line in events.read_bytes().splitlines()]
+    return {case["key"] for event in found for case in event.get("cases", [event]) if "key" in case}
+
+
 def main(source_dir: str, selection: str, *words: str) -> int:
-    separator = words.index("--")
+    separator, events = words.index("--"), HOME / "events.jsonl"
     paths, arguments = list(words[:separator]), list(words[separator + 1 :])
     if sys.path and Path(sys.path[0]).resolve() == HOME.resolve():
         del sys.path[0]
+    sys.path.append(str(HOME))
+    sys.modules[PLUGIN] = sys.modules[__name__]
     try:
         import pytest
     except ImportError as error:
         fix = f"run `{sys.executable} -m pip install pytest`, or set Python3_EXECUTABLE"
-        emit("unusable", why=f"cannot import pytest ({error}); {fix}")
+        emit(str(events), "unusable", why=f"cannot import pytest ({error}); {fix}")
         return 1
 
     # A case's id is its path from the root, and files outside the root would all have none.
     root = os.path.commonpath(
         [source_dir, *(os.path.normpath(path.partition("::")[0]) for path in paths)]
     )
-    options = [f"--rootdir={root}", "-o", f"cache_dir={HOME / 'pytest-cache'}"]
+    options = ["-p", PLUGIN, f"--rootdir={root}", "-o", f"cache_dir={HOME / 'pytest-cache'}"]
     found = configuration(paths or [source_dir])
     if found is not None:
         overlook_bom(found)
         options += ["-c", str(found), f"--confcutdir={found.parent}"]
-    return int(pytest.main([*options, *paths, *arguments], plugins=[Reporter(selection)]))
+    arguments = [*options, *paths, *arguments]
+
+    wanted = None if selection == "all" else {selection}
+    if selection.startswith("last="):
+        wanted = select(arguments)
+        del arguments[-int(selection[len("last=") :]) :]
+    return int(pytest.main(arguments, plugins=[Reporter(events, wanted)]))
 
 
 if __name__ == "__main__":

@@ -115,6 +115,7 @@ impl<'a> CommandRunner<'a> {
             obeys_callers_timeout: self.obeys_callers_timeout,
             until_output_ends: plan.is_plain_under_ctest(),
             timeout_signal: plain.and_then(|plain| plain.timeout_signal),
+            relayed_as: plan.signal_for_ranks,
             warn_at: plain.and_then(|plain| plain.stacks_after).map(|time| Instant::now() + time),
         };
         let mut sink = CommandSink { capture, before_kill, readiness };
@@ -148,7 +149,8 @@ impl<'a> CommandRunner<'a> {
         if let (Ending::TimedOut, Some(exit)) = (seen.ending, outcome.exit_before_cut) {
             seen.ending_problems.push(format!("{exit}, but another process kept its output open"));
         }
-        sanitizer_logs::search(plan, since, &mut seen.matches);
+        let kept: Vec<i32> = seen.leftovers.iter().map(|process| process.pid).collect();
+        sanitizer_logs::search(plan, since, &kept, &mut seen.matches);
         seen.matches
             .iter_mut()
             .flatten()

@@ -1,10 +1,10 @@
 //! Where the command's output goes: the patterns, the log, the stream files and CTest.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::console::Console;
 use super::drain::spawn_drain;
@@ -47,16 +47,7 @@ impl<'a> Capture<'a> {
         // CTest matches a plain test's patterns itself, so it needs all of the output.
         let echo = if plan.plain.is_some() { EchoMode::Full } else { plan.settings.echo };
         let channel = |path: Option<&'a Path>| {
-            let create = |path: &'a Path| {
-                let file = path
-                    .parent()
-                    .map_or(Ok(()), fs::create_dir_all)
-                    .and_then(|()| File::create(path));
-                anyhow::Ok((
-                    path,
-                    file.with_context(|| format!("cannot write {}", path.display()))?,
-                ))
-            };
+            let create = |path: &'a Path| plan.guard.create(path).map(|file| (path, file));
             // A launcher mixes its ranks' output. Each rank matches its own.
             let scanner =
                 if plan.job.is_some() { Scanner::new([]) } else { plan.expectations.scanner() };

@@ -37,6 +37,10 @@ pub fn leftovers(processes: &[Process], policy: Leftovers) -> String {
         .collect()
 }
 
+pub fn unchecked(record: &Record) -> String {
+    record.unchecked.iter().map(|line| format!("proctor: not checked: {line}\n")).collect()
+}
+
 pub fn warnings(warnings: &[String]) -> String {
     match warnings {
         [] => String::new(),

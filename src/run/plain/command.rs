@@ -4,7 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::ending::Judge;
 use super::plain_run::PlainRun;
@@ -65,7 +65,7 @@ pub fn run_command(request: &CommandRequest) -> Result<Status> {
         judge,
         limit: limit.map(Duration::from_secs_f64),
         ctest_limit: None,
-        run_end: is_under_ctest.then(host::watch_caller).transpose().context("ctest has gone")?,
+        run_owner: is_under_ctest.then(host::caller_process).flatten(),
         tell_summary: &tell_summary,
     };
     run.run(loaded)

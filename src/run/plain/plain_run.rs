@@ -1,6 +1,5 @@
 //! What the hook's wrapper and `proctor run --` have in common.
 
-use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
@@ -9,8 +8,7 @@ use super::ending::Judge;
 use crate::ctest::{Note, PlainTest};
 use crate::env::{Variables, typed};
 use crate::keywords::values::{DEFAULT_GRACE, Leftovers};
-use crate::os::proxy::Proxy;
-use crate::os::{Ending, ProcessIdentity, spawn};
+use crate::os::{Ending, ProcessIdentity};
 use crate::plan;
 use crate::record::{Grade, Record};
 use crate::run::lifecycle::CTEST_LATENESS;
@@ -18,11 +16,12 @@ use crate::run::output::summary;
 use crate::run::request::{Debugging, RunRequest};
 use crate::run::test_run::TestRun;
 use crate::spec::{LoadedSpec, RunMode, ShellSettings};
-use crate::supervise::{Supervisor, tree};
+use crate::supervise::{self, Supervisor};
 use crate::text::Text;
 use crate::verdict::{Status, Verdict};
 
-const PROXY_DELAY: Duration = Duration::from_millis(200);
+/// How much later than the command ctest may die of the same signal.
+const SAME_SIGNAL: Duration = Duration::from_millis(200);
 
 pub struct PlainRun<'a> {
     pub test: &'a PlainTest,
@@ -34,17 +33,16 @@ pub struct PlainRun<'a> {
     pub limit: Option<Duration>,
     /// When CTest will declare the timeout, if that is later.
     pub ctest_limit: Option<Duration>,
-    /// Leftovers may live until this is readable. None in a script, where they end with the command.
-    pub run_end: Option<OwnedFd>,
+    /// Leftovers may live as long as this process. None in a script, where they end with the command.
+    pub run_owner: Option<ProcessIdentity>,
     pub tell_summary: &'a dyn Fn(Note),
 }
 
 impl PlainRun<'_> {
     pub fn run(self, loaded: Result<LoadedSpec>) -> Result<Status> {
         let (started, layout) = (Instant::now(), self.test.layout());
-        // Before the fork, which changes the parent by which a record knows its run.
         let record = Record::begin(self.test.name.clone(), self.config);
-        let (supervisor, proxy) = Supervisor::for_plain_test(self.run_end.is_some())
+        let supervisor = Supervisor::for_plain_test(self.run_owner.is_some())
             .context("cannot supervise processes on this system")?;
         let request = request(&layout.spec, self.config, None);
         let deadline = self.limit.map(|limit| started + limit);
@@ -73,10 +71,12 @@ impl PlainRun<'_> {
             // CTest shows Timeout only for a test that is still running at CTest's own deadline.
             run.supervisor.is_told_to_stop(started + limit + CTEST_LATENESS);
         }
-        if let Some((proxy, run_end)) = proxy.zip(self.run_end.as_ref())
-            && tree::has_descendants()
-        {
-            self.hold(&mut run, proxy, status, run_end, keeps)?;
+        // Later tests may need them.
+        if let Some((owner, processes)) = self.run_owner.zip(run.supervisor.leftovers()) {
+            let holder =
+                (!keeps).then(|| supervise::start_holder(&processes, owner, DEFAULT_GRACE));
+            let (holder, masked) = (holder.transpose()?.flatten(), run.record.leftovers);
+            (self.tell_summary)(Note::Leftovers { processes, holder, masked });
         }
         Ok(status)
     }
@@ -116,39 +116,14 @@ impl PlainRun<'_> {
         }
         status
     }
-
-    /// Ends the test for CTest, and stays the parent of its leftovers: later tests may need them.
-    fn hold(
-        &self,
-        run: &mut TestRun,
-        proxy: Proxy,
-        status: Status,
-        run_end: &OwnedFd,
-        keeps: bool,
-    ) -> Result<()> {
-        if let Some(holder) = ProcessIdentity::of(std::process::id() as i32) {
-            let masked = std::mem::take(&mut run.record.leftovers);
-            (self.tell_summary)(Note::Holds { holder, keeps, masked });
-        }
-        spawn::close_streams()?;
-        match status {
-            Status::Code(code) => proxy.end(None, code)?,
-            Status::Signal(signal) => proxy.end(Some(signal), 0)?,
-        }
-        run.supervisor.hold_leftovers(run_end)?;
-        if !keeps {
-            run.supervisor.end_leftovers(DEFAULT_GRACE)?;
-        }
-        Ok(())
-    }
 }
 
-/// A signal to ctest's process group reaches the command before the proxy can pass it on.
+/// A signal to ctest's process group reaches the command before Proctor learns of ctest's death.
 fn blame_interrupt(verdict: Verdict, supervisor: &mut Supervisor) -> Verdict {
     match (verdict.grade, verdict.status) {
         (Grade::Exception, Status::Signal(signal))
             if signal.is_interrupt()
-                && supervisor.is_told_to_stop(Instant::now() + PROXY_DELAY) =>
+                && supervisor.is_told_to_stop(Instant::now() + SAME_SIGNAL) =>
         {
             let reasons = vec![Ending::Interrupted(signal).to_string()];
             Verdict { grade: Grade::Interrupted, reasons, ..verdict }

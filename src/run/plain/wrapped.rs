@@ -9,7 +9,7 @@ use super::plain_run::PlainRun;
 use crate::ctest::{self, Note, PlainTest, RunSettings, WrapperCall};
 use crate::env::{self, Variables};
 use crate::keywords::values::LONGEST_SECONDS;
-use crate::os::{host, signals, spawn};
+use crate::os::{self, host, signals, spawn};
 use crate::plan;
 use crate::spec::ShellSettings;
 use crate::text::Text;
@@ -21,6 +21,9 @@ pub fn run_wrapped(call: &WrapperCall) -> Result<Status> {
     let settings = match call.run.settings() {
         Ok(settings) if settings.id == host::caller_identity() && !call.lists_cases() => settings,
         Err(error) if host::caller_is_ctest() => bail!(error),
+        _ if host::is_under_ctest() && !call.lists_cases() && os::io::has_lost_reader() => {
+            bail!("the ctest run is over")
+        }
         // Or somebody has pasted the line that `ctest -V` prints.
         _ => return exec(&call.test, None, &variables),
     };
@@ -59,7 +62,7 @@ pub fn run_wrapped(call: &WrapperCall) -> Result<Status> {
         judge: Judge::CTest { test: &test, failure_mark: Some(&settings.failure_mark()) },
         limit: delayed.and(limit).map(duration),
         ctest_limit: delayed.map(duration),
-        run_end: Some(settings.owner.watch().context("the ctest run is over")?),
+        run_owner: Some(settings.owner),
         tell_summary: &tell_summary,
     };
     run.run(loaded)

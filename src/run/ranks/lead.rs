@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 
 use super::exchange::{RankConfig, RankFiles, await_files, read_json};
 use super::shared_memory::SharedMemory;
-use crate::launcher::valgrind;
+use crate::launcher::{mpi, valgrind};
 use crate::os::{Ending, Signal};
 use crate::plan::{Job, Plan};
 use crate::record::{RankRecord, seconds};
@@ -19,7 +19,7 @@ use crate::run::command::{CommandResult, CommandRunner, explain_timeout};
 use crate::run::output::Log;
 use crate::run::request::{Debugging, RunRequest};
 use crate::spec::LoadedSpec;
-use crate::text::Text;
+use crate::text::{Text, excerpt};
 use crate::verdict::ranks::RankOutcome;
 use crate::verdict::{self, Observations};
 use crate::{env, files};
@@ -52,7 +52,7 @@ pub fn lead(
             None
         },
         ports: test.ports.clone(),
-        library: job.library,
+        library: job.library.clone(),
         deadline: deadline.map(|deadline| {
             seconds(SystemTime::now() + deadline.saturating_duration_since(Instant::now()))
         }),
@@ -104,6 +104,9 @@ pub fn lead(
         Err(error) => result.seen.faults.push(format!("{error:#}")),
     }
     result.seen = verdict::ranks::fold(&plan.expectations, job.every_rank, result.seen, &outcomes);
+    if result.seen.ending == Ending::Exited(0) {
+        result.seen.unmet.extend(all_ranks.abort());
+    }
     Ok((result, records))
 }
 
@@ -163,6 +166,17 @@ impl Ranks<'_> {
             ));
         }
         (!parts.is_empty()).then(|| parts.join("proctor: "))
+    }
+
+    /// With the code 0, `MPI_Abort` shows only in what is printed.
+    fn abort(&self) -> Option<String> {
+        let of_ranks = (0..self.job.ranks).map(|rank| self.rank_files.log(rank));
+        [self.rank_files.launcher_log()].into_iter().chain(of_ranks).find_map(|log| {
+            let end = String::from_utf8_lossy(&files::read_end(&log, 16 << 10)).into_owned();
+            let line =
+                end.lines().find(|line| mpi::ABORT_MESSAGES.iter().any(|it| line.contains(it)))?;
+            Some(format!("the job was aborted: {}", excerpt(line.as_bytes())))
+        })
     }
 
     /// For a rank whose Proctor was killed along with its program, as Slurm does it.

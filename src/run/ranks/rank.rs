@@ -111,6 +111,7 @@ impl RankProcess<'_> {
         let Self { number, rank_files, rank_config, inherited } = *self;
         if let Some(mismatch) = rank_config
             .library
+            .as_ref()
             .filter(|_| rank_config.ranks > 1)
             .and_then(|library| library.mismatch(inherited))
         {

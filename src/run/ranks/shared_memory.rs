@@ -3,20 +3,20 @@
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::time::SystemTime;
 
-use crate::files::CLOCK_TICK;
+use crate::files;
 use crate::os::procfs;
 use crate::supervise::tree;
 
 pub struct SharedMemory {
-    since: SystemTime,
+    /// Those that were there before. Not every kernel knows when a file on tmpfs was made.
+    older: Vec<PathBuf>,
     segments: BTreeSet<PathBuf>,
 }
 
 impl SharedMemory {
     pub fn since_now() -> Self {
-        Self { since: SystemTime::now() - CLOCK_TICK, segments: BTreeSet::new() }
+        Self { older: files::entries("/dev/shm".as_ref()), segments: BTreeSet::new() }
     }
 
     /// Notes the segments that our descendants use now.
@@ -30,9 +30,8 @@ impl SharedMemory {
     pub fn remove_unused(mut self) {
         let user = rustix::process::geteuid().as_raw();
         self.segments.retain(|path| {
-            path.symlink_metadata().is_ok_and(|file| {
-                file.uid() == user && file.created().is_ok_and(|made| made >= self.since)
-            })
+            path.symlink_metadata().is_ok_and(|file| file.uid() == user)
+                && !self.older.iter().any(|older| path.starts_with(older))
         });
         if self.segments.is_empty() {
             return;

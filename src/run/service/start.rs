@@ -33,7 +33,7 @@ pub fn start(
     {
         bail!("something is listening on port {port} already; end it, or use <PORT:name>");
     }
-    [state.owner(), state.report(), state.fifo()]
+    [state.owner(), state.report(), state.fifo(), state.valgrind_log()]
         .iter()
         .try_for_each(|old| files::remove_file(old))?;
     rustix::fs::mknodat(CWD, state.fifo(), FileType::Fifo, Mode::RUSR | Mode::WUSR, 0)?;

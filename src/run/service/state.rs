@@ -5,14 +5,15 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rustix::fs::OFlags;
 
 use crate::files;
-use crate::os::{self, host};
+use crate::os::{self, Ending, host};
 use crate::plan::Timing;
 use crate::run::workspace::Locks;
 use crate::spec::Layout;
@@ -43,6 +44,11 @@ impl ServiceState {
         self.0.home.join("report.json")
     }
 
+    /// Under `ctest -T memcheck`, where valgrind reports until the stop test hands that to CTest.
+    pub fn valgrind_log(&self) -> PathBuf {
+        self.0.home.join("valgrind.log")
+    }
+
     fn open_stop_fifo(&self) -> io::Result<File> {
         os::io::open_nonblocking(&self.fifo(), OFlags::WRONLY)
     }
@@ -70,8 +76,13 @@ impl ServiceState {
         supervisor: &mut Supervisor,
         timing: Timing,
     ) -> Result<Vec<String>> {
-        _ = self.open_stop_fifo().and_then(|mut fifo| fifo.write_all(b"!"));
-        self.lock(supervisor, Some(Instant::now() + timing.grace + STOPPING_TIME))?;
+        if let Ok(mut fifo) = self.open_stop_fifo() {
+            _ = fifo.write_all(b"!");
+            // The writing end shows an error once the daemon, its only reader, has gone.
+            let until = Instant::now() + timing.grace + STOPPING_TIME;
+            while supervisor.await_readable(fifo.as_fd(), Some(until))? == Some(Ending::TimedOut) {}
+            ensure!(self.open_stop_fifo().is_err(), "the service has not stopped yet");
+        }
         let report = fs::read(self.report()).context(
             "the process that supervised the service was killed, and the service with it",
         )?;

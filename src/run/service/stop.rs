@@ -5,6 +5,7 @@ use std::fs;
 use anyhow::Result;
 
 use super::state::{ServiceState, log_tail};
+use crate::launcher::valgrind;
 use crate::plan::Timing;
 use crate::record::{Grade, Record, Stamp};
 use crate::run::output::{Console, summary};
@@ -13,14 +14,24 @@ use crate::supervise::Supervisor;
 use crate::text::Text;
 use crate::verdict::{self, Status};
 
+const NOT_STARTED: &str = "this run has not started the service";
+
 fn stop_name(start: &Text) -> Text {
     Text::from_bytes(
         [start.bytes().strip_suffix(b".start").unwrap_or(start.bytes()), b".stop"].concat(),
     )
 }
 
-/// The stop test.
-pub fn stop(layout: &Layout, config: Option<&str>) -> Result<Status> {
+/// The reasons for which the service failed when it last ran, unless it has been tried since.
+/// `ctest --rerun-failed` runs the stop test alone, and that must not look like a recovery.
+fn standing_failure(service: &Layout, stop: &Layout) -> Option<Vec<String>> {
+    let [start, stop] = [service, stop].map(|layout| Record::read(&layout.record()).ok().flatten());
+    let (start, stop) = start.zip(stop)?;
+    (stop.verdict == Grade::Failed && stop.started >= start.started).then_some(stop.reasons)
+}
+
+/// The stop test. `tool` is the valgrind of `ctest -T memcheck`.
+pub fn stop(layout: &Layout, config: Option<&str>, tool: &[Text]) -> Result<Status> {
     let (test, state) = (spec::load(layout, config)?, ServiceState::of(layout));
     let (mut console, own) = (Console::default(), layout.in_mode(&RunMode::Stop));
     let mut record = Record::begin(stop_name(&test.name), config);
@@ -34,9 +45,16 @@ pub fn stop(layout: &Layout, config: Option<&str>) -> Result<Status> {
             reasons if reasons.is_empty() => (Grade::Passed, 0, reasons),
             reasons => (Grade::Failed, 1, [reasons, log_tail(layout)].concat()),
         }
+    } else if let Some(mut reasons) = standing_failure(layout, &own) {
+        let head = format!("{NOT_STARTED}, and its last run failed; run {} again", test.name);
+        reasons.retain(|reason| *reason != head);
+        (Grade::Failed, 1, [vec![head], reasons].concat())
     } else {
-        (Grade::Skipped, verdict::SKIPPED, vec!["this run has not started the service".into()])
+        (Grade::Skipped, verdict::SKIPPED, vec![NOT_STARTED.into()])
     };
+    if let Some(log) = valgrind::log_file(tool).filter(|_| state.belongs_to_caller()) {
+        _ = fs::copy(state.valgrind_log(), log.path());
+    }
     console.say(&summary::closing(&record, &[]));
     console.finish();
     fs::create_dir_all(&own.home)?;

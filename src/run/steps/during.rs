@@ -16,6 +16,7 @@ use crate::plan::Plan;
 use crate::record::{Grade, StepRecord, When};
 use crate::run::command::{CommandRunner, ReadinessReceiver, ReadinessSender, Unmet, readiness};
 use crate::run::output::Console;
+use crate::run::workspace::UsedFiles;
 use crate::supervise::{Supervisor, tree};
 
 /// The process that runs the `DURING` steps.
@@ -56,7 +57,7 @@ impl DuringSteps {
         self,
         command_ended_as_expected: bool,
         supervisor: &mut Supervisor,
-    ) -> Result<Vec<StepRecord>> {
+    ) -> Result<(Vec<StepRecord>, UsedFiles)> {
         supervisor.forget_stops();
         let mut must_end = !command_ended_as_expected;
         loop {
@@ -70,11 +71,11 @@ impl DuringSteps {
         }
         let report =
             fs::read(&self.report).context("the process that ran the DURING steps died")?;
-        let mut records: Vec<StepRecord> = serde_json::from_slice(&report)?;
+        let (mut records, used): (Vec<StepRecord>, _) = serde_json::from_slice(&report)?;
         for record in records.iter_mut().filter(|record| record.verdict == Grade::Interrupted) {
             record.verdict = Grade::Failed;
         }
-        Ok(records)
+        Ok((records, used))
     }
 }
 
@@ -96,7 +97,7 @@ fn run_all(
             break;
         }
     }
-    files::write_atomically(&steps.during_report, &serde_json::to_vec(&records)?)?;
+    files::write_atomically(&steps.during_report, &serde_json::to_vec(&(&records, &steps.used))?)?;
     // At a timeout the command is left running, so that its stacks can be read.
     if records.iter().any(|record| !matches!(record.verdict, Grade::Passed | Grade::Timeout)) {
         _ = abort_writer.write_all(b"!");

@@ -1,5 +1,6 @@
 //! Plans a test's steps, and runs them in order.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
@@ -9,12 +10,12 @@ use anyhow::{Context, Result};
 
 use super::step::Step;
 use crate::files;
-use crate::os::{procfs, signals};
+use crate::os::{Signal, procfs, signals};
 use crate::plan::{self, Plan, PlanContext};
 use crate::record::{Grade, Stamp, StepRecord, When};
 use crate::run::command::{CommandRunner, explain_timeout, readiness};
 use crate::run::output::summary;
-use crate::run::workspace::{self, ProducerResults};
+use crate::run::workspace::{self, Inputs, ProducerResults, UsedFiles};
 use crate::spec::LoadedSpec;
 use crate::text::Text;
 use crate::verdict::{self, Verdict};
@@ -23,6 +24,10 @@ pub struct Steps<'a> {
     steps: Vec<Step>,
     context: &'a PlanContext<'a>,
     producer_results: &'a ProducerResults<'a>,
+    /// By the steps that have run so far, and by the test's own command.
+    pub used: RefCell<UsedFiles>,
+    /// See [`plan::signal_for_ranks`].
+    signal_for_ranks: Option<Signal>,
     pub(super) old_files: HashMap<PathBuf, Stamp>,
     pub(super) during_report: PathBuf,
 }
@@ -56,6 +61,8 @@ impl<'a> Steps<'a> {
             steps,
             context,
             producer_results,
+            used: RefCell::default(),
+            signal_for_ranks: plan::signal_for_ranks(&test.spec),
             old_files: HashMap::new(),
             during_report: directory.join("during.json"),
         })
@@ -115,7 +122,8 @@ impl<'a> Steps<'a> {
         let started = Instant::now();
         let record = match (step.provisional.signal, pid) {
             (Some(signal), Some(pid)) if procfs::is_child_of(pid, procfs::parent()) => {
-                signals::send(pid, signal);
+                let is_for_ranks = self.signal_for_ranks == Some(signal);
+                signals::send(pid, if is_for_ranks { Signal::USR1 } else { signal });
                 Ok(step.record(Grade::Passed, Vec::new()))
             }
             (Some(signal), _) => Ok(step.record(
@@ -146,12 +154,15 @@ impl<'a> Steps<'a> {
         }
         let (test, plan) = self.replan(step, pid, false)?;
         workspace::remove_outputs(&test, &plan, self.producer_results)?;
+        let inputs = Inputs::of(&test, &plan);
         let mut own =
             CommandRunner::new(runner.supervisor, runner.console, step.deadline(runner.deadline));
         own.obeys_callers_timeout = !test.spec.always;
         let mut seen =
             own.run(&plan, &step.log, &mut |ending| explain_timeout(&plan, ending))?.seen;
-        seen.unmet.extend(workspace::collect_outputs(&test, &plan, &mut []).missing);
+        let collected = workspace::collect_outputs(&test, &plan, &mut []);
+        self.used.borrow_mut().add(UsedFiles { inputs: inputs.settle(), outputs: collected.files });
+        seen.unmet.extend(collected.missing);
         runner.console.say(&summary::leftovers(&seen.leftovers, plan.expectations.leftovers));
 
         let Verdict { grade, reasons, .. } = verdict::judge(&plan.expectations, &seen);

@@ -1,8 +1,7 @@
 //! Prepares the files for a run: copies are staged, and old outputs removed.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io;
+use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -10,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::producers::ProducerResults;
 use crate::files;
-use crate::plan::Plan;
+use crate::plan::{Output, Plan};
 use crate::spec::LoadedSpec;
 
 pub fn create_test_directory(test: &LoadedSpec) -> Result<()> {
@@ -31,29 +30,10 @@ pub fn create_test_directory(test: &LoadedSpec) -> Result<()> {
 
 /// CMake staged these too, but an edit since then must count without a build in between.
 pub fn stage_copies(test: &LoadedSpec) -> Result<()> {
-    for copy in &test.spec.copy {
-        let (from, to) =
-            (test.source_dir.join(copy.from.path()), test.binary_dir.join(copy.to.path()));
-        ensure!(
-            files::resolve_entry(&to).starts_with(files::resolve(&test.build_dir)),
-            "the copy {} is or leads outside the build tree",
-            to.display()
-        );
-        stage(&from, &to)
-            .with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))?;
-    }
-    Ok(())
-}
-
-fn stage(from: &Path, to: &Path) -> io::Result<()> {
-    let source = fs::metadata(from)?;
-    let alike = fs::metadata(to)
-        .is_ok_and(|copy| (copy.len(), copy.permissions()) == (source.len(), source.permissions()));
-    if alike && files::first_difference(File::open(from)?, File::open(to)?)?.is_none() {
-        return Ok(());
-    }
-    to.parent().map_or(Ok(()), fs::create_dir_all)?;
-    files::replace_with(to, |draft| fs::copy(from, draft).map(drop))
+    test.spec.copy.iter().try_for_each(|copy| {
+        let (from, to) = (copy.from.path(), copy.to.path());
+        test.guard().copy(&test.source_dir.join(from), &test.binary_dir.join(to))
+    })
 }
 
 /// Empties the test's own output directory and removes its declared outputs.
@@ -80,9 +60,12 @@ pub fn remove_outputs(
     plan: &Plan,
     producer_results: &ProducerResults,
 ) -> Result<()> {
-    let mut listing = None;
-    let to_remove: Vec<PathBuf> =
-        plan.outputs.iter().flat_map(|output| output.place.entries_in(&mut listing)).collect();
+    let (mut listing, mut to_remove) = (None, Vec::new());
+    for Output { place, .. } in &plan.outputs {
+        // Even one that is not there yet, or it would be refused only from the second run on.
+        plan.guard.claim(&place.path())?;
+        to_remove.extend(place.entries_in(&mut listing));
+    }
     let streams: Vec<&PathBuf> = plan.streams.stdout.iter().chain(&plan.streams.stderr).collect();
     if to_remove.is_empty() && streams.is_empty() {
         return Ok(());
@@ -110,14 +93,7 @@ pub fn remove_outputs(
             !needed.iter().any(|input| input.starts_with(&real)),
             "the output {shown} is or holds an input of this test, and would be deleted before the run"
         );
-        let is_private =
-            plan.output_dir.as_ref().is_some_and(|directory| path.starts_with(directory));
-        let is_directory = path.symlink_metadata().is_ok_and(|entry| entry.is_dir());
-        ensure!(
-            is_private || !is_directory,
-            "the output {shown} is a directory; name files in it, or put it in <OUTPUT_DIR>"
-        );
-        files::remove_tree(&path).with_context(|| format!("cannot remove the old {shown}"))?;
+        plan.guard.remove(&path)?;
     }
     Ok(())
 }

@@ -1,13 +1,21 @@
 //! What a run needs around it: files, locks, ports and its producers' results.
 
+mod file_clock;
 mod files;
+mod inputs;
 mod locks;
+mod outputs;
 mod ports;
 mod producers;
-mod stamps;
+mod references;
+mod used_files;
 
+pub use file_clock::await_tick;
 pub use files::{clear, create_test_directory, remove_outputs, stage_copies};
+pub use inputs::Inputs;
 pub use locks::Locks;
+pub use outputs::collect_outputs;
 pub use ports::assign_ports;
 pub use producers::{ProducerResults, inspect_producers};
-pub use stamps::{collect_outputs, stamp_inputs};
+pub use references::reason_to_keep;
+pub use used_files::UsedFiles;

@@ -1,15 +1,19 @@
 //! Whether a test's producers left something that it may use.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::files;
 use crate::plan::Producers;
-use crate::record::{Grade, Record, Stamp};
+use crate::record::{FileTime, Grade, Record, Stamp};
 use crate::run::service::ServiceState;
 use crate::spec::LoadedSpec;
 use crate::text::Text;
+
+/// For a record with no `file_times`: files are stamped by a coarser clock than its own.
+const CLOCK_TICK: f64 = 0.02;
 
 /// The producers' records, each either passed and current, or skipped.
 #[derive(Default)]
@@ -54,10 +58,23 @@ fn accept(producer: &LoadedSpec, validating: bool) -> Result<Record> {
     if let Some(input) = record.inputs.iter().find(|input| !input.has_same_content()) {
         bail!("last ran with another {}", input.path);
     }
+    if let Some(input) = record.upstream_inputs.iter().find(|input| !input.has_same_content()) {
+        bail!("follows a test that last ran with another {}", input.path);
+    }
     if let Some(output) = record.outputs.iter().find(|output| validating && !output.is_current()) {
         bail!("wrote {}, which has changed since", output.path);
     }
     Ok(record)
+}
+
+/// Whether the run wrote or moved the file. What it left running may have done so since.
+fn was_written_during(file: &Stamp, producer: &LoadedSpec, record: &Record) -> bool {
+    let time = |seconds: f64| (seconds as i64, (seconds.fract() * 1e9) as i64);
+    let [first, last]: [FileTime; 2] = record.file_times.unwrap_or_else(|| {
+        [record.started - CLOCK_TICK, record.started + record.seconds + CLOCK_TICK].map(time)
+    });
+    let goes_on = producer.spec.service || !record.leftovers.is_empty();
+    [file.modified, file.changed].iter().any(|&time| first <= time && (goes_on || time <= last))
 }
 
 impl ProducerResults<'_> {
@@ -99,34 +116,59 @@ impl ProducerResults<'_> {
         Ok(())
     }
 
-    /// A file that no producer declared is not removed between runs, so it may be an old one.
+    /// A file that no producer declared is not removed between runs, so it may be an old one, or
+    /// another test's.
     pub fn check_fresh(&self, test: &LoadedSpec, path: &Path) -> Result<()> {
-        let Some(started) = self.records.iter().map(|(_, record)| record.started).reduce(f64::min)
-        else {
-            return Ok(());
-        };
-        let real = files::resolve(path);
-        let tests = || self.records.iter().map(|&(producer, _)| producer).chain([test]);
-        let copies = tests().flat_map(|test| {
-            test.spec.copy.iter().map(|copy| test.binary_dir.join(copy.to.path()))
+        let (Some(file), real) = (Stamp::of(path), files::resolve(path)) else { return Ok(()) };
+        let can_tell = !self.records.is_empty()
+            && test.spec.plain_fixtures.is_empty()
+            && real.starts_with(files::resolve(&test.build_dir));
+        let tests = self.records.iter().map(|&(producer, _)| producer).chain([test]);
+        let of_tests = tests.flat_map(|test| {
+            let copies = test.spec.copy.iter().map(|copy| test.binary_dir.join(copy.to.path()));
+            copies.chain([test.layout.log(), test.layout.output_dir()])
         });
-        let mut declared = self
-            .outputs()
-            .map(Path::to_owned)
-            .chain(copies)
-            .chain(tests().map(|test| test.layout.log()));
-        let is_old = Stamp::of(path).is_some_and(|file| {
-            file.changed.0 as f64 + file.changed.1 as f64 / 1e9 + files::CLOCK_TICK.as_secs_f64()
-                < started
-        });
-        let is_ours = real.starts_with(files::resolve(&test.build_dir))
-            && test.spec.plain_fixtures.is_empty();
+        let mut declared = of_tests.chain(self.outputs().map(Path::to_owned));
         ensure!(
-            !(is_old && is_ours) || declared.any(|declared| files::resolve(&declared) == real),
-            "{} is older than the run that should have written it; name it in that test's OUTPUTS",
+            !can_tell
+                || self.records.iter().any(|(it, record)| was_written_during(&file, it, record))
+                || declared.any(|declared| real.starts_with(files::resolve(&declared))),
+            "{} is older than the run that should have written it, or another test's; name it in \
+             its producer's OUTPUTS",
             path.display()
         );
         Ok(())
+    }
+
+    /// What this test's consumers have to check on the producers' behalf.
+    pub fn upstream_inputs(&self) -> Vec<Stamp> {
+        let all = self.records.iter().flat_map(|(producer, record)| {
+            let inputs = record.inputs.iter().chain(&record.upstream_inputs).cloned();
+            inputs.chain(Stamp::of(&producer.layout.spec))
+        });
+        BTreeMap::from_iter(all.map(|input| (input.path.clone(), input))).into_values().collect()
+    }
+
+    /// The producer that read this file, itself or by way of its own producers.
+    pub fn reader_of(&self, real: &Path) -> Option<&Text> {
+        let reads = |record: &Record| {
+            let stamped = record.inputs.iter().chain(&record.upstream_inputs).map(|it| &it.path);
+            let named = record.steps.iter().flat_map(|step| &step.command).chain(&record.command);
+            let directory = record.working_directory.clone().unwrap_or_default();
+            let mut paths = stamped.chain(named).map(|path| directory.path().join(path.path()));
+            paths.any(|path| files::resolve(&path) == real)
+        };
+        self.records.iter().find(|(_, record)| reads(record)).map(|(producer, _)| &producer.name)
+    }
+
+    /// CTest repeats a producer to the end before it starts a consumer, which has run `own` times.
+    pub fn unchecked_runs(&self, run: &str, own: u32) -> Vec<String> {
+        let repeated = self.records.iter().filter(|(_, it)| it.run == run && it.earlier_runs > own);
+        let describe = |(producer, record): &(&LoadedSpec, Record)| {
+            let (name, runs) = (&producer.name, record.earlier_runs + 1);
+            format!("{name} ran {runs} times, and only its last run was validated")
+        };
+        repeated.map(describe).collect()
     }
 
     /// The files that the producers wrote.

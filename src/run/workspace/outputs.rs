@@ -1,39 +1,18 @@
-//! Notes which files a run read and wrote, so that its consumers can tell if they have changed.
+//! Finds the files that a command wrote.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use walkdir::WalkDir;
 
-use crate::files;
 use crate::keywords::values::Leftovers;
 use crate::plan::{Output, Place, Plan};
-use crate::record::{RankRecord, Stamp};
+use crate::record::RankRecord;
 use crate::spec::LoadedSpec;
 use crate::text::Text;
-use crate::verdict::{self};
-
-/// The program, the preloads, the sources of copies, and any argument that is a program too, as in
-/// `tool -- app`.
-pub fn stamp_inputs(test: &LoadedSpec, plan: &Plan) -> Vec<Stamp> {
-    let invocation = &plan.invocation;
-    let arguments =
-        invocation.words.iter().map(|word| invocation.launch.directory.join(word.path()));
-    let preloads = invocation.preload.iter().map(|library| library.path.path().to_owned());
-    let programs =
-        arguments.filter(|path| files::is_executable(path)).chain([invocation.program.clone()]);
-    let originals = test.spec.copy.iter().map(|copy| test.source_dir.join(copy.from.path()));
-    programs
-        .chain(preloads)
-        .chain(originals)
-        .collect::<BTreeSet<_>>()
-        .iter()
-        .filter_map(|path| Stamp::of(path))
-        .collect()
-}
+use crate::verdict;
 
 pub struct CollectedOutputs {
-    pub outputs: Vec<Stamp>,
+    pub files: BTreeSet<Text>,
     /// One line for each declared output that is not there.
     pub missing: Vec<String>,
 }
@@ -63,15 +42,12 @@ pub fn collect_outputs(
     missing.extend(verdict::ranks::grouped(missed_by_ranks));
     // A kept process may go on writing these, so their stamps would soon be out of date.
     if plan.expectations.leftovers != Leftovers::Keep {
-        roots.extend(test.has_output_dir().then(|| test.layout.output_dir()));
+        let is_own = test.has_output_dir() && !test.is_step();
+        roots.extend(is_own.then(|| test.layout.output_dir()));
         roots.extend(plan.streams.stdout.iter().chain(&plan.streams.stderr).cloned());
     }
     let entries =
         roots.into_iter().flat_map(|root| WalkDir::new(root).follow_root_links(false)).flatten();
-    let written: BTreeSet<PathBuf> =
-        entries.map(walkdir::DirEntry::into_path).filter(|path| path.is_file()).collect();
-    CollectedOutputs {
-        outputs: written.iter().filter_map(|path| Stamp::of(path)).collect(),
-        missing,
-    }
+    let written = entries.map(walkdir::DirEntry::into_path).filter(|path| path.is_file());
+    CollectedOutputs { files: written.map(Text::new).collect(), missing }
 }

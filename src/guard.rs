@@ -1,0 +1,145 @@
+//! The one way to remove or overwrite a file whose path a project chose.
+//!
+//! Links are resolved at the moment of acting, since a test may have made one since it was planned.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::files;
+use crate::text::Text;
+
+#[derive(Clone, Debug)]
+pub struct Guard {
+    build_dir: PathBuf,
+    source_dir: PathBuf,
+    /// An `<OUTPUT_DIR>`. All that it holds was made by a test.
+    private: Option<PathBuf>,
+}
+
+impl Guard {
+    pub fn new(build_dir: &Path, source_dir: &Path) -> Self {
+        Self { build_dir: build_dir.into(), source_dir: source_dir.into(), private: None }
+    }
+
+    pub fn with_private(self, private: Option<PathBuf>) -> Self {
+        Self { private, ..self }
+    }
+
+    /// The directory entry that `path` names, if that lies in the build tree.
+    pub fn locate(&self, path: &Path) -> Result<PathBuf> {
+        let (real, tree) = (files::resolve_entry(path), files::resolve(&self.build_dir));
+        ensure!(
+            real.starts_with(&tree) && real != tree || self.is_private(&real),
+            "{} is or leads outside the build tree, where Proctor deletes and overwrites nothing; \
+             write it to <OUTPUT_DIR>",
+            path.display()
+        );
+        Ok(real)
+    }
+
+    /// The same, and among the sources of an in-source build it must not be the user's own file.
+    /// There a path counts as a test's once Proctor has seen it free.
+    pub fn claim(&self, path: &Path) -> Result<PathBuf> {
+        let real = self.locate(path)?;
+        if self.is_among_sources(&real) && !self.note_for(&real).exists() {
+            ensure!(
+                real.symlink_metadata().is_err(),
+                "{} lies among the sources, and Proctor did not make it; remove it if it is \
+                 generated, or build in another directory",
+                path.display()
+            );
+            self.note_as_made(&real)?;
+        }
+        Ok(real)
+    }
+
+    /// For a file that an earlier run is known to have made.
+    pub fn note_as_made(&self, real: &Path) -> Result<()> {
+        if !self.is_among_sources(real) {
+            return Ok(());
+        }
+        let note = self.note_for(real);
+        files::update(&note, Text::new(real).bytes())
+            .with_context(|| format!("cannot write {}", note.display()))
+    }
+
+    /// The path need not exist. A directory is removed only inside the private one.
+    pub fn remove(&self, path: &Path) -> Result<()> {
+        let (real, shown) = (self.claim(path)?, path.display());
+        ensure!(
+            self.is_private(&real) || !real.symlink_metadata().is_ok_and(|entry| entry.is_dir()),
+            "the output {shown} is a directory; name files in it, or put it in <OUTPUT_DIR>"
+        );
+        files::remove_tree(&real).with_context(|| format!("cannot remove the old {shown}"))
+    }
+
+    /// Opens an empty file for writing, or a device.
+    pub fn create(&self, path: &Path) -> Result<File> {
+        let real = if is_device(path) { path.into() } else { self.claim(&files::resolve(path))? };
+        let create = || {
+            // Writing would reach another file through a hard link, or through a dangling link.
+            let is_link = |entry: fs::Metadata| {
+                entry.is_file() && entry.nlink() > 1 || entry.is_symlink() && !real.exists()
+            };
+            if real.symlink_metadata().is_ok_and(is_link) {
+                fs::remove_file(&real)?;
+            }
+            real.parent().map_or(Ok(()), fs::create_dir_all)?;
+            File::create(&real)
+        };
+        create().with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Where the copy goes. None if it is there already.
+    pub fn claim_for_copy(&self, from: &Path, to: &Path) -> Result<Option<PathBuf>> {
+        self.locate(to)?;
+        let is_there = || {
+            let (source, copy) = (fs::metadata(from)?, fs::metadata(to)?);
+            io::Result::Ok(
+                (copy.len(), copy.permissions()) == (source.len(), source.permissions())
+                    && files::first_difference(File::open(from)?, File::open(to)?)?.is_none(),
+            )
+        };
+        (!is_there().unwrap_or(false)).then(|| self.claim(to)).transpose()
+    }
+
+    pub fn copy(&self, from: &Path, to: &Path) -> Result<()> {
+        let Some(real) = self.claim_for_copy(from, to)? else { return Ok(()) };
+        // With the source's time, the copies that parallel tests make of one file are all alike.
+        let copy = |draft: &Path| {
+            let modified = fs::metadata(from)?.modified()?;
+            fs::copy(from, draft)?;
+            File::open(draft)?.set_modified(modified)
+        };
+        real.parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| files::replace_with(&real, copy))
+            .with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
+    }
+
+    fn is_private(&self, real: &Path) -> bool {
+        self.private.as_ref().is_some_and(|private| real.starts_with(files::resolve_entry(private)))
+    }
+
+    fn is_among_sources(&self, real: &Path) -> bool {
+        let (tree, source) = (files::resolve(&self.build_dir), files::resolve(&self.source_dir));
+        let has_list = |directory: &Path| directory.join("CMakeLists.txt").exists();
+        let mut in_tree = source.ancestors().take_while(|above| above.starts_with(&tree));
+        in_tree.any(|above| real.starts_with(above) && has_list(above))
+            && has_list(&source)
+            && !self.is_private(real)
+    }
+
+    fn note_for(&self, real: &Path) -> PathBuf {
+        let name = format!("{:x}", md5::compute(Text::new(real).bytes()));
+        self.build_dir.join("proctor/@made").join(name)
+    }
+}
+
+pub fn is_device(file: &Path) -> bool {
+    file.metadata().is_ok_and(|file| file.file_type().is_char_device())
+}

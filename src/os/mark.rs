@@ -1,0 +1,36 @@
+//! A number that a command hands down to all its descendants, by which they are found once they
+//! have another parent.
+//!
+//! It is their limit on file locks, which Linux has ignored since 2.4. Unlike a variable, a process
+//! group or an open file, that survives whatever a daemon does to detach itself.
+
+use std::hash::{BuildHasher, RandomState};
+use std::ptr;
+
+use rustix::process::{self, Resource, Rlimit};
+use serde::{Deserialize, Serialize};
+
+use super::procfs;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mark(u64);
+
+impl Mark {
+    pub fn random() -> Self {
+        Self(1 << 61 | RandomState::new().hash_one(std::process::id()) >> 3)
+    }
+
+    /// It makes only a system call. Under a hard limit it fails, and the process has no mark.
+    pub(super) fn put_on_this_process(self) {
+        _ = process::setrlimit(Resource::Locks, Rlimit { current: Some(self.0), maximum: None });
+    }
+
+    pub fn carriers(self) -> impl Iterator<Item = i32> {
+        procfs::all_processes().filter(move |&pid| {
+            let mut limit = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
+            // SAFETY: with a null pointer for the new limit, it only writes to `limit`.
+            unsafe { libc::prlimit64(pid, libc::RLIMIT_LOCKS, ptr::null(), &mut limit) };
+            limit.rlim_cur == self.0
+        })
+    }
+}

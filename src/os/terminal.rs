@@ -1,0 +1,78 @@
+//! Lends the terminal to a command that needs it.
+//!
+//! Under `add_test` a test is in ctest's process group, which has the terminal. Ours has a group of
+//! its own, so the kernel stops it when it reads the terminal or changes its settings.
+
+use std::fs::File;
+use std::sync::OnceLock;
+
+use nix::sys::signal::Signal::SIGTTOU;
+use rustix::process::{self, Pid, WaitId, WaitIdOptions};
+use rustix::termios;
+
+use super::procfs::ProcStat;
+use super::signal_names::Signal;
+use super::signals::{send, set_ignored};
+
+static CALLERS_GROUP: OnceLock<Option<Pid>> = OnceLock::new();
+
+/// Called before this process leaves that group.
+pub fn remember_callers_group() {
+    CALLERS_GROUP.get_or_init(|| Pid::from_raw(nix::unistd::getpgrp().as_raw()));
+}
+
+/// Gives the terminal back when it is dropped.
+pub struct TerminalLoan {
+    lender: Pid,
+    borrower: Pid,
+    /// Once it has been lent.
+    terminal: Option<File>,
+}
+
+impl TerminalLoan {
+    /// `pid` is a child that leads its process group.
+    pub fn for_command(pid: i32) -> Option<Self> {
+        Some(Self {
+            lender: (*CALLERS_GROUP.get()?)?,
+            borrower: Pid::from_raw(pid)?,
+            terminal: None,
+        })
+    }
+
+    pub fn lend_if_needed(&mut self) {
+        let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG;
+        let stop = process::waitid(WaitId::Pid(self.borrower), options).ok().flatten();
+        if let Some(libc::SIGTTIN | libc::SIGTTOU) = stop.and_then(|stop| stop.stopping_signal())
+            && let Ok(terminal) = File::open("/dev/tty")
+            && termios::tcgetpgrp(&terminal).is_ok_and(|holder| self.is_part_of_run(holder))
+        {
+            give(&terminal, self.borrower);
+            self.terminal = Some(terminal);
+            send(-self.borrower.as_raw_pid(), Signal::CONT);
+        }
+    }
+
+    /// Another test may have borrowed the terminal. If the shell has it, the run is in the background.
+    fn is_part_of_run(&self, group: Pid) -> bool {
+        let leader = ProcStat::of(group.as_raw_pid());
+        let has_ended = leader.is_none();
+        let mut above = std::iter::successors(leader, |process| ProcStat::of(process.parent));
+        has_ended || group == self.lender || above.any(|it| it.group == self.lender.as_raw_pid())
+    }
+}
+
+fn give(terminal: &File, group: Pid) {
+    set_ignored(SIGTTOU, true);
+    _ = termios::tcsetpgrp(terminal, group);
+}
+
+impl Drop for TerminalLoan {
+    fn drop(&mut self) {
+        let is_free = |it: Pid| it == self.borrower || ProcStat::of(it.as_raw_pid()).is_none();
+        if let Some(terminal) = &self.terminal
+            && termios::tcgetpgrp(terminal).is_ok_and(is_free)
+        {
+            give(terminal, self.lender);
+        }
+    }
+}

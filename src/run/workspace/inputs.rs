@@ -1,0 +1,72 @@
+//! Notes which files a command reads, so that its test's consumers can tell if they have changed.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use crate::plan::Plan;
+use crate::record::Stamp;
+use crate::spec::LoadedSpec;
+use crate::text::Text;
+use crate::{files, preload};
+
+/// As they are just before the command starts.
+pub struct Inputs {
+    /// If one of these changes while the command runs, the run is stale from the start.
+    certain: Vec<Stamp>,
+    /// The command may write these itself, as `cc -o app` does. One that changes was no input.
+    possible: Vec<Stamp>,
+}
+
+impl Inputs {
+    pub fn of(test: &LoadedSpec, plan: &Plan) -> Self {
+        let invocation = &plan.invocation;
+        let preloads = invocation.preload.iter().map(|library| library.path.path().to_owned());
+        let loaded: Vec<PathBuf> =
+            [invocation.program.clone()].into_iter().chain(preloads).collect();
+        // No test reads a plain test's record.
+        if plan.plain.is_some() {
+            return Self { certain: stamp(loaded), possible: Vec::new() };
+        }
+        let directory = &invocation.launch.directory;
+        let library_path = plan.environment.get("LD_LIBRARY_PATH");
+        let with_libraries = |paths: Vec<PathBuf>| {
+            [preload::own_libraries(&paths, library_path, directory), paths].concat()
+        };
+        let originals = test.spec.copy.iter().map(|copy| test.source_dir.join(copy.from.path()));
+        let mut certain: Vec<PathBuf> =
+            with_libraries(loaded).into_iter().chain(originals).collect();
+
+        let words = invocation.words.iter().flat_map(|word| {
+            [word.clone()].into_iter().chain(word.split_assignment().map(|(_, value)| value))
+        });
+        let named = words.map(|word: Text| directory.join(word.path()));
+        let (programs, mut data): (Vec<PathBuf>, _) = named
+            .filter(|path| *path != invocation.program && path.is_file())
+            .partition(|path| files::is_executable(path));
+        // Other tests may change a data file in the build tree, and do so rightly.
+        data.retain(|path| is_source(test, path));
+        let stdin = &plan.job.as_ref().map_or(&plan.streams, |job| &job.streams).stdin;
+        match stdin.is_file().then(|| is_source(test, stdin)) {
+            Some(true) => certain.push(stdin.clone()),
+            Some(false) => data.push(stdin.clone()),
+            None => {}
+        }
+        Self { certain: stamp(certain), possible: stamp([with_libraries(programs), data].concat()) }
+    }
+
+    /// Called once the command has ended.
+    pub fn settle(mut self) -> Vec<Stamp> {
+        self.certain.extend(self.possible.into_iter().filter(Stamp::has_same_content));
+        self.certain
+    }
+}
+
+fn stamp(paths: Vec<PathBuf>) -> Vec<Stamp> {
+    BTreeSet::from_iter(paths).iter().filter_map(|path| Stamp::of(path)).collect()
+}
+
+fn is_source(test: &LoadedSpec, path: &Path) -> bool {
+    let real = files::resolve(path);
+    !real.starts_with(files::resolve(&test.build_dir))
+        && real.ancestors().any(|above| above.join("CMakeLists.txt").exists())
+}

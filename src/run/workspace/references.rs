@@ -1,0 +1,46 @@
+//! When `PROCTOR_UPDATE` may replace a reference.
+
+use std::fs;
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+
+use super::locks::Locks;
+use super::producers::ProducerResults;
+use crate::files;
+use crate::os::host;
+use crate::spec::{Layout, LoadedSpec};
+use crate::supervise::Supervisor;
+use crate::text::Text;
+
+/// Why this test must leave `reference` as it is, if it must. The first test of a ctest run to use
+/// a reference decides its content, and the others wait for it.
+pub fn reason_to_keep(
+    test: &LoadedSpec,
+    reference: &Path,
+    producer_results: &ProducerResults,
+    (locks, supervisor, deadline): (&mut Locks, &mut Supervisor, Option<Instant>),
+) -> Result<Option<String>> {
+    let real = files::resolve(reference);
+    if let Some(producer) = producer_results.reader_of(&real) {
+        return Ok(Some(format!("it is an input of {producer}")));
+    }
+    let name = format!("{:x}", md5::compute(Text::new(&real).bytes()));
+    let home = test.build_dir.join("proctor/@references").join(name);
+    fs::create_dir_all(&home).with_context(|| format!("cannot create {}", home.display()))?;
+    let note = home.join("user");
+    locks.own(&Layout { home, ..test.layout.clone() }, supervisor, deadline)?;
+
+    let (run, earlier) = (host::caller_identity() + "\n", files::read_text(&note));
+    let own = format!("{run}{}\n{}", test.layout.home.display(), test.name);
+    match earlier.strip_prefix(&run).and_then(|rest| rest.split_once('\n')) {
+        Some((_, other)) if earlier != own => {
+            Ok(Some(format!("{other} has the same reference in this run, and another result")))
+        }
+        _ => {
+            fs::write(&note, own).with_context(|| format!("cannot write {}", note.display()))?;
+            Ok(None)
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! What all of a test's commands read and wrote, for its record.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::record::{Record, Stamp};
+use crate::spec::LoadedSpec;
+use crate::text::Text;
+
+/// How many bytes of outputs a run reads for their digests.
+const MOST_DIGESTED: u64 = 64 << 20;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct UsedFiles {
+    pub inputs: Vec<Stamp>,
+    pub outputs: BTreeSet<Text>,
+}
+
+impl UsedFiles {
+    pub fn add(&mut self, other: Self) {
+        self.inputs.extend(other.inputs);
+        self.outputs.extend(other.outputs);
+    }
+
+    /// Called once the last command has ended.
+    pub fn record(mut self, test: &LoadedSpec, record: &mut Record) {
+        // What the test itself made or removed says nothing of its age.
+        let (mut seen, own) = (BTreeSet::new(), test.layout.output_dir());
+        self.inputs.retain(|Stamp { path, .. }| {
+            let is_made = self.outputs.contains(path) || path.path().starts_with(&own);
+            !is_made && seen.insert(path.clone()) && path.path().exists()
+        });
+        record.inputs = self.inputs;
+        // A later test of a chain may rebuild what an earlier one ran.
+        record.upstream_inputs.retain(Stamp::has_same_content);
+
+        let mut room = MOST_DIGESTED;
+        let with_digest = |stamp: Stamp| match room.checked_sub(stamp.bytes) {
+            Some(rest) => {
+                room = rest;
+                stamp.with_digest()
+            }
+            None => stamp,
+        };
+        let stamps = self.outputs.iter().filter_map(|path| Stamp::of(path.path()));
+        record.outputs = stamps.map(with_digest).collect();
+    }
+}

@@ -1,0 +1,70 @@
+//! A command's processes, for a process that is not their ancestor.
+
+use std::collections::BTreeSet;
+use std::os::fd::{AsFd, OwnedFd};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::tree;
+use crate::os::{self, Mark, Process, ProcessIdentity, Signal, procfs, signals};
+
+/// How long to wait for what was sent KILL. Only a process stuck in the kernel takes longer.
+pub(super) const KILLING_TIME: Duration = Duration::from_secs(5);
+
+/// Those with the command's mark, those that were seen below it, and all below either.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MarkedProcesses {
+    mark: Mark,
+    seen: Vec<ProcessIdentity>,
+}
+
+impl MarkedProcesses {
+    /// For a command that has just started.
+    pub(super) fn of_command(mark: Mark) -> Self {
+        Self { mark, seen: Vec::new() }
+    }
+
+    /// With all that is below this process.
+    pub(super) fn of_leftovers(mark: Mark) -> Self {
+        let pids = tree::all_below(std::process::id() as i32);
+        Self { mark, seen: pids.into_iter().filter_map(ProcessIdentity::of).collect() }
+    }
+
+    pub fn living(&self) -> Vec<Process> {
+        let seen = self.seen.iter().filter(|process| process.exists()).map(|process| process.pid);
+        let mut all = BTreeSet::new();
+        for pid in seen.chain(self.mark.carriers()) {
+            if all.insert(pid) {
+                all.extend(tree::all_below(pid));
+            }
+        }
+        all.into_iter().filter_map(procfs::describe).collect()
+    }
+
+    /// Becomes readable when one of them has ended. None if all have.
+    pub(super) fn watch_one(&self) -> Option<OwnedFd> {
+        // One that ends between the listing and the watching may have left a new child.
+        (0..3)
+            .find_map(|_| self.living().iter().find_map(|it| ProcessIdentity::of(it.pid)?.watch()))
+    }
+
+    /// TERM, and after `grace` KILL.
+    pub(super) fn end(&self, grace: Duration) {
+        let send = |signal| self.living().iter().for_each(|it| signals::send(it.pid, signal));
+        send(Signal::TERM);
+        send(Signal::CONT);
+        self.await_end(grace, || {});
+        // A process may fork between the listing and the signal.
+        self.await_end(KILLING_TIME, || send(Signal::KILL));
+    }
+
+    fn await_end(&self, limit: Duration, each_turn: impl Fn()) {
+        let until = Instant::now() + limit;
+        while Instant::now() < until {
+            each_turn();
+            let Some(one) = self.watch_one() else { return };
+            _ = os::io::wait_readable(&[one.as_fd()], Some(until));
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! A process that ends a command's processes if their supervisor is killed.
+
+use std::io::{self, PipeWriter, Read};
+use std::time::Duration;
+
+use super::marked::MarkedProcesses;
+use super::tree;
+use crate::os::{Mark, Signal, signals, spawn, wait};
+
+/// A shorter command gets none, as a fork would add a tenth to its cost. Until then only its
+/// process group dies with the supervisor.
+pub(super) const WATCHER_DELAY: Duration = Duration::from_millis(10);
+
+/// Dropping it ends the watcher alone.
+pub(super) struct Watcher {
+    pid: i32,
+    _held_open: PipeWriter,
+}
+
+impl Watcher {
+    pub fn start(mark: Mark, grace: Duration) -> io::Result<Self> {
+        let ((mut reader, writer), processes) = (io::pipe()?, MarkedProcesses::of_command(mark));
+        let Some(pid) = tree::fork_helper()? else {
+            drop(writer);
+            spawn::leave_group();
+            _ = reader.read_to_end(&mut Vec::new());
+            processes.end(grace);
+            tree::exit_helper(true);
+        };
+        Ok(Self { pid, _held_open: writer })
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        if tree::exempt().contains(&self.pid) {
+            signals::send(self.pid, Signal::KILL);
+            wait::reap_one(self.pid);
+            tree::end_exemption(self.pid);
+        }
+    }
+}
