@@ -5,7 +5,13 @@ include_guard(GLOBAL)
 
 # A function, so that the project sees none of find_package's variables.
 function(_proctor_supervise_project)
-  find_package(Proctor REQUIRED PATHS "${CMAKE_CURRENT_FUNCTION_LIST_DIR}" NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
+  find_package(
+    Proctor
+    REQUIRED
+    PATHS "${CMAKE_CURRENT_FUNCTION_LIST_DIR}"
+    NO_DEFAULT_PATH
+    NO_CMAKE_FIND_ROOT_PATH
+  )
   if(PROCTOR_STRICT)
     proctor_supervise_tests(STRICT)
   else()

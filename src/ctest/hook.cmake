@@ -139,10 +139,7 @@ function(_proctor_ask question first second)
   if(ARGC GREATER 3)
     set(more "${ARGV3}")
   endif()
-  file(
-    WRITE "${_proctor_run}/question"
-    "${question}\r\t<|>${first}\r\t<|>${second}\r\t<|>${more}"
-  )
+  file(WRITE "${_proctor_run}/question" "${question}\r\t<|>${first}\r\t<|>${second}\r\t<|>${more}")
   execute_process(
     COMMAND "${_proctor_binary}" hook answer "${_proctor_run}"
     OUTPUT_VARIABLE code

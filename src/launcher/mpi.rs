@@ -104,6 +104,15 @@ pub fn apply_defaults(environment: &mut Environment, flags: &[Text]) {
 pub const ABORT_MESSAGES: [&str; 2] =
     ["MPI_ABORT was invoked on rank", "application called MPI_Abort("];
 
+/// The exit code that MPICH or a relative has announced at the end of a rank's output, as in
+/// `Abort(3) on node 1`.
+pub fn announced_abort(output: &[u8]) -> Option<u8> {
+    String::from_utf8_lossy(output).lines().find_map(|line| {
+        let (code, _) = line.strip_prefix("Abort(")?.split_once(") on node ")?;
+        code.parse::<i64>().ok().map(|code| code as u8)
+    })
+}
+
 /// The MPI library that a program links, by what it needs from a launcher.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum MpiLibrary {

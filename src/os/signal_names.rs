@@ -28,7 +28,6 @@ impl Signal {
     pub const KILL: Self = Self(libc::SIGKILL);
     pub const PIPE: Self = Self(libc::SIGPIPE);
     pub const TERM: Self = Self(libc::SIGTERM);
-    pub const USR1: Self = Self(libc::SIGUSR1);
 }
 
 impl FromStr for Signal {

@@ -8,8 +8,7 @@ use anyhow::{Result, bail, ensure};
 use super::expander::Expander;
 use super::patterns;
 use super::values::scalar;
-use crate::env::typed;
-use crate::keywords::values::{self, Leftovers};
+use crate::keywords::values;
 use crate::pattern::LineFilter;
 use crate::record::When;
 use crate::spec::{Spec, given};
@@ -74,9 +73,8 @@ pub fn when(step: &Spec) -> Result<When> {
 }
 
 pub fn check_leftovers(spec: &Spec) -> Result<()> {
-    let keeps = given(&spec.leftovers).map(typed::word) == Some(Ok(Leftovers::Keep));
     ensure!(
-        !(spec.during && keeps),
+        !(spec.during && spec.keeps_leftovers()),
         "a DURING step cannot keep processes; start them in a BEFORE step"
     );
     Ok(())

@@ -44,12 +44,11 @@ impl Job {
 }
 
 /// A signal that a step sends and that the ranks are to die of. A launcher would end the job in its
-/// own way, so the step sends USR1, which all launchers pass on, and each rank turns that into it.
+/// own way, so the step makes a file, at which each rank's supervisor sends the signal.
 pub fn signal_for_ranks(spec: &Spec) -> Option<Signal> {
     let read = |word: &Option<Text>| typed::word::<Signal>(given(word)?).ok();
     let awaited = given(&spec.ranks).and_then(|_| read(&spec.exit_signal))?;
-    let sent: Vec<Signal> = spec.steps.iter().filter_map(|step| read(&step.signal)).collect();
-    (sent.contains(&awaited) && !sent.contains(&Signal::USR1)).then_some(awaited)
+    spec.steps.iter().any(|step| read(&step.signal) == Some(awaited)).then_some(awaited)
 }
 
 /// `first` is what rank 0 will run.

@@ -89,8 +89,6 @@ pub struct Plan {
     pub conditions: Vec<Condition>,
     /// What a step sends in place of running a command.
     pub signal: Option<Signal>,
-    /// See [`signal_for_ranks`].
-    pub signal_for_ranks: Option<Signal>,
     pub policy: Policy,
     pub plain: Option<Plain>,
     /// The errors that the policy turned into warnings.
@@ -231,7 +229,6 @@ impl Plan {
             compared,
             conditions,
             signal: scalar("SIGNAL", &spec.signal, typed::word)?,
-            signal_for_ranks: signal_for_ranks(spec),
             warnings,
             policy: spec.policy(),
             plain: spec.plain.clone(),

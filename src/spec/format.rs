@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::generated;
 use super::plain::Plain;
 use super::policy::{Policy, Rules};
+use crate::env::typed;
 use crate::keywords::Version;
+use crate::keywords::values::Leftovers;
 use crate::text::Text;
 
 /// The newest format that this binary reads.
@@ -215,6 +217,10 @@ impl Spec {
     /// Whether one of the rocprofiler functions made it.
     pub fn is_drop_in(&self) -> bool {
         self.no_placeholders
+    }
+
+    pub fn keeps_leftovers(&self) -> bool {
+        given(&self.leftovers).map(typed::word) == Some(Ok(Leftovers::Keep))
     }
 
     /// Reading the spec has refused a version that this binary does not know.

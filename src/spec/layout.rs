@@ -51,6 +51,11 @@ impl Layout {
         self.home.join("ranks")
     }
 
+    /// A step makes it to have the ranks signalled.
+    pub fn signal_request(&self) -> PathBuf {
+        self.ranks().join("signal")
+    }
+
     /// Where a rank that waits for a debugger writes its process id.
     pub fn debuggee(&self) -> PathBuf {
         self.home.join("held")

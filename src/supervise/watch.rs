@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
+use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::marked::KILLING_TIME;
@@ -16,11 +17,13 @@ use crate::os::{self, Ending, Launch, Mark, Process, Signal, Usage, spawn};
 
 /// How long children that outlive the command get to finish unaided: `tee` is still flushing.
 const SETTLING_TIME: Duration = Duration::from_millis(100);
+/// How often to look for the file of [`WatchOptions::signal_on_request`].
+const RECHECK: Duration = Duration::from_millis(20);
 /// What a pipe holds. A larger pipe is no faster: its two ends then contend for its lock.
 const READ_SIZE: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug)]
-pub struct WatchOptions {
+pub struct WatchOptions<'a> {
     pub deadline: Option<Instant>,
     pub grace: Duration,
     pub keep_leftovers: bool,
@@ -32,8 +35,8 @@ pub struct WatchOptions {
     pub until_output_ends: bool,
     /// At a timeout, the command's own process gets this, in place of TERM to every process.
     pub timeout_signal: Option<Signal>,
-    /// What a rank's program gets when the launcher passes on USR1.
-    pub relayed_as: Option<Signal>,
+    /// The command gets the signal once the file exists, which another host may make.
+    pub signal_on_request: Option<(&'a Path, Signal)>,
     /// When to call [`Sink::running_out_of_time`].
     pub warn_at: Option<Instant>,
 }
@@ -142,7 +145,7 @@ impl Supervisor {
 
 struct Watch<'a> {
     supervisor: &'a mut Supervisor,
-    options: WatchOptions,
+    options: WatchOptions<'a>,
     sink: &'a mut dyn Sink,
     pid: i32,
     mark: Mark,
@@ -172,13 +175,11 @@ impl Watch<'_> {
             sources.extend(stops.map(|(stop, _)| stop.as_fd()));
             let watched = sources.len();
             sources.extend(self.pipes.iter().map(|(_, pipe)| pipe.as_fd()));
-            let until =
-                self.until.into_iter().chain(self.options.warn_at).chain(self.watcher_due).min();
+            let recheck = self.options.signal_on_request.map(|_| Instant::now() + RECHECK);
+            let times = [self.until, self.options.warn_at, self.watcher_due, recheck];
+            let until = times.into_iter().flatten().min();
             let ready = os::io::wait_readable(&sources, until)?;
             self.read()?;
-            if self.options.warn_at.take_if(|time| *time <= Instant::now()).is_some() {
-                self.sink.running_out_of_time();
-            }
             if ready[..watched].contains(&true) {
                 self.take_signals()?;
             } else if self.phase == Phase::Running && self.process_exit.is_some() {
@@ -187,18 +188,32 @@ impl Watch<'_> {
             if ready[1..watched].contains(&true) && self.phase == Phase::Running {
                 self.cut_short(Ending::Interrupted(Signal::TERM))?;
             }
-            if self.phase != Phase::Done
-                && self.watcher_due.take_if(|time| *time <= Instant::now()).is_some()
-            {
-                // With no room for another process, the test still runs.
-                self.watcher = Watcher::start(self.mark, self.options.grace).ok();
-            }
+            self.do_what_is_due();
             if self.phase != Phase::Done && self.until.is_some_and(|until| until <= Instant::now())
             {
                 self.phase_ran_out()?;
             }
         }
         self.drain()
+    }
+
+    fn do_what_is_due(&mut self) {
+        let has_come = |time: &mut Instant| *time <= Instant::now();
+        if self.phase == Phase::Done {
+            return;
+        }
+        if self.watcher_due.take_if(has_come).is_some() {
+            // With no room for another process, the test still runs.
+            self.watcher = Watcher::start(self.mark, self.options.grace).ok();
+        }
+        if self.options.warn_at.take_if(has_come).is_some() {
+            self.sink.running_out_of_time();
+        }
+        if let Some((_, signal)) = self.options.signal_on_request.take_if(|(file, _)| file.exists())
+            && self.process_exit.is_none()
+        {
+            signals::send(self.pid, signal);
+        }
     }
 
     /// One read from each pipe, so that endless output cannot starve the deadline.
@@ -238,8 +253,7 @@ impl Watch<'_> {
         self.reap()?;
         while let Some(event) = self.supervisor.signals.take()? {
             if let (SignalEvent::Relay(signal), Phase::Running) = (event, self.phase) {
-                let meant = self.options.relayed_as.filter(|_| signal == Signal::USR1);
-                signals::send(self.pid, meant.unwrap_or(signal));
+                signals::send(self.pid, signal);
             }
             if event == SignalEvent::Child && self.process_exit.is_none() {
                 self.terminal.iter_mut().for_each(TerminalLoan::lend_if_needed);

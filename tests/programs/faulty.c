@@ -1,9 +1,11 @@
 /* Commits the fault that its argument names, after saying that all is well. */
 #include <limits.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static volatile int shared;
 
@@ -12,11 +14,21 @@ static void *race(void *unused) {
     return unused;
 }
 
+static void wake(int number) { shared = number; }
+
 int main(int argc, char **argv) {
+    if (strcmp(argv[1], "serve") == 0) {
+        signal(SIGTERM, wake);
+    }
     puts("all is well");
     fflush(stdout);
     char *volatile block = malloc(4);
     if (strcmp(argv[1], "overrun") == 0) {
+        block[argc + 2] = 1;
+    } else if (strcmp(argv[1], "serve") == 0) {
+        while (!shared) {
+            usleep(1000);
+        }
         block[argc + 2] = 1;
     } else if (strcmp(argv[1], "leak") == 0) {
         for (int i = 0; i < 10; i++) {

@@ -39,6 +39,14 @@ int main(int argc, char **argv) {
         raise(SIGSEGV);
     } else if (strcmp(action, "abort") == 0) {
         MPI_Abort(MPI_COMM_WORLD, 3);
+    } else if (strcmp(action, "abort-with-0") == 0) {
+        MPI_Abort(MPI_COMM_WORLD, 0);
+    } else if (strcmp(action, "misuse") == 0) {
+        MPI_Send(&rank, 1, MPI_INT, size, 0, MPI_COMM_WORLD);
+    } else if (strcmp(action, "wait") == 0) {
+        puts("waiting");
+        fflush(stdout);
+        stall();
     } else if (strcmp(action, "stall") == 0) {
         signal(SIGTERM, SIG_IGN);
         puts("stalling");

@@ -40,7 +40,7 @@ fn has_the_released_verdicts(ctest: impl Fn(&[&str]) -> Ran) {
     ran.shows("fails", "Failed").shows("skips", "Skipped").shows("disabled", "Disabled");
 
     let launcher = Mpi::Mpich.launcher();
-    if possible(is_installed(launcher), &format!("{launcher}, only to run the test `ranks`")) {
+    if possible(is_installed(&launcher), &format!("{launcher}, only to run the test `ranks`")) {
         ctest(&["-R", "^ranks$"]).all_pass(1);
     }
 }

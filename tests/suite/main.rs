@@ -5,6 +5,7 @@
 mod support;
 
 mod amendments;
+mod combinations;
 mod configure;
 mod ctest_features;
 mod differential;
@@ -17,6 +18,7 @@ mod formats;
 mod installed;
 mod journal;
 mod lint;
+mod lost_files;
 mod matrices;
 mod migrate;
 mod package;
@@ -26,7 +28,9 @@ mod ranks;
 mod released;
 mod rocprofiler;
 mod services;
+mod stale;
 mod steps;
+mod survivors;
 mod tools;
 mod validation;
 mod values;
@@ -45,8 +49,11 @@ mod plain {
 mod direct {
     mod compare;
     mod faults;
+    mod launchers;
     mod layers;
     mod properties;
+    mod pytest;
     mod ranks;
+    mod sanitizers;
     mod specs;
 }

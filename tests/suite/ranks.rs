@@ -1,6 +1,6 @@
 //! `RANKS` under real launchers. Those that do not depend on CMake's version are in `direct`.
 
-use crate::support::mpi::{Mpi, confine};
+use crate::support::mpi::{Mpi, NO_HOME, confine};
 use crate::support::*;
 
 #[test]
@@ -12,7 +12,8 @@ fn the_ring_example_runs_as_written_under_each_launcher() {
             run(project
                 .cmake()
                 .args(mpi.options())
-                .arg(format!("-DMPI_C_COMPILER=/usr/bin/{}", library.compiler())))
+                .env("HOME", NO_HOME)
+                .arg(format!("-DMPI_C_COMPILER={}", library.compiler())))
             .ok();
             project.build(&[]).ok();
             project.mpi_ctest(&["-L", "integration-tests"]).all_pass(2);

@@ -279,3 +279,53 @@ fn a_cleanup_does_not_follow_a_link_out_of_the_build_tree() {
         .says("leads outside the build tree");
     assert_eq!(project.read("source/sub/precious"), "keep");
 }
+
+#[test]
+fn what_a_passing_case_prints_is_matched() {
+    let project = caller(
+        "execute(a TARGET app ARGS -c true)
+        validate(a TEST_PATHS cases.py)
+        validate(bundle TEST_PATHS cases.py BUNDLE_TESTS FIXTURES_REQUIRED a)
+        validate(own TEST_PATHS cases.py FIXTURES_REQUIRED a PASS_REGULAR_EXPRESSION PASSED)",
+    )
+    .with("cases.py", "def test_quiet(): pass\ndef test_loud(): print('it threw an exception')")
+    .built();
+    let ran = project.ctest(&["-j2"]).shows(&validate("bundle"), "Failed");
+    ["a", "own"].iter().fold(ran, |ran, name| {
+        ran.shows(&validate(&format!("{name}.test_quiet")), "Passed")
+            .shows(&validate(&format!("{name}.test_loud")), "Failed")
+    });
+}
+
+#[test]
+fn discovery_arguments_select_and_a_disabled_test_keeps_its_cases() {
+    let project = caller(
+        r#"# Differs from 0.1: the cases are upstream's.
+        execute(a TARGET app ARGS -c true)
+        validate(a TEST_PATHS cases.py BUNDLE_TESTS DISCOVERY_ARGS -k "not slow")
+        validate(none TEST_PATHS cases.py FIXTURES_REQUIRED a DISCOVERY_ARGS -k nothing)
+        validate(off TEST_PATHS cases.py FIXTURES_REQUIRED a DISABLED ON)"#,
+    )
+    .with("cases.py", "def test_fast(): pass\ndef test_slow(): assert False")
+    .built();
+    let ran = project.ctest(&[]).ok().shows(&validate("a"), "Passed");
+    let ran = ran
+        .shows(&validate("none.pytest"), "Skipped")
+        .shows(&validate("off.test_slow"), "Disabled");
+    assert_eq!(ran.results().len(), 6, "{}", ran.text);
+}
+
+#[test]
+fn the_library_path_the_target_and_the_warning_are_upstreams() {
+    let project = caller(
+        r#"# Differs from 0.1: it has the target.
+        execute(a TARGET app ARGS -c "printenv LD_LIBRARY_PATH" PASS_REGULAR_EXPRESSION "^/x\n")
+        validate(a TEST_PATHS cases.py)
+        add_custom_target(data)
+        add_dependencies(tests.integration.validate.a data)
+        execute(b TARGET absent)"#,
+    );
+    let ran = run(project.cmake().env("LD_LIBRARY_PATH", "/x")).ok();
+    ran.says("CMake Warning").says("there is no target absent");
+    project.ctest(&["-R", "execute.a"]).all_pass(1);
+}

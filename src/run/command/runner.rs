@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, anyhow, ensure};
@@ -13,7 +13,7 @@ use super::readiness::ReadinessSender;
 use super::sanitizer_logs;
 use super::stdin::open_stdin;
 use crate::keywords::values::Leftovers;
-use crate::os::{Ending, Launch, Process, Usage, spawn};
+use crate::os::{Ending, Launch, Process, Signal, Usage, spawn};
 use crate::plan::Plan;
 use crate::record;
 use crate::run::output::{Capture, Console};
@@ -49,6 +49,8 @@ pub struct CommandRunner<'a> {
     pub obeys_callers_timeout: bool,
     /// Tells another process when the next command has started and is ready.
     pub readiness: Option<ReadinessSender<'a>>,
+    /// See [`WatchOptions::signal_on_request`].
+    pub signal_on_request: Option<(PathBuf, Signal)>,
 }
 
 /// What this process does just before it ends a command early. Returns what to say about it.
@@ -70,7 +72,14 @@ impl<'a> CommandRunner<'a> {
         console: &'a mut Console,
         deadline: Option<Instant>,
     ) -> Self {
-        Self { supervisor, console, deadline, obeys_callers_timeout: true, readiness: None }
+        Self {
+            supervisor,
+            console,
+            deadline,
+            obeys_callers_timeout: true,
+            readiness: None,
+            signal_on_request: None,
+        }
     }
 
     pub fn run(
@@ -115,7 +124,7 @@ impl<'a> CommandRunner<'a> {
             obeys_callers_timeout: self.obeys_callers_timeout,
             until_output_ends: plan.is_plain_under_ctest(),
             timeout_signal: plain.and_then(|plain| plain.timeout_signal),
-            relayed_as: plan.signal_for_ranks,
+            signal_on_request: self.signal_on_request.as_ref().map(|(file, it)| (&**file, *it)),
             warn_at: plain.and_then(|plain| plain.stacks_after).map(|time| Instant::now() + time),
         };
         let mut sink = CommandSink { capture, before_kill, readiness };

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, anyhow};
 
 use super::ending::Judge;
 use crate::ctest::{Note, PlainTest};
-use crate::env::{Variables, typed};
-use crate::keywords::values::{DEFAULT_GRACE, Leftovers};
+use crate::env::Variables;
+use crate::keywords::values::DEFAULT_GRACE;
 use crate::os::{Ending, ProcessIdentity};
 use crate::plan;
 use crate::record::{Grade, Record};
@@ -49,8 +49,7 @@ impl PlainRun<'_> {
         let mut run = TestRun::new(&request, supervisor, record, deadline);
         run.console.separate_errors();
 
-        let leftovers = loaded.as_ref().ok().and_then(|test| test.spec.leftovers.as_ref());
-        let keeps = leftovers.is_some_and(|word| typed::word(word) == Ok(Leftovers::Keep));
+        let keeps = loaded.as_ref().is_ok_and(|test| test.spec.keeps_leftovers());
         if loaded.is_err() && std::fs::create_dir_all(&layout.home).is_ok() {
             // So that the mistake in its properties is recorded.
             run.lock_directory(&layout)?;

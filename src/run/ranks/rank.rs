@@ -142,6 +142,8 @@ impl RankProcess<'_> {
             fs::create_dir_all(directory)?;
         }
 
+        runner.signal_on_request =
+            plan::signal_for_ranks(&test.spec).map(|signal| (layout.signal_request(), signal));
         let mut shared_memory = SharedMemory::since_now();
         let mut result = runner.run(&plan, &rank_files.log(number), &mut |ending| {
             shared_memory.note();
@@ -160,6 +162,14 @@ impl RankProcess<'_> {
             && runner.supervisor.is_told_to_stop(Instant::now() + SIGNAL_DELAY)
         {
             result.seen.ending = Ending::Interrupted(signal);
+        }
+        // MPICH 5 and Intel MPI may crash as they exit after an abort, unless the launcher is quicker.
+        if let Ending::Signalled(_) = result.seen.ending
+            && let Some(code) =
+                mpi::announced_abort(&files::read_end(&rank_files.log(number), 16 << 10))
+            && !plan.expectations.exit.accepts(result.seen.ending)
+        {
+            result.seen.ending = Ending::Exited(code);
         }
 
         let (exit, ending) = (&plan.expectations.exit, result.seen.ending);

@@ -122,9 +122,15 @@ impl<'a> Steps<'a> {
         let started = Instant::now();
         let record = match (step.provisional.signal, pid) {
             (Some(signal), Some(pid)) if procfs::is_child_of(pid, procfs::parent()) => {
-                let is_for_ranks = self.signal_for_ranks == Some(signal);
-                signals::send(pid, if is_for_ranks { Signal::USR1 } else { signal });
-                Ok(step.record(Grade::Passed, Vec::new()))
+                let sent = match self.signal_for_ranks == Some(signal) {
+                    true => fs::write(step.test.layout.signal_request(), ""),
+                    false => {
+                        signals::send(pid, signal);
+                        Ok(())
+                    }
+                };
+                sent.map(|()| step.record(Grade::Passed, Vec::new()))
+                    .context("cannot signal the ranks")
             }
             (Some(signal), _) => Ok(step.record(
                 Grade::Failed,

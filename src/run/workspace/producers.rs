@@ -9,7 +9,7 @@ use crate::files;
 use crate::plan::Producers;
 use crate::record::{FileTime, Grade, Record, Stamp};
 use crate::run::service::ServiceState;
-use crate::spec::LoadedSpec;
+use crate::spec::{LoadedSpec, Spec};
 use crate::text::Text;
 
 /// For a record with no `file_times`: files are stamped by a coarser clock than its own.
@@ -67,13 +67,21 @@ fn accept(producer: &LoadedSpec, validating: bool) -> Result<Record> {
     Ok(record)
 }
 
+/// Whether it is a service, or may have left a process that it keeps.
+fn is_still_running(producer: &LoadedSpec, record: &Record) -> bool {
+    let (spec, has_leftovers) = (&producer.spec, !record.leftovers.is_empty());
+    spec.service
+        || has_leftovers && spec.keeps_leftovers()
+        || spec.steps.iter().any(Spec::keeps_leftovers)
+}
+
 /// Whether the run wrote or moved the file. What it left running may have done so since.
 fn was_written_during(file: &Stamp, producer: &LoadedSpec, record: &Record) -> bool {
     let time = |seconds: f64| (seconds as i64, (seconds.fract() * 1e9) as i64);
     let [first, last]: [FileTime; 2] = record.file_times.unwrap_or_else(|| {
         [record.started - CLOCK_TICK, record.started + record.seconds + CLOCK_TICK].map(time)
     });
-    let goes_on = producer.spec.service || !record.leftovers.is_empty();
+    let goes_on = is_still_running(producer, record);
     [file.modified, file.changed].iter().any(|&time| first <= time && (goes_on || time <= last))
 }
 
@@ -107,7 +115,7 @@ impl ProducerResults<'_> {
                 record.log_omitted_bytes == 0,
                 "the log of {name} is not whole; raise PROCTOR_LOG_LIMIT"
             );
-            let may_grow = !record.leftovers.is_empty() || producer.spec.service;
+            let may_grow = is_still_running(producer, record);
             ensure!(
                 record.log.as_ref().is_some_and(|log| may_grow || log.is_current()),
                 "the log of {name} has changed since it was written; run {name} again"

@@ -190,3 +190,48 @@ fn a_file_that_this_run_did_not_write_is_not_compared() {
     eventually("the clock has moved on", || written.elapsed().unwrap().as_millis() > 100);
     project.ctest(&[]).shows("t.validate", "Failed").says("is older than the run");
 }
+
+#[test]
+fn an_ambiguous_number_must_be_close_by_both_readings() {
+    let (relative, absolute) =
+        (json!({ "relative_tolerance": "1e-2" }), json!({ "absolute_tolerance": "1e-12" }));
+    for (actual, expected) in
+        [("4.21+105", "4.21+106"), ("42.1+105", "42.1+106"), ("0.5-101", "0.5-102")]
+    {
+        compare("a", actual, expected, relative.clone()).exits(1).says("ambiguous");
+    }
+    compare("a", "4.21+105", "4.22+105", relative.clone()).ok();
+    compare("a", "0.5-100", "0.5-100.1", relative.clone()).ok();
+    compare("a", "4.21-105", "0.00E+00", absolute.clone()).ok();
+    compare("a", "4.21-105", "3.10-108", absolute.clone()).exits(1).says("ambiguous");
+    compare("a", "0.5-100", "0.0", absolute).exits(1);
+    compare("a", "0,001", "0,01", relative).exits(1);
+}
+
+#[test]
+fn a_tolerance_moves_no_value_to_another_field() {
+    let tolerant = |actual: &str, expected: &str| {
+        compare("a", actual, expected, json!({ "absolute_tolerance": "1e-12" }))
+    };
+    tolerant("a\t\t2\t3", "a\t2\t\t3").exits(1);
+    tolerant("1.5 ms", "1.5ms").exits(1);
+    tolerant("a ", "a").exits(1);
+    // As gfortran prints 1d-17 and 0d0.
+    tolerant("   1.0000000000000001E-017", "   0.0000000000000000     ").ok();
+    tolerant("   1.0000000000000001E-017 m", "   0.0000000000000000      m").ok();
+    tolerant("a\t 1.0\t2", "a\t1.00\t 2").ok();
+}
+
+#[test]
+fn json_takes_a_small_multiple_of_its_size() {
+    let scratch = Scratch::new();
+    for (open, item, close) in [("[", "0,", "LAST]"), ("{", r#""":[],"#, r#""z":LAST}"#)] {
+        let content = format!("{open}{}{close}", item.repeat((4 << 20) / item.len()));
+        let files = [("a.json", "1"), ("b.json", "2")]
+            .map(|(name, last)| scratch.write(name, content.replace("LAST", last)));
+        // Five times the two files, and 60 MB for the program itself.
+        run(&mut capped("-v 100000", command(PROCTOR).arg("compare").args(files)))
+            .exits(1)
+            .says("is 1, expected 2");
+    }
+}

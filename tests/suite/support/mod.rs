@@ -256,6 +256,11 @@ impl Scratch {
         Self(tempfile::Builder::new().prefix(prefix).tempdir().unwrap())
     }
 
+    /// For [`tagged`].
+    pub fn tag(&self) -> String {
+        self.0.path().display().to_string()
+    }
+
     pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
         self.0.path().join(relative)
     }
@@ -320,6 +325,19 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 
 pub fn is_alive(pid: &str) -> bool {
     fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+/// The living processes that were started with `PROCTOR_TEST_TAG=tag`, each with its command line.
+pub fn tagged(tag: &str) -> Vec<(String, String)> {
+    let read = |pid: &str, file: &str| {
+        String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default())
+            .into_owned()
+    };
+    let pids =
+        fs::read_dir("/proc").unwrap().flatten().filter_map(|it| it.file_name().into_string().ok());
+    pids.filter(|pid| read(pid, "environ").contains(&format!("PROCTOR_TEST_TAG={tag}\0")))
+        .map(|pid| (pid.clone(), read(&pid, "cmdline").replace('\0', " ")))
+        .collect()
 }
 
 /// A negative `pid` is a process group.

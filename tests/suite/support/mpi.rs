@@ -1,8 +1,12 @@
 //! The launchers that tests run ranks with.
 
+use std::path::PathBuf;
 use std::process::Command;
 
-use super::{Project, Ran, command, have, possible, repository, run};
+use super::{Project, Ran, command, have, possible, repository, run, tools};
+
+/// Open MPI 5 does not start without a home, and the user's may hold settings.
+pub const NO_HOME: &str = "/nonexistent";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mpi {
@@ -10,37 +14,53 @@ pub enum Mpi {
     Mpich,
     /// `srun`, over two nodes, with programs linked to MPICH.
     Slurm,
+    Open5,
+    Mpich5,
+    Mvapich,
 }
 
 impl Mpi {
     /// Those that are installed. The others are named as skipped, or fail under CI.
     pub fn each() -> impl Iterator<Item = Self> {
-        [Self::Open, Self::Mpich, Self::Slurm].into_iter().filter(|mpi| mpi.is_there())
+        let all = [Self::Open, Self::Mpich, Self::Slurm, Self::Open5, Self::Mpich5];
+        all.into_iter().filter(|mpi| mpi.is_there())
     }
 
     pub fn is_there(self) -> bool {
         let cluster = self != Self::Slurm || std::env::var_os("PROCTOR_TEST_SLURM_CONF").is_some();
-        have(&[self.compiler(), self.launcher()])
+        have(&[&self.compiler(), &self.launcher()])
             && possible(cluster, "the Slurm that tests/run starts as root")
     }
 
-    pub fn compiler(self) -> &'static str {
-        if self == Self::Open { "mpicc.openmpi" } else { "mpicc.mpich" }
+    /// For one from conda-forge.
+    pub fn prefix(self) -> Option<PathBuf> {
+        match self {
+            Self::Open | Self::Mpich | Self::Slurm => None,
+            Self::Open5 => Some(tools().join("openmpi5")),
+            Self::Mpich5 => Some(tools().join("mpich5")),
+            Self::Mvapich => Some(tools().join("mvapich")),
+        }
     }
 
-    pub fn launcher(self) -> &'static str {
-        match self {
-            Self::Open => "mpiexec.openmpi",
-            Self::Mpich => "mpiexec.mpich",
-            Self::Slurm => "srun",
-        }
+    fn program(self, name: &str) -> String {
+        let family = if self == Self::Open { "openmpi" } else { "mpich" };
+        let own = self.prefix().map(|prefix| format!("{}/bin/{name}", prefix.display()));
+        own.unwrap_or(format!("/usr/bin/{name}.{family}"))
+    }
+
+    pub fn compiler(self) -> String {
+        self.program("mpicc")
+    }
+
+    pub fn launcher(self) -> String {
+        if self == Self::Slurm { "/usr/bin/srun".into() } else { self.program("mpiexec") }
     }
 
     /// What FindMPI would have set.
     pub fn options(self) -> Vec<String> {
         let flags = if self == Self::Slurm { "-N2" } else { "" };
         vec![
-            format!("-DMPIEXEC_EXECUTABLE=/usr/bin/{}", self.launcher()),
+            format!("-DMPIEXEC_EXECUTABLE={}", self.launcher()),
             format!("-DMPIEXEC_PREFLAGS={flags}"),
         ]
     }
@@ -54,8 +74,14 @@ impl Mpi {
     }
 
     pub fn compile(self, project: &Project, name: &str) {
+        self.compile_with(project, name, &self.compiler());
+    }
+
+    pub fn compile_with(self, project: &Project, name: &str, compiler: &str) {
         let source = repository().join("tests/programs/ranks.c");
-        run(command(self.compiler())
+        run(command(compiler)
+            .envs([("OMPI_CC", "cc"), ("MPICH_CC", "cc"), ("HOME", NO_HOME)])
+            .args(self.prefix().map(|prefix| format!("-Wl,-rpath,{}/lib", prefix.display())))
             .arg("-g")
             .arg(source)
             .arg("-o")
@@ -66,6 +92,7 @@ impl Mpi {
 
 /// Keeps launchers on loopback, and on the suite's own Slurm.
 pub fn confine(command: &mut Command) -> &mut Command {
+    command.env("HOME", NO_HOME);
     command.envs(
         include_str!("../../../scripts/loopback.env")
             .lines()
