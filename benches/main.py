@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 
+import frameworks
 import matrix
 import overhead
 import plain
@@ -21,6 +22,7 @@ BENCHMARKS = {
     "configure": configure.main,
     "ranks": ranks.main,
     "discovery": validation.discovery,
+    "frameworks": frameworks.main,
     "compare": validation.compare,
     "matrix": matrix.main,
     "lint": lint.main,

@@ -98,6 +98,12 @@ pub struct Record {
     /// Those that ran, or were waited for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<StepRecord>,
+    /// The results of a framework's cases.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cases: Vec<CaseRecord>,
+    /// How many more there are, which ctest's selection left out.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cases_left_out: u32,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub ports: BTreeMap<String, u16>,
 }
@@ -125,6 +131,15 @@ pub struct StepRecord {
     pub log: Option<Text>,
     /// The end of the log, if the step did not pass.
     pub last_lines: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct CaseRecord {
+    pub name: String,
+    pub verdict: Grade,
+    /// Why it did not pass.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
 }
 
 /// One rank of a test with `RANKS`. For a rank that never reported, all that can be is null.

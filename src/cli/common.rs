@@ -12,6 +12,7 @@ use crate::ctest::{self, RegisteredTest, RunCall};
 use crate::env;
 use crate::report::Entry;
 use crate::spec::LoadedSpec;
+use crate::spec::ShellSettings;
 use crate::text::Text;
 
 #[derive(clap::Args)]
@@ -62,8 +63,13 @@ impl BuildTree {
         };
         let shell = env::inherited();
         let search_path = shell.get(&Text::new("PATH")).cloned();
-        let loaded =
-            ctest::load_plain(&plain, config.as_deref(), plain.environment(shell), search_path);
+        let loaded = ctest::load_plain(
+            &plain,
+            config.as_deref(),
+            &ShellSettings::read()?,
+            plain.environment(shell),
+            search_path,
+        );
         Ok(Found::Plain(loaded?.into()))
     }
 }

@@ -6,14 +6,14 @@ mod json_reader;
 mod number;
 mod text;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::files;
-use crate::frameworks::events::Event;
+use crate::frameworks::events::{self, Event};
 use crate::frameworks::{Case, CaseOutcome, CaseResult};
 use comparison::{Difference, LIMIT_MIB};
 
@@ -27,8 +27,7 @@ impl Comparison<'_> {
     /// Tells `out` and the events file, and returns whether the files agree.
     pub fn report(&self, out: &mut impl Write, events: Option<&Path>) -> Result<bool> {
         let result = self.compare_or_update(out);
-        let case =
-            Case { id: format!("comparing with {}", self.expected.display()), key: String::new() };
+        let case = Case::named(&format!("comparing with {}", self.expected.display()));
         let event = match &result {
             Err(error) => Event::Unusable { why: format!("{error:#}") },
             Ok(summary) => Event::Result(CaseResult {
@@ -38,12 +37,8 @@ impl Comparison<'_> {
                 detail: String::new(),
             }),
         };
-        if let Some(events) = events {
-            let lines = [event, Event::Finished]
-                .iter()
-                .map(serde_json::to_string)
-                .collect::<Result<Vec<_>, _>>()?;
-            fs::write(events, lines.join("\n"))?;
+        if let Some(file) = events {
+            events::write(file, [event, Event::Finished])?;
         }
         Ok(result?.is_none())
     }

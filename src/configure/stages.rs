@@ -23,7 +23,7 @@ use crate::listfile::Script;
 use crate::text::{Text, text};
 
 /// With CTest's own, the keywords that the package acts on at the call. A flag is only seen there.
-const EARLY: [&str; 11] = [
+const EARLY: [&str; 12] = [
     "COPY",
     "RANKS",
     "TIMEOUT",
@@ -33,6 +33,7 @@ const EARLY: [&str; 11] = [
     "MATRIX_EXCLUDE",
     "NO_DEFAULT_LABELS",
     "DISCOVER_CASES",
+    "FRAMEWORK",
     "DESTINATION",
     "COMPONENT",
 ];

@@ -55,8 +55,17 @@ impl Test<'_> {
         self.call.has("DISCOVER_CASES")
     }
 
+    /// Whether its `TIMEOUT` is for each of the cases that share its process.
+    pub fn has_timeout_per_case(&self) -> bool {
+        let shares = self.call.has("FRAMEWORK") && !self.call.has("ISOLATE_CASES");
+        self.discovers_cases() && (self.adopted.is_some() || shares)
+    }
+
     /// What its discovered cases' names start with.
     pub fn case_prefix(&self) -> Text {
+        if self.call.has("FRAMEWORK") {
+            return self.name().clone();
+        }
         let stem = self.name().bytes().strip_suffix(b".pytest").unwrap_or(self.name().bytes());
         let named = self.adopted.and_then(|adopted| adopted.case_names.as_ref());
         named.map_or_else(

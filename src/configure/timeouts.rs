@@ -52,7 +52,7 @@ pub fn ctest_properties(test: &Test, directory: &Directory) -> Properties {
 
 /// The value of CTest's `TIMEOUT` property. Empty for no limit.
 pub fn test_limit(test: &Test, directory: &Directory) -> Text {
-    if test.adopted.is_some() && test.discovers_cases() {
+    if test.has_timeout_per_case() {
         // Only Proctor will know how many cases there are.
         return Text::default();
     }

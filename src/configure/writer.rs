@@ -62,12 +62,11 @@ impl Writer<'_> {
             set("sanitizer_preload", self.libraries(&variables.sanitizer_preload).into());
         }
         if test.adopted.is_some() {
-            let flags = [
-                ("no_placeholders", true),
-                ("ctest_verdict", !is_on(&variables.strict)),
-                ("timeout_per_case", test.discovers_cases()),
-            ];
+            let flags = [("no_placeholders", true), ("ctest_verdict", !is_on(&variables.strict))];
             flags.iter().filter(|(_, is_set)| *is_set).for_each(|(key, _)| set(key, true.into()));
+        }
+        if test.has_timeout_per_case() {
+            set("timeout_per_case", true.into());
         }
         if !test.later_pass_patterns.is_empty() {
             let lists =

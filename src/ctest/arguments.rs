@@ -2,6 +2,7 @@
 
 use crate::env::typed;
 use crate::os::host;
+use crate::pattern::{Dialect, LineFilter};
 use crate::text::Text;
 
 /// With one of these, ctest runs no test.
@@ -31,6 +32,22 @@ impl<'a> CTestArguments<'a> {
     /// Whether the ctest that has started this process does.
     pub fn caller_reruns_failed() -> bool {
         CTestArguments::new(&host::callers_command_line()).reruns_failed()
+    }
+
+    /// Whether `-R` and `-E` select a test's name. None if they are not what selects the tests.
+    pub fn name_filter(&self) -> Option<impl Fn(&Text) -> bool + use<>> {
+        let pattern = |options: [&str; 2]| {
+            let source = options.into_iter().find_map(|option| self.value(option))?;
+            LineFilter::new(&[source], Dialect::CMake).ok()
+        };
+        let (include, exclude) =
+            (pattern(["-R", "--tests-regex"]), pattern(["-E", "--exclude-regex"]));
+        let is_overruled =
+            self.reruns_failed() || self.0.iter().any(|it| it.0 == "-U" || it.0 == "--union");
+        ((include.is_some() || exclude.is_some()) && !is_overruled).then_some(move |name: &Text| {
+            let matches = |pattern: &LineFilter| pattern.matches(name.bytes());
+            include.as_ref().is_none_or(matches) && !exclude.as_ref().is_some_and(matches)
+        })
     }
 
     pub fn config(&self) -> Option<Text> {

@@ -60,6 +60,7 @@ pub fn start(mode: Mode, version: &str, config: &str, owner: Option<i32>) -> Res
         has_modifications: version >= MODIFICATIONS_SINCE,
         variables: variables.into_iter().collect(),
         declined: reason_to_decline(&shell, ctest).filter(|_| mode == Mode::Supervise),
+        shell,
     };
     let run = RunDirectory::of(&std::env::current_dir()?, settings.owner);
     run.create()?;

@@ -16,6 +16,7 @@ use super::plain::{PlainTest, is_loader_variable};
 use crate::env::Variables;
 use crate::files;
 use crate::os::{Process, ProcessIdentity, host};
+use crate::spec::ShellSettings;
 use crate::supervise::MarkedProcesses;
 use crate::text::Text;
 
@@ -34,6 +35,8 @@ pub struct RunSettings {
     pub id: String,
     pub config: Option<String>,
     pub limits: Limits,
+    /// As ctest got them. A wrapper has its test's `ENVIRONMENT` on top.
+    pub shell: ShellSettings,
     pub has_modifications: bool,
     /// Those of ctest's own variables that a test's properties can hide from its wrapper.
     pub variables: Vec<(Text, Text)>,

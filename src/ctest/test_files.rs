@@ -36,19 +36,22 @@ pub fn read_test_files(directory: &Path, config: Option<&str>) -> Result<Vec<Reg
     Ok(tests)
 }
 
-/// The one test of `directory` whose command has these words after the first.
-pub fn find_by_command(directory: &Path, arguments: &[Text]) -> Option<PlainTest> {
-    let mut tests = read(directory, false).ok()?;
+/// The tests of `directory` whose command has these words after the first.
+pub fn find_by_command(directory: &Path, arguments: &[Text]) -> Vec<PlainTest> {
+    let mut tests = read(directory, false).unwrap_or_default();
     tests.retain(|test| test.command.get(1..) == Some(arguments));
-    let [test] = <[_; 1]>::try_from(tests).ok()?;
-    let properties = test.properties.into_iter().map(|(name, it)| (Text::new(name), it.text));
-    Some(PlainTest {
+    let plain = |test: RegisteredTest| PlainTest {
         name: test.name,
         directory: directory.into(),
         command: test.command,
-        properties: properties.collect(),
+        properties: test
+            .properties
+            .into_iter()
+            .map(|(name, it)| (Text::new(name), it.text))
+            .collect(),
         project_is_strict: None,
-    })
+    };
+    tests.into_iter().map(plain).collect()
 }
 
 /// CMake writes each test as an `add_test` and then its properties, once for each configuration.

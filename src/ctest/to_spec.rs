@@ -18,10 +18,11 @@ const SWITCHES: [&str; 2] = ["PROCTOR_STRICT", "PROCTOR_SUPERVISE"];
 pub fn load_plain(
     test: &PlainTest,
     config: Option<&str>,
+    shell: &ShellSettings,
     environment: Variables,
     search_path: Option<Text>,
 ) -> Result<LoadedSpec> {
-    let (shell, mut spec) = (ShellSettings::read()?, requested_checks(test)?);
+    let mut spec = requested_checks(test)?;
     switch(test, "PROCTOR_SUPERVISE")?;
     let strict = switch(test, "PROCTOR_STRICT")?.or(shell.strict).or(test.project_is_strict);
     let number = |number: f64| Text::new(number.to_string());

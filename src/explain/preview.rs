@@ -27,6 +27,7 @@ impl Preview {
                     role: ProcessRole::Lead,
                     provisional,
                     debug_mode: DebugMode::None,
+                    task: None,
                 },
             )
         };

@@ -9,7 +9,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::cases::{Case, CaseOutcome, CaseReport};
-use super::known;
+use super::events;
 use crate::files;
 use crate::record::{Record, Stamp};
 use crate::spec::{Layout, LoadedSpec, RunMode};
@@ -75,9 +75,7 @@ impl CaseList {
     /// Stores and returns what the run in [`RunMode::Collect`] found.
     pub fn from_collection(test: &LoadedSpec) -> Result<Self> {
         let place = test.layout.in_mode(&RunMode::Collect);
-        let report = known::of(&test.spec)
-            .and_then(|framework| framework.results(&place).ok())
-            .unwrap_or_default();
+        let report = events::read(&place.events()).unwrap_or_default();
         let mut list = Self::default();
         if let Some(record) = Record::read(&place.record())?
             && report.finished

@@ -1,17 +1,43 @@
 //! Cases and their results, whichever framework they come from.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::record::{CaseRecord, Grade};
 use crate::text::{Text, excerpt};
 use crate::verdict::CaseSummary;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Case {
     pub id: String,
     /// A digest of the id, which is safe in a file name and on a command line.
     pub key: String,
+    /// Where it is defined. It tells two cases of one name apart.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_disabled: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<String>,
+    /// See [`super::Listing::AskAgain`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<u32>,
+}
+
+impl Case {
+    pub fn named(id: &str) -> Self {
+        Self { id: id.into(), ..Self::default() }
+    }
+
+    /// A name that comes twice gets two keys.
+    pub fn assign_keys(cases: &mut [Self]) {
+        let mut uses: HashMap<String, usize> = HashMap::new();
+        for case in cases {
+            let count = uses.entry(case.id.clone()).and_modify(|count| *count += 1).or_default();
+            case.key = format!("{:x}", md5::compute(format!("{count} {}", case.id)))[..20].into();
+        }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,6 +57,16 @@ pub enum CaseOutcome {
     Skipped,
     Failed,
     Uncollectable,
+}
+
+impl CaseOutcome {
+    pub fn grade(self) -> Grade {
+        match self {
+            Self::Passed => Grade::Passed,
+            Self::Skipped => Grade::Skipped,
+            Self::Failed | Self::Uncollectable => Grade::Failed,
+        }
+    }
 }
 
 impl CaseResult {
@@ -65,6 +101,10 @@ pub struct CaseReport {
     pub results: Vec<CaseResult>,
     pub output: Vec<String>,
     pub crashes: Vec<String>,
+    /// Failures that belong to no case.
+    pub faults: Vec<String>,
+    /// The keys of the cases that were not asked for.
+    pub left_out: HashSet<String>,
     pub finished: bool,
 }
 
@@ -84,6 +124,21 @@ impl CaseReport {
         self.collected.iter().chain(reported).filter(|case| seen.insert(&case.key)).collect()
     }
 
+    /// Whether the run was to give it a result.
+    pub fn is_due(&self, case: &Case) -> bool {
+        !case.is_disabled && !self.left_out.contains(&case.key)
+    }
+
+    /// For the record.
+    pub fn records(&self) -> Vec<CaseRecord> {
+        let record = |result: &CaseResult| CaseRecord {
+            name: result.case.id.clone(),
+            verdict: result.outcome.grade(),
+            message: excerpt(result.summary.as_bytes()),
+        };
+        self.results.iter().map(record).collect()
+    }
+
     /// The cases that had started and not ended.
     pub fn running(&self) -> impl Iterator<Item = &Case> {
         let ended: HashSet<&String> = self.results.iter().map(|result| &result.case.key).collect();
@@ -101,14 +156,22 @@ impl CaseReport {
                 .count(),
             skipped: self.lines(CaseOutcome::Skipped),
             failed: self.lines(CaseOutcome::Failed),
-            broken: [self.lines(CaseOutcome::Uncollectable), self.crashes.clone()].concat(),
+            broken: [
+                self.lines(CaseOutcome::Uncollectable),
+                self.crashes.clone(),
+                self.faults.clone(),
+            ]
+            .concat(),
         };
         // A framework may stop at the first failure or collection error. The rest then have no
         // result, and naming them would bury the cause.
         if !self.finished || cases.failed.is_empty() && cases.broken.is_empty() {
             let reported: HashSet<&String> =
                 self.results.iter().map(|result| &result.case.key).collect();
-            let silent = self.collected.iter().filter(|case| !reported.contains(&case.key));
+            let silent = self
+                .collected
+                .iter()
+                .filter(|case| self.is_due(case) && !reported.contains(&case.key));
             cases.broken.extend(
                 silent.map(|case| excerpt(format!("{} has no result", case.id).as_bytes())),
             );

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::cases::{Case, CaseReport, CaseResult};
@@ -31,7 +31,21 @@ pub enum Event {
     Crashed {
         why: String,
     },
+    /// A failure that belongs to no case.
+    Fault {
+        why: String,
+    },
+    /// The cases that were collected and not asked for.
+    LeftOut {
+        keys: Vec<String>,
+    },
     Finished,
+}
+
+pub fn write(path: &Path, events: impl IntoIterator<Item = Event>) -> Result<()> {
+    let lines = events.into_iter().map(|event| serde_json::to_string(&event));
+    let lines = lines.collect::<Result<Vec<_>, _>>()?;
+    fs::write(path, lines.join("\n")).with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// A missing file reads as a run that reported nothing.
@@ -50,6 +64,8 @@ pub fn read(path: &Path) -> Result<CaseReport> {
             Event::Output { text } => report.output.push(text),
             Event::Crashed { why } => report.crashes.push(why),
             Event::Result(result) => report.results.push(result),
+            Event::Fault { why } => report.faults.push(why),
+            Event::LeftOut { keys } => report.left_out.extend(keys),
             Event::Finished => report.finished = true,
         }
     }

@@ -4,27 +4,37 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
-use super::cases::{Case, CaseReport};
+use super::cases::Case;
+use super::program::{CaseProgram, Filter};
 use crate::env::Environment;
 use crate::os::Ending;
 use crate::spec::{CaseTests, Layout, LoadedSpec, Spec};
 use crate::text::Text;
 
 /// Which cases a framework's command is to consider.
-pub enum Selection<'a> {
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Selection {
     All,
     /// The case with this key.
-    One(&'a str),
+    One(String),
     /// The cases that discovery would find now, with `DISCOVERY_ARGS`.
     Discovered,
+    /// Of a [`CaseProgram`]'s cases.
+    Filtered(Filter),
 }
 
 /// What a framework's command is to do.
-pub struct Task<'a> {
-    pub selection: Selection<'a>,
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Task {
+    pub selection: Selection,
     /// Report which cases there are, and run none.
     pub list_only: bool,
+    /// False for a person who runs the command, and wants its usual output.
+    pub is_reported: bool,
+    /// See [`super::Listing::AskAgain`].
+    pub version: Option<u32>,
 }
 
 /// The plan that a framework's command is being built for.
@@ -32,6 +42,8 @@ pub trait CommandContext {
     /// Fills in the placeholders.
     fn expand(&mut self, texts: &[Text]) -> Result<Vec<Text>>;
     fn environment(&mut self) -> &mut Environment;
+    /// In a test with `RANKS`.
+    fn rank(&self) -> Option<&Text>;
 }
 
 /// The parts that a case's CTest name is made of.
@@ -60,27 +72,39 @@ pub trait Framework: Sync {
     fn command(
         &self,
         test: &LoadedSpec,
-        task: Task,
+        task: &Task,
         context: &mut dyn CommandContext,
     ) -> Result<Vec<Text>>;
 
     /// Writes the files that the command needs.
-    fn write_driver(&self, layout: &Layout) -> Result<()>;
+    fn write_driver(&self, _: &Layout) -> Result<()> {
+        Ok(())
+    }
 
-    /// The cases that the command listed, and the results of those that it ran.
-    fn results(&self, layout: &Layout) -> Result<CaseReport>;
+    /// If it is compiled into the test's program. Any other framework's command writes the events.
+    fn program(&self) -> Option<&dyn CaseProgram> {
+        None
+    }
 
     /// Where its interpreter was when time ran out. Empty for a compiled framework.
-    fn stack(&self, layout: &Layout) -> Vec<String>;
+    fn stack(&self, _: &Layout) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Whether this is how the command ends when it had no case to run.
-    fn means_no_cases(&self, ending: Ending) -> bool;
+    fn means_no_cases(&self, _: Ending) -> bool {
+        false
+    }
 
     fn case_name(&self, case: &Case, style: &CaseTests) -> CaseName;
 
     /// What it may read in `directory` for tests there or below. The files need not exist.
-    fn support_files(&self, directory: &Path) -> Vec<SupportFile>;
+    fn support_files(&self, _directory: &Path) -> Vec<SupportFile> {
+        Vec::new()
+    }
 
     /// The names of the directories that it leaves in a project, which are never installed.
-    fn cache_directories(&self) -> &'static [&'static str];
+    fn cache_directories(&self) -> &'static [&'static str] {
+        &[]
+    }
 }

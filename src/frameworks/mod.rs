@@ -1,24 +1,36 @@
 //! Test frameworks, whose own results count toward a verdict and whose cases can be CTest tests.
 //!
-//! Each has a folder that implements [`Framework`]. All else here is common to them.
+//! pytest implements [`Framework`] itself. GoogleTest, Catch2 and doctest do so by way of
+//! [`CaseProgram`]. All else here is common to them.
 
+mod assertions;
+mod audit;
 mod captured;
 mod case_list;
 mod cases;
+mod catch2;
+mod compiled;
+mod doctest;
 pub mod events;
 mod framework;
+mod gtest;
 mod known;
+mod program;
 mod pytest;
 pub mod registration;
 mod session;
 mod shared;
 mod stored;
+mod xml;
 
+pub use audit::audit;
 pub use case_list::CaseList;
 pub use cases::{Case, CaseOutcome, CaseReport, CaseResult};
+pub use compiled::{discovered, report_file};
 pub use framework::{CaseName, CommandContext, Framework, Selection, SupportFile, Task};
-pub use known::{ALL, named_in, of};
+pub use known::{ALL, named_in, of, program_of};
+pub use program::{CaseProgram, Listing, Progress, Written};
 pub use registration::discovery_script;
 pub use session::{observe, prepare, task};
-pub use shared::{SharedResults, scale_timeout};
+pub use shared::{SharedResults, scale_timeout, selected_keys};
 pub use stored::take_result;

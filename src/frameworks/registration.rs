@@ -1,6 +1,6 @@
 //! The script that registers discovered cases with CTest.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use super::case_list::CaseList;
@@ -9,7 +9,7 @@ use super::framework::{CaseName, Framework};
 use super::known;
 use crate::listfile::{Script, quote};
 use crate::spec::{CaseTests, LoadedSpec, RunMode};
-use crate::text::Text;
+use crate::text::{Text, text};
 
 /// The script by which CTest asks for the cases' tests. `discover` are the words, as CMake code, that
 /// run `proctor discover`.
@@ -25,8 +25,12 @@ pub fn discovery_script(discover: &[u8], prefix: &Text) -> Vec<u8> {
         .join(discover)
 }
 
-/// A name starts with its file where that is asked for or tells two cases apart.
-fn names(framework: &dyn Framework, cases: &[Case], style: &CaseTests) -> Vec<String> {
+/// A case's part starts with its file where that is asked for or tells two cases apart.
+pub(super) fn test_names(
+    framework: &dyn Framework,
+    cases: &[Case],
+    style: &CaseTests,
+) -> Vec<Text> {
     let parts: Vec<CaseName> = cases.iter().map(|case| framework.case_name(case, style)).collect();
     let mut uses: HashMap<&str, usize> = HashMap::new();
     parts.iter().for_each(|name| *uses.entry(&name.case).or_default() += 1);
@@ -35,25 +39,24 @@ fn names(framework: &dyn Framework, cases: &[Case], style: &CaseTests) -> Vec<St
     let name = |(CaseName { file, case: short }, case): (&CaseName, &Case)| {
         let name = match short.as_str() {
             "" => file.clone(),
+            _ if file.is_empty() => short.clone(),
             _ if style.include_file_path || uses[short.as_str()] > 1 => format!("{file}.{short}"),
             _ => short.clone(),
         };
         if taken.insert(name.clone()) { name } else { format!("{name}.{}", case.key) }
     };
-    parts.iter().zip(cases).map(name).collect()
+    parts.iter().zip(cases).map(name).map(|name| text![style.prefix, ".", name]).collect()
 }
 
 /// With no case known, one test runs them all: otherwise `ctest -R` would find nothing to fail.
 pub fn script(list: &CaseList, test: &LoadedSpec, proctor: &Path) -> Vec<u8> {
     let CaseTests { prefix, properties, .. } = &test.spec.case_tests;
-    let named = known::of(&test.spec)
-        .map(|framework| names(framework, &list.cases, &test.spec.case_tests))
-        .unwrap_or_default()
-        .into_iter()
-        .map(|name| Text::join([prefix.clone(), Text::new(name)], "."));
+    let named = known::of(&test.spec).map(|it| test_names(it, &list.cases, &test.spec.case_tests));
+    let named = named.unwrap_or_default();
     let mut tests: Vec<(Text, &str)> =
-        named.zip(list.cases.iter().map(|case| case.key.as_str())).collect();
-    if list.is_rightly_empty {
+        named.into_iter().zip(list.cases.iter().map(|case| case.key.as_str())).collect();
+    // A shared test with the prefix for its name is that one test already.
+    if list.is_rightly_empty || tests.is_empty() && test.name == *prefix {
         return Vec::new();
     } else if tests.is_empty() {
         tests.push((prefix.clone(), RunMode::ALL_CASES));
@@ -72,5 +75,18 @@ pub fn script(list: &CaseList, test: &LoadedSpec, proctor: &Path) -> Vec<u8> {
         "set_tests_properties",
         tests.iter().map(|(name, _)| name).chain([&keyword]).chain(given),
     );
+    // Each call searches all tests, so cases that are alike share one.
+    let mut alike: BTreeMap<[Text; 2], Vec<&Text>> = BTreeMap::new();
+    for ((name, _), case) in tests.iter().zip(&list.cases) {
+        let labels =
+            case.labels.iter().map(|it| ["LABELS".into(), Text::new(it.replace(';', "\\;"))]);
+        for property in labels.chain(case.is_disabled.then(|| ["DISABLED", "ON"].map(Text::new))) {
+            alike.entry(property).or_default().push(name);
+        }
+    }
+    for (property, names) in &alike {
+        script
+            .call("set_tests_properties", names.iter().copied().chain([&keyword]).chain(property));
+    }
     script.0
 }

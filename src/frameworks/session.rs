@@ -3,29 +3,34 @@
 
 use anyhow::{Context, Result};
 
+use super::cases::CaseOutcome;
 use super::framework::{Selection, Task};
 use super::shared::{self, SharedResults};
 use super::{captured, case_list, events, known};
 use crate::files;
 use crate::os::Ending;
+use crate::record::Record;
 use crate::spec::{Form, LoadedSpec, RunMode};
 use crate::text::excerpt;
 use crate::verdict::{Expectations, Observations};
 
 /// What the test's mode asks of its framework.
-pub fn task(test: &LoadedSpec) -> Task<'_> {
+pub fn task(test: &LoadedSpec) -> Task {
     let list_only = test.only_collects();
     let selection = match &test.mode {
-        RunMode::Case(key) if key != RunMode::ALL_CASES => Selection::One(key),
+        RunMode::Case(key) if key != RunMode::ALL_CASES => Selection::One(key.clone()),
         _ if !test.spec.discovery_args.is_empty() && !list_only => Selection::Discovered,
         _ => Selection::All,
     };
-    Task { selection, list_only }
+    Task { selection, list_only, is_reported: test.spec.framework.is_none(), version: None }
 }
 
 /// Removes an earlier run's results, and writes what the command needs.
 pub fn prepare(test: &LoadedSpec) -> Result<()> {
-    if test.spec.form()? != Form::Command {
+    if test.spec.plain.is_some() {
+        return Ok(());
+    }
+    if test.spec.form()? != Form::Command || known::of(&test.spec).is_some() {
         let events = test.layout.events();
         files::remove_file(&events)
             .with_context(|| format!("cannot remove {}", events.display()))?;
@@ -41,17 +46,23 @@ pub fn observe(
     test: &LoadedSpec,
     expected: &Expectations,
     seen: &mut Observations,
+    record: &mut Record,
 ) -> Result<Option<SharedResults>> {
     let exited_with_0 = seen.ending == Ending::Exited(0);
-    let Some(framework) = known::of(&test.spec) else {
+    let Some(framework) = known::of(&test.spec).filter(|_| test.spec.plain.is_none()) else {
         if test.spec.form()? == Form::Compare {
             seen.cases =
                 Some(events::read(&test.layout.events())?.summary("COMPARE", exited_with_0));
         }
         return Ok(None);
     };
-    let (mut report, registered) = (framework.results(&test.layout)?, shared::registered(test));
+    let (mut report, registered) = (events::read(&test.layout.events())?, shared::registered(test));
     captured::search(test, expected, (&mut report, registered.is_some()), seen);
+    record.cases = report.records();
+    record.cases_left_out = if test.is_shared_run() { report.left_out.len() as u32 } else { 0 };
+    // One case that prints the skip pattern, or exits with the skip code, does not excuse another.
+    seen.forbids_skip |= framework.program().is_some()
+        && !(report.lines(CaseOutcome::Failed).is_empty() && report.faults.is_empty());
     if seen.ending == Ending::TimedOut {
         let running =
             report.running().map(|case| excerpt(format!("{} was running", case.id).as_bytes()));

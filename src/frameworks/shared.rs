@@ -10,15 +10,16 @@ use super::case_list::CaseList;
 use super::cases::{Case, CaseOutcome, CaseReport, CaseResult};
 use super::framework::Framework;
 use super::stored::StoredResult;
+use super::{known, registration};
 use crate::ctest::CTestArguments;
-use crate::env::typed;
+use crate::keywords::values::{self, DEFAULT_TIMEOUT};
 use crate::os::{Ending, host};
-use crate::spec::{LoadedSpec, RunMode};
+use crate::spec::{LoadedSpec, given};
 use crate::text::Text;
 use crate::verdict::{Observations, abridged};
 
-const CASES_CHANGED: &str =
-    "the cases are not those that were discovered; the next ctest run discovers them anew";
+const CASES_CHANGED: &str = "the cases are not those that were discovered; the next ctest run discovers them anew. \
+     If this stays, see that ARGS and DISCOVERY_ARGS do not both give -m or -k";
 
 /// None unless this run is the shared one, and has cases registered for it.
 pub(super) fn registered(test: &LoadedSpec) -> Option<Vec<Case>> {
@@ -29,19 +30,33 @@ pub(super) fn registered(test: &LoadedSpec) -> Option<Vec<Case>> {
         .filter(|cases| !cases.is_empty())
 }
 
-/// With `timeout_per_case`, multiplies the shared run's timeout by the number of its cases.
+/// With `timeout_per_case`, the shared run's timeout is that of each case, and the whole run gets a
+/// multiple of it.
 pub fn scale_timeout(mut test: LoadedSpec) -> LoadedSpec {
-    if test.spec.timeout_per_case && test.mode == RunMode::Whole {
-        let scale = test
-            .spec
-            .timeout_scale
-            .as_ref()
-            .and_then(|scale| typed::number(scale).ok())
-            .unwrap_or(1.0);
-        let cases = registered(&test).map_or(1, |cases| cases.len());
-        test.spec.timeout_scale = Some(Text::new((scale * cases as f64).to_string()));
+    let Some(cases) = test.spec.timeout_per_case.then(|| registered(&test)).flatten() else {
+        return test;
+    };
+    // After a hang it takes time to read the stacks, and to start the program again.
+    test.timeouts =
+        if test.spec.framework.is_some() { 2 * cases.len() + 2 } else { cases.len() } as u32;
+    let own = given(&test.spec.timeout).map_or(Ok(DEFAULT_TIMEOUT), values::seconds);
+    if let Ok(own) = own {
+        test.spec.timeout =
+            Some(Text::new((own.as_secs_f64() * f64::from(test.timeouts)).to_string()));
     }
     test
+}
+
+/// The cases that ctest's `-R` and `-E` select, if this is a shared run under such options. A case
+/// that this misses loses only time: with no stored result it runs by itself.
+pub fn selected_keys(test: &LoadedSpec) -> Option<HashSet<String>> {
+    let (words, cases) =
+        (test.is_shared_run().then(host::callers_command_line)?, registered(test)?);
+    let is_selected =
+        host::caller_is_ctest().then(|| CTestArguments::new(&words).name_filter())??;
+    let names = registration::test_names(known::of(&test.spec)?, &cases, &test.spec.case_tests);
+    let selected = names.iter().zip(cases).filter(|(name, _)| is_selected(name));
+    Some(selected.map(|(_, case)| case.key).collect())
 }
 
 /// What the shared run reported, and the cases that CTest has tests for.
@@ -92,7 +107,17 @@ impl SharedResults {
         let ok: HashSet<&String> =
             report.results.iter().filter(is_ok).map(|result| &result.case.key).collect();
         let a_case_will_fail = !test.spec.isolate_cases
-            && (ok.len() < registered.len() || !report.results.iter().all(|r| is_ok(&r)));
+            && (registered.iter().any(|case| report.is_due(case) && !ok.contains(&case.key))
+                || !report.results.iter().all(|r| is_ok(&r)));
+        seen.unmet.extend(report.faults.iter().cloned());
+        // No test of this ctest run would show the failure.
+        if a_case_will_fail
+            && framework.program().is_some()
+            && selected_keys(test).is_some_and(|it| it.is_empty())
+        {
+            let cases = report.summary(framework.name(), true);
+            seen.unmet.extend(abridged(&[cases.failed, cases.broken].concat()));
+        }
         // Nothing is collected when whole files were skipped, and that is no failure.
         if a_case_will_fail
             || report.finished
@@ -127,7 +152,7 @@ impl SharedResults {
         }
         let (directory, caller) = (test.layout.case_results(), host::caller_identity());
         fs::create_dir_all(&directory)?;
-        for case in registered {
+        for case in registered.iter().filter(|case| report.is_due(case)) {
             let result = results
                 .get(&case.key)
                 .map(|&result| result.clone().abridged())

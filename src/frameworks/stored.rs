@@ -7,7 +7,7 @@ use std::fs;
 
 use serde::{Deserialize, Serialize};
 
-use super::cases::{CaseOutcome, CaseResult};
+use super::cases::CaseResult;
 use crate::files;
 use crate::os::host;
 use crate::record::{Grade, Record, Stamp};
@@ -28,10 +28,11 @@ pub fn take_result(layout: &Layout, config: Option<&str>, key: &str) -> Option<(
     if caller != host::caller_identity() || files::remove_file(&path).is_err() {
         return None;
     }
-    let (verdict, status) = match result.outcome {
-        CaseOutcome::Passed => (Grade::Passed, 0),
-        CaseOutcome::Skipped => (Grade::Skipped, SKIPPED),
-        CaseOutcome::Failed | CaseOutcome::Uncollectable => (Grade::Failed, 1),
+    let verdict = result.outcome.grade();
+    let status = match verdict {
+        Grade::Passed => 0,
+        Grade::Skipped => SKIPPED,
+        _ => 1,
     };
     let reasons = Vec::from_iter((status != 0).then(|| result.line()));
     let text = reasons

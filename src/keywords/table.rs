@@ -8,6 +8,7 @@ use super::values::Kind;
 use super::version::Version;
 
 const V0_1: Version = Version::V0_1;
+const V0_2: Version = Version::V0_2;
 
 const TESTS: &[Function] = &[Execute, Validate];
 const SCHEDULED: &[Function] = &[Execute, Validate, Service];
@@ -132,12 +133,6 @@ pub static KEYWORDS: &[(&str, &[Keyword])] = &[
             .doc("args...", "For pytest"),
         keyword("PYTHON_PATH", List, Kind::Any).of(V0_1, &[Validate]).paths(Paths::Modules)
             .doc("dirs...", "Go to the front of `PYTHONPATH`"),
-        flag("DISCOVER_CASES").of(V0_1, &[Validate])
-            .doc("", "Registers [each case as a test](validation.md#each-case-as-a-test)"),
-        keyword("DISCOVERY_ARGS", Words, Kind::Any).of(V0_1, &[Validate]).needs("DISCOVER_CASES")
-            .doc("args...", "Select the cases to register"),
-        flag("ISOLATE_CASES").of(V0_1, &[Validate]).needs("DISCOVER_CASES")
-            .doc("", "Gives each case a process of its own"),
         keyword("COMPARE", Words, Kind::Any).of(V0_1, &[Validate]).paths(Paths::WrittenThenSource)
             .doc("actual expected", "[Compares two files](compare.md), in place of `COMMAND`"),
         keyword("RELATIVE_TOLERANCE", One, Kind::Tolerance).of(V0_1, &[Validate]).needs("COMPARE")
@@ -146,6 +141,16 @@ pub static KEYWORDS: &[(&str, &[Keyword])] = &[
             .doc("x", "A number may differ by this much"),
         keyword("IGNORE_REGULAR_EXPRESSION", List, Kind::Pattern).of(V0_1, &[Validate]).needs("COMPARE")
             .doc("patterns...", "Leaves out the lines that match"),
+    ]),
+    ("Cases of [C++ frameworks](frameworks.md) and of [pytest](validation.md#each-case-as-a-test)", &[
+        keyword("FRAMEWORK", One, Kind::Framework).of(V0_2, TESTS).paths(Paths::None).for_plain_tests()
+            .doc("name", "`gtest`, `catch2` or `doctest`: the verdict comes from the program's cases"),
+        flag("DISCOVER_CASES").of(V0_1, &[Validate]).of(V0_2, &[Execute])
+            .doc("", "Registers each case as a test"),
+        keyword("DISCOVERY_ARGS", Words, Kind::Any).of(V0_1, &[Validate]).of(V0_2, &[Execute]).needs("DISCOVER_CASES")
+            .doc("args...", "Select the cases to register"),
+        flag("ISOLATE_CASES").of(V0_1, &[Validate]).of(V0_2, &[Execute]).needs("DISCOVER_CASES")
+            .doc("", "Gives each case a process of its own"),
     ]),
     ("[Steps](steps.md) and [services](services.md)", &[
         flag("BEFORE").of(V0_1, &[Step]).doc("", "Runs before the test's command"),

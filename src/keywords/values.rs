@@ -35,6 +35,7 @@ pub enum Kind {
     Code,
     Dialect,
     ExitCode,
+    Framework,
     Leftovers,
     Port,
     Ranks,
@@ -67,6 +68,7 @@ impl Kind {
             Self::Code => code(value).map(drop),
             Self::Dialect => typed::word::<Dialect>(value).map(drop),
             Self::ExitCode => exit_codes(value).map(drop),
+            Self::Framework => framework(value),
             Self::Leftovers => typed::word::<Leftovers>(value).map(drop),
             Self::Port if value.bytes().contains(&b'<') => Ok(()),
             Self::Port => port(value).map(drop),
@@ -139,6 +141,12 @@ pub fn exit_codes(text: &Text) -> Result<ExitCodes, String> {
         (_, Ok(low), Ok(high)) => Err(format!("ranges from low to high, such as {high}-{low}")),
         _ => Err("numbers from 0 to 255, or nonzero, or any".into()),
     }
+}
+
+pub fn framework(text: &Text) -> Result<(), String> {
+    let is_known =
+        ["gtest", "catch2", "doctest"].iter().any(|name| text.0.eq_ignore_ascii_case(name));
+    is_known.then_some(()).ok_or_else(|| "gtest, catch2 or doctest".into())
 }
 
 pub fn port(text: &Text) -> Result<u16, String> {

@@ -11,7 +11,7 @@ use crate::env::typed::{self, Type};
 use crate::env::{self, Environment, Layers, Origin, Variables};
 use crate::spec::{Declaration, LoadedSpec, Spec, given};
 use crate::text::Text;
-use crate::{files, launcher};
+use crate::{files, frameworks, launcher};
 
 /// Returns the working directory too: it may use the environment, and derived values use it.
 pub fn merge(
@@ -83,6 +83,9 @@ fn declare(
     let mut layers = Layers::new(shell);
     for owned in spec.layers().flat_map(|layer| &layer.owned_environment) {
         layers.own(owned.split_assignment().map_or_else(|| owned.clone(), |(name, _)| name));
+    }
+    for name in frameworks::program_of(spec).iter().flat_map(|program| program.owned_variables()) {
+        layers.own(Text::new(name));
     }
     let mut set = |name: Text, value: &Text, origin: Origin, pinned: &[Text]| {
         let filled = placeholders.fill(value, &mut |name| layers.consult(name))?;

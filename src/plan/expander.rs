@@ -44,4 +44,8 @@ impl CommandContext for Expander<'_> {
     fn environment(&mut self) -> &mut Environment {
         &mut self.environment
     }
+
+    fn rank(&self) -> Option<&Text> {
+        self.placeholders.rank.as_ref()
+    }
 }

@@ -16,7 +16,7 @@ use crate::env::typed;
 use crate::launcher::mpi::{self, MpiLibrary};
 use crate::launcher::slurm;
 use crate::os::{Signal, host};
-use crate::spec::{LoadedSpec, Spec, given};
+use crate::spec::{LoadedSpec, RunMode, Spec, given};
 use crate::text::Text;
 
 /// The lead's view of the ranks.
@@ -96,6 +96,9 @@ pub(super) fn launch(
     let mut proctor =
         vec![Text::new(host::own_executable()?), "rank".into(), Text::new(&test.layout.spec)];
     proctor.extend(test.config.iter().map(|config| Text::new(format!("--config={config}"))));
+    if test.mode != RunMode::Whole {
+        proctor.push(Text::new(format!("--mode={}", test.mode.word())));
+    }
     let directory = if holds_rank(&Text::new(&expander.directory)) {
         &test.binary_dir
     } else {

@@ -28,6 +28,7 @@ use anyhow::Result;
 use crate::env::secret::Secrets;
 use crate::env::{Environment, Variable, Variables, typed};
 use crate::files::Missing;
+use crate::frameworks::Task;
 use crate::guard::Guard;
 use crate::launcher::sanitizers;
 use crate::os::Signal;
@@ -63,6 +64,8 @@ pub struct PlanContext<'a> {
     /// Earlier steps have yet to run, so a program or preload that is missing is no error yet.
     pub provisional: bool,
     pub debug_mode: DebugMode<'a>,
+    /// What a framework is to do, if not what the test's mode says.
+    pub task: Option<&'a Task>,
 }
 
 #[derive(Debug)]
@@ -89,6 +92,7 @@ pub struct Plan {
     pub conditions: Vec<Condition>,
     /// What a step sends in place of running a command.
     pub signal: Option<Signal>,
+    pub task: Option<Task>,
     pub policy: Policy,
     pub plain: Option<Plain>,
     /// The errors that the policy turned into warnings.
@@ -151,7 +155,7 @@ impl Plan {
 
         let mut expander = Expander { placeholders, environment, directory, warnings: Vec::new() };
         let (command, compared) =
-            words::command(test, &settings, context.producers, &mut expander)?;
+            words::command(test, &settings, context.producers, context.task, &mut expander)?;
         let mut streams = Streams::of(test, &mut expander)?;
         let each_ranks_streams = streams.clone();
         let mut outputs = expander.paths(&spec.outputs)?;
@@ -229,6 +233,7 @@ impl Plan {
             compared,
             conditions,
             signal: scalar("SIGNAL", &spec.signal, typed::word)?,
+            task: context.task.cloned(),
             warnings,
             policy: spec.policy(),
             plain: spec.plain.clone(),

@@ -48,7 +48,7 @@ pub fn fill_pattern(spec: &Spec, pattern: &Text) -> Result<Text> {
 pub struct Placeholders<'a> {
     test: &'a LoadedSpec,
     producers: &'a Producers,
-    rank: Option<Text>,
+    pub rank: Option<Text>,
     pub variables_read: Vec<(Text, Text)>,
     pub logs_read: Vec<PathBuf>,
 }

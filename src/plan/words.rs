@@ -10,7 +10,8 @@ use super::patterns;
 use super::producers::Producers;
 use super::settings::Settings;
 use super::values::{flag, scalar};
-use crate::frameworks;
+use crate::files;
+use crate::frameworks::{self, Task};
 use crate::keywords::values;
 use crate::os::host;
 use crate::pattern::Dialect;
@@ -31,6 +32,7 @@ pub fn command(
     test: &LoadedSpec,
     settings: &Settings,
     producers: &Producers,
+    task: Option<&Task>,
     expander: &mut Expander,
 ) -> Result<(Vec<Text>, Option<Compared>)> {
     let spec = &test.spec;
@@ -38,10 +40,14 @@ pub fn command(
         let (command, compared) = compare(test, settings, producers, expander)?;
         return Ok((command, Some(compared)));
     }
-    if let Some(framework) = frameworks::of(spec) {
-        return Ok((framework.command(test, frameworks::task(test), expander)?, None));
-    }
-    let mut command = expander.all(&spec.command)?;
+    scalar("FRAMEWORK", &spec.framework, values::framework)?;
+    let mut command = match frameworks::of(spec).filter(|_| spec.plain.is_none()) {
+        Some(framework) => {
+            let task = task.cloned().unwrap_or_else(|| frameworks::task(test));
+            framework.command(test, &task, expander)?
+        }
+        None => expander.all(&spec.command)?,
+    };
     if given(&spec.ranks).is_some() && !command.is_empty() {
         command.splice(1..1, spec.mpiexec_postflags.iter().cloned());
     }
@@ -95,5 +101,14 @@ fn compare(
         );
         words.push(UPDATE.into());
     }
+    let is_its_copy = spec.copy.iter().any(|copy| {
+        files::resolve(&test.binary_dir.join(copy.to.path())) == files::resolve(&actual)
+            && files::resolve(&test.source_dir.join(copy.from.path())) == files::resolve(&reference)
+    });
+    ensure!(
+        !is_its_copy || spec.steps.iter().any(|step| step.before),
+        "COPY puts the reference in the place of {}, which would be compared with itself; leave it out",
+        actual.display()
+    );
     Ok((words, Compared { actual, to_update: updates.then_some(reference) }))
 }

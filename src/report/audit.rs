@@ -54,8 +54,8 @@ impl Audit {
             }
             let cause = cause.or_else(|| match (&call, &layout, &record) {
                 (Some(_), ..) | (.., Some(_)) => None,
-                (_, Some(_), _) => Some("its wrapper left no record".into()),
-                (_, None, _) => Some("the hook did not wrap it".into()),
+                (_, Some(_), _) => Some("CTest did not start it, or Proctor was killed".into()),
+                (_, None, _) => Some("Proctor could not take its command over".into()),
             });
             match cause {
                 Some(cause) => audit.unsupervised.push((test.name, cause)),

@@ -5,8 +5,9 @@ use std::fmt::Write;
 use anstyle::{AnsiColor, Style};
 
 use super::entry::Entry;
-use crate::record::Record;
+use crate::record::{Grade, Record};
 use crate::text::excerpt;
+use crate::verdict;
 
 const MOST_RANKED: usize = 5;
 
@@ -30,6 +31,24 @@ pub fn list(entries: &[Entry]) -> String {
     entries.iter().map(line).collect()
 }
 
+/// The counts, and the cases that did not pass and that no reason has named.
+fn cases(record: &Record) -> Vec<String> {
+    let with = |grade| record.cases.iter().filter(move |case| case.verdict == grade);
+    let kinds = [(Grade::Failed, "failed"), (Grade::Skipped, "skipped"), (Grade::Passed, "passed")];
+    let counts =
+        kinds.iter().map(|&(grade, word)| (with(grade).count(), word)).filter(|it| it.0 > 0);
+    let counts: Vec<String> = counts.map(|(count, word)| format!("{count} {word}")).collect();
+    let named =
+        kinds[..2].iter().flat_map(|&(grade, word)| with(grade).map(move |case| (case, word)));
+    let lines = named
+        .filter(|(case, _)| !record.reasons.iter().any(|reason| reason.starts_with(&case.name)))
+        .map(|(case, word)| {
+            format!("  {word} {}: {}", excerpt(case.name.as_bytes()), case.message)
+        });
+    let heading = (!counts.is_empty()).then(|| format!("cases: {}", counts.join(", ")));
+    heading.into_iter().chain(verdict::abridged(&lines.collect::<Vec<_>>())).collect()
+}
+
 pub fn summary(entries: &[Entry]) -> String {
     let mut text = String::new();
     let mut ran: Vec<(&Entry, &Record)> =
@@ -37,13 +56,16 @@ pub fn summary(entries: &[Entry]) -> String {
     let red = ran.iter().filter(|(entry, _)| entry.is_red());
     let wrong = ran.iter().filter(|(entry, record)| !entry.is_red() && !record.warnings.is_empty());
     let lying = wrong.clone().count();
-    let unchecked = ran.iter().filter(|(entry, record)| {
-        !entry.is_red() && record.warnings.is_empty() && !record.unchecked.is_empty()
+    let with_details = ran.iter().filter(|(entry, record)| {
+        !entry.is_red()
+            && record.warnings.is_empty()
+            && !(record.unchecked.is_empty() && record.cases.is_empty())
     });
-    for (entry, record) in red.chain(wrong).chain(unchecked) {
+    for (entry, record) in red.chain(wrong).chain(with_details) {
         _ = writeln!(text, "{} {}", paint(entry), excerpt(entry.name.as_bytes()));
         record.reasons.iter().for_each(|reason| _ = writeln!(text, "    {reason}"));
         record.warnings.iter().for_each(|warning| _ = writeln!(text, "    but: {warning}"));
+        cases(record).iter().for_each(|line| _ = writeln!(text, "    {line}"));
         record.unchecked.iter().for_each(|line| _ = writeln!(text, "    not checked: {line}"));
         record.log.iter().for_each(|log| _ = writeln!(text, "    log: {}", log.path.quoted()));
     }

@@ -4,16 +4,17 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::command::{CommandRunner, explain_timeout};
+use super::cases::{self, Listed};
+use super::command::CommandRunner;
+use super::launch::launch;
 use super::output::{Console, summary};
-use super::ranks;
 use super::request::RunRequest;
 use super::steps::{DuringSteps, Steps};
 use super::workspace::{self, Inputs, ProducerResults};
 use crate::frameworks::{self, SharedResults};
 use crate::os::Ending;
 use crate::plan::{Job, Plan, PlanContext};
-use crate::record::{Grade, Record, Stamp, When};
+use crate::record::{CaseRecord, Grade, Record, Stamp, When};
 use crate::spec::{LoadedSpec, Rules};
 use crate::supervise::Supervisor;
 use crate::text::Text;
@@ -124,27 +125,41 @@ impl Attempt<'_> {
             plan.cancel_update();
         }
         let inputs = Inputs::of(test, plan);
-        let (during, readiness) =
-            DuringSteps::start(self.steps, self.supervisor, self.deadline)?.unzip();
+        let Self { context, request, .. } = *self;
+        let program = frameworks::program_of(&test.spec).map(|framework| cases::Program {
+            framework,
+            test,
+            context,
+            request,
+        });
+        let listed = program
+            .as_ref()
+            .map(|it| cases::list(it, self.supervisor, self.deadline))
+            .transpose()?;
+        let starts = !matches!(listed, Some(Listed::Failed(_)));
+        let during = starts.then(|| DuringSteps::start(self.steps, self.supervisor, self.deadline));
+        let (during, readiness) = during.transpose()?.flatten().unzip();
         let mut runner = CommandRunner::new(self.supervisor, self.console, self.deadline);
         runner.readiness = readiness;
-        let finished = match plan.job {
-            Some(_) => ranks::lead(&mut runner, test, plan, self.request),
-            None => runner
-                .run(plan, &test.layout.log(), &mut |ending| explain_timeout(plan, ending))
-                .map(|alone| (alone, Vec::new())),
+        // The last says whether there are a framework's results to look at.
+        let finished = match program.zip(listed) {
+            Some((program, Listed::Cases(all, only))) => {
+                cases::run(&program, (all, only), &mut runner)
+            }
+            Some((_, Listed::Failed(ran))) => Ok((ran.0, ran.1, false)),
+            None => launch(&mut runner, test, plan, request).map(|(it, ranks)| (it, ranks, true)),
         };
         drop(runner);
         self.steps.used.borrow_mut().inputs.extend(inputs.settle());
         if let Some(during) = during {
             let ended_as_expected = finished
                 .as_ref()
-                .is_ok_and(|(result, _)| plan.expectations.exit.accepts(result.seen.ending));
+                .is_ok_and(|(result, ..)| plan.expectations.exit.accepts(result.seen.ending));
             let (records, used) = during.finish(ended_as_expected, self.supervisor)?;
             self.record.steps.extend(records);
             self.steps.used.borrow_mut().add(used);
         }
-        let (result, ranks) = finished?;
+        let (result, ranks, has_results) = finished?;
 
         let (mut seen, record) = (result.seen, &mut *self.record);
         record.ending = Some(seen.ending);
@@ -161,11 +176,16 @@ impl Attempt<'_> {
         if let (Some(reason), Ending::Exited(1..)) = (&self.reason_to_keep, seen.ending) {
             seen.unmet.push(format!("the reference was not updated: {reason}"));
         }
-        let shared_results = frameworks::observe(test, &plan.expectations, &mut seen)
-            .unwrap_or_else(|error| {
-                seen.faults.push(format!("{error:#}"));
-                None
-            });
+        let observed =
+            has_results.then(|| frameworks::observe(test, &plan.expectations, &mut seen, record));
+        let shared_results = observed.unwrap_or(Ok(None)).unwrap_or_else(|error| {
+            seen.faults.push(format!("{error:#}"));
+            None
+        });
+        let hide =
+            |case: &mut CaseRecord| case.message = plan.secrets.hide_in_message(&case.message);
+        record.cases.iter_mut().for_each(hide);
+        plan.warnings.extend(frameworks::audit(test, &plan.expectations, &seen));
         Ok((seen, shared_results))
     }
 

@@ -26,7 +26,7 @@ pub fn debug_rank(request: &RunRequest, debugger: &[Text]) -> Result<Status> {
         is_gdb(debugger),
         "a rank is debugged by attaching, which Proctor knows how to do only with gdb and its relatives"
     );
-    let layout = Layout::of(request.spec);
+    let layout = Layout::of(request.spec).in_mode(&request.mode);
     files::remove_file(&layout.debuggee())?;
     let mut supervisor = Supervisor::new(false)?;
     let Some(job) = tree::fork_helper()? else {

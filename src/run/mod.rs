@@ -1,9 +1,11 @@
 //! `proctor run`. Control flows one way: spec, plan, attempt, observations, verdict, record.
 
 mod attempt;
+mod cases;
 mod command;
 mod debug;
 mod debug_rank;
+mod launch;
 mod lifecycle;
 mod output;
 mod plain;

@@ -110,6 +110,7 @@ impl<'a> TestRun<'a> {
             role: ProcessRole::Lead,
             provisional: test.spec.steps.iter().any(|step| step.before),
             debug_mode: DebugMode::None,
+            task: None,
         };
         let mut plan = match Plan::new(&test, context.clone()) {
             Ok(plan) => plan,

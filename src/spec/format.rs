@@ -109,6 +109,8 @@ pub struct Spec {
     /// The file that lists more such specs, by fixture.
     pub producer_index: Option<Text>,
 
+    /// The framework that is compiled into the command's program.
+    pub framework: Option<Text>,
     pub test_paths: Vec<Text>,
     pub args: Vec<Text>,
     pub python_path: Vec<Text>,
@@ -236,11 +238,14 @@ impl Spec {
             (false, false, true) => Form::Compare,
             _ => bail!("COMMAND, TEST_PATHS and COMPARE contradict each other; keep one"),
         };
-        let options = [
-            ("ARGS", !self.args.is_empty()),
-            ("PYTHON_PATH", !self.python_path.is_empty()),
-            ("DISCOVER_CASES", self.discover_cases),
-        ];
+        let options =
+            [("ARGS", !self.args.is_empty()), ("PYTHON_PATH", !self.python_path.is_empty())];
+        let has_framework = given(&self.framework).is_some();
+        ensure!(!has_framework || form == Form::Command, "FRAMEWORK needs a COMMAND; remove one");
+        ensure!(
+            !self.discover_cases || has_framework || form == Form::Framework,
+            "DISCOVER_CASES needs TEST_PATHS or FRAMEWORK"
+        );
         if let Some((keyword, _)) = options.iter().find(|(_, is_given)| *is_given) {
             ensure!(
                 form == Form::Framework,

@@ -56,6 +56,11 @@ impl Layout {
         self.ranks().join("signal")
     }
 
+    /// The lead makes it to tell the ranks that a case has run out of time.
+    pub fn time_up(&self) -> PathBuf {
+        self.ranks().join("time-up")
+    }
+
     /// Where a rank that waits for a debugger writes its process id.
     pub fn debuggee(&self) -> PathBuf {
         self.home.join("held")

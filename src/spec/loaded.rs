@@ -25,6 +25,8 @@ pub struct LoadedSpec {
     pub ports: BTreeMap<String, u16>,
     /// What `<PID>` means, in a `DURING` step. It is 0 until the command has started.
     pub pid: Option<i32>,
+    /// How many of the test's own timeouts `spec.timeout` holds. More than one in a shared run.
+    pub timeouts: u32,
     /// The spec, with its values filled in.
     pub json: String,
     /// Changes whenever the test does.
@@ -44,6 +46,7 @@ impl LoadedSpec {
             mode: RunMode::Whole,
             ports: BTreeMap::new(),
             pid: None,
+            timeouts: 1,
             json: String::new(),
             digest: String::new(),
             binary_dir: directory.into(),
@@ -68,6 +71,10 @@ impl LoadedSpec {
             self.spec = from_members(members);
         }
         let spec = &mut self.spec;
+        // A program that only lists its cases gives a step nothing to act on.
+        if only_collects && spec.framework.is_some() {
+            spec.steps.retain(|step| step.before && *mode == RunMode::Whole);
+        }
         match mode {
             RunMode::Whole | RunMode::Stop => {}
             RunMode::Collect => spec.ctest_timeout = None,

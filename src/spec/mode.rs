@@ -16,4 +16,19 @@ pub enum RunMode {
 impl RunMode {
     /// The key that stands for every case.
     pub const ALL_CASES: &str = "all";
+
+    /// For a command line. No case has one of the other modes' words for its key.
+    pub fn word(&self) -> &str {
+        match self {
+            Self::Whole => "whole",
+            Self::Collect => "collect",
+            Self::Case(key) => key,
+            Self::Stop => "stop",
+        }
+    }
+
+    pub fn of_word(word: &str) -> Self {
+        let mut others = [Self::Whole, Self::Collect, Self::Stop].into_iter();
+        others.find(|mode| mode.word() == word).unwrap_or_else(|| Self::Case(word.into()))
+    }
 }

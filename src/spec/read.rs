@@ -51,6 +51,7 @@ pub fn load(layout: &Layout, config: Option<&str>) -> Result<LoadedSpec> {
             .map(|name| (name, 0))
             .collect(),
         pid: None,
+        timeouts: 1,
         digest: format!("{:032x}", xxhash_rust::xxh3::xxh3_128(text.as_bytes())),
         json: text,
         spec,

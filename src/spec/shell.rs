@@ -1,6 +1,7 @@
 //! The run-time settings that change a test before it is planned. They come from the shell alone.
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::format::given;
 use super::loaded::LoadedSpec;
@@ -8,7 +9,7 @@ use crate::env::{Origin, Variable, typed};
 use crate::keywords::values::{self, Leftovers};
 use crate::text::Text;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ShellSettings {
     pub supervise: Option<bool>,
     pub strict: Option<bool>,

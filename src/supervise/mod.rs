@@ -17,4 +17,4 @@ pub use marked::MarkedProcesses;
 pub use query::output_of;
 pub use stacks::{Backtrace, HANG_HEADING, explain_hang};
 pub use supervisor::Supervisor;
-pub use watch::{Sink, Stream, WatchOptions};
+pub use watch::{Action, Sink, Stream, WatchOptions};

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
-use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::marked::KILLING_TIME;
@@ -17,14 +16,14 @@ use crate::os::{self, Ending, Launch, Mark, Process, Signal, Usage, spawn};
 
 /// How long children that outlive the command get to finish unaided: `tee` is still flushing.
 const SETTLING_TIME: Duration = Duration::from_millis(100);
-/// How often to look for the file of [`WatchOptions::signal_on_request`].
-const RECHECK: Duration = Duration::from_millis(20);
 /// What a pipe holds. A larger pipe is no faster: its two ends then contend for its lock.
 const READ_SIZE: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug)]
-pub struct WatchOptions<'a> {
+pub struct WatchOptions {
     pub deadline: Option<Instant>,
+    /// When the caller declares a timeout, if this process is not the one to keep the limit.
+    pub callers_deadline: Option<Instant>,
     pub grace: Duration,
     pub keep_leftovers: bool,
     /// Give stderr a pipe of its own. Sharing one keeps stdout and stderr in order.
@@ -35,8 +34,8 @@ pub struct WatchOptions<'a> {
     pub until_output_ends: bool,
     /// At a timeout, the command's own process gets this, in place of TERM to every process.
     pub timeout_signal: Option<Signal>,
-    /// The command gets the signal once the file exists, which another host may make.
-    pub signal_on_request: Option<(&'a Path, Signal)>,
+    /// How often to call [`Sink::poll`].
+    pub poll_every: Option<Duration>,
     /// When to call [`Sink::running_out_of_time`].
     pub warn_at: Option<Instant>,
 }
@@ -51,10 +50,19 @@ pub enum Stream {
 pub trait Sink {
     fn started(&mut self, pid: i32);
     fn output(&mut self, stream: Stream, bytes: &[u8]);
+    /// Whether to close the stream's pipe, so that writing to it fails.
+    fn refuses(&self, stream: Stream) -> bool;
     /// The command is about to be ended early. Until this returns, it is left as it is.
     fn cutting_short(&mut self, ending: Ending);
     /// The caller will soon kill this process without notice.
     fn running_out_of_time(&mut self);
+    /// For what raises no event, such as a file that another host makes.
+    fn poll(&mut self) -> Option<Action>;
+}
+
+pub enum Action {
+    Signal(Signal),
+    TimeOut,
 }
 
 #[derive(Debug)]
@@ -115,6 +123,7 @@ impl Supervisor {
             mark,
             watcher_due,
             watcher: None,
+            poll_due: options.poll_every.map(|time| Instant::now() + time),
             terminal,
             pipes,
             buffer: vec![0; READ_SIZE],
@@ -145,12 +154,13 @@ impl Supervisor {
 
 struct Watch<'a> {
     supervisor: &'a mut Supervisor,
-    options: WatchOptions<'a>,
+    options: WatchOptions,
     sink: &'a mut dyn Sink,
     pid: i32,
     mark: Mark,
     watcher_due: Option<Instant>,
     watcher: Option<Watcher>,
+    poll_due: Option<Instant>,
     terminal: Option<TerminalLoan>,
     pipes: Vec<(Stream, File)>,
     buffer: Vec<u8>,
@@ -175,8 +185,7 @@ impl Watch<'_> {
             sources.extend(stops.map(|(stop, _)| stop.as_fd()));
             let watched = sources.len();
             sources.extend(self.pipes.iter().map(|(_, pipe)| pipe.as_fd()));
-            let recheck = self.options.signal_on_request.map(|_| Instant::now() + RECHECK);
-            let times = [self.until, self.options.warn_at, self.watcher_due, recheck];
+            let times = [self.until, self.options.warn_at, self.watcher_due, self.poll_due];
             let until = times.into_iter().flatten().min();
             let ready = os::io::wait_readable(&sources, until)?;
             self.read()?;
@@ -188,7 +197,7 @@ impl Watch<'_> {
             if ready[1..watched].contains(&true) && self.phase == Phase::Running {
                 self.cut_short(Ending::Interrupted(Signal::TERM))?;
             }
-            self.do_what_is_due();
+            self.do_what_is_due()?;
             if self.phase != Phase::Done && self.until.is_some_and(|until| until <= Instant::now())
             {
                 self.phase_ran_out()?;
@@ -197,10 +206,10 @@ impl Watch<'_> {
         self.drain()
     }
 
-    fn do_what_is_due(&mut self) {
+    fn do_what_is_due(&mut self) -> io::Result<()> {
         let has_come = |time: &mut Instant| *time <= Instant::now();
         if self.phase == Phase::Done {
-            return;
+            return Ok(());
         }
         if self.watcher_due.take_if(has_come).is_some() {
             // With no room for another process, the test still runs.
@@ -209,18 +218,22 @@ impl Watch<'_> {
         if self.options.warn_at.take_if(has_come).is_some() {
             self.sink.running_out_of_time();
         }
-        if let Some((_, signal)) = self.options.signal_on_request.take_if(|(file, _)| file.exists())
-            && self.process_exit.is_none()
-        {
-            signals::send(self.pid, signal);
+        if self.poll_due.take_if(has_come).is_some() && self.phase == Phase::Running {
+            self.poll_due = self.options.poll_every.map(|time| Instant::now() + time);
+            match self.sink.poll().filter(|_| self.process_exit.is_none()) {
+                Some(Action::Signal(signal)) => signals::send(self.pid, signal),
+                Some(Action::TimeOut) => self.cut_short(Ending::TimedOut)?,
+                None => {}
+            }
         }
+        Ok(())
     }
 
     /// One read from each pipe, so that endless output cannot starve the deadline.
     fn read(&mut self) -> io::Result<usize> {
         let (mut total, mut index) = (0, 0);
         while let Some((stream, pipe)) = self.pipes.get_mut(index) {
-            match pipe.read(&mut self.buffer) {
+            match if self.sink.refuses(*stream) { Ok(0) } else { pipe.read(&mut self.buffer) } {
                 Ok(0) => {
                     self.pipes.remove(index);
                     continue;
@@ -362,10 +375,8 @@ impl Watch<'_> {
 
     /// Clearing up after a command that ended in time must not turn it into a timeout.
     fn within_deadline(&self, wanted: Duration) -> Duration {
-        let left = self
-            .options
-            .deadline
-            .map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let deadline = self.options.deadline.or(self.options.callers_deadline);
+        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         left.map_or(wanted, |left| wanted.min(left / 2))
     }
 

@@ -116,11 +116,15 @@ impl Auditor<'_> {
 
     fn hidden_status(&self) -> Option<String> {
         let Evaluation { expected, seen } = self.evaluation;
-        if self.grade != Grade::Passed
-            || expected.has_exit_codes
-            || seen.ending == Ending::Exited(0)
-        {
+        if self.grade != Grade::Passed || expected.has_exit_codes {
             return None;
+        } else if seen.ending == Ending::Exited(0) {
+            // A program may well report its failure in words alone, which a fail pattern then finds.
+            let has_failed =
+                expected.lines(PatternRole::Fail, &seen.ctest_matches).next().is_some();
+            return (self.plain.will_fail && !has_failed).then(|| {
+                "exited with 0, and meets WILL_FAIL only as its pass pattern is missing".into()
+            });
         }
         let ending = super::expectations::describe(seen.ending);
         match self.plain.will_fail {

@@ -58,15 +58,16 @@ fn a_pair_with_a_preload_and_pytest_passes_after_the_move() {
 
 #[test]
 fn ranks_use_the_launcher_on_path() {
-    for mpi in Mpi::each() {
+    // The others are not on the PATH of these tests.
+    for mpi in Mpi::each().filter(|mpi| mpi.prefix().is_none()) {
         let project = Project::example("ring", INSTALL);
-        let compiler = format!("-DMPI_C_COMPILER=/usr/bin/{}", mpi.compiler());
+        let compiler = format!("-DMPI_C_COMPILER={}", mpi.compiler());
         run(project.cmake().args(mpi.options()).arg(compiler)).ok();
         project.build(&[]).ok();
         install(&project, &[]).ok();
         ship(&project);
         run(confine(&mut ctest(&project))).all_pass(2);
-        project.script(&format!("bin/{}", mpi.launcher()), "#!/bin/sh\necho ours; exit 9\n");
+        project.script(&mpi.launcher().replace("/usr/", ""), "#!/bin/sh\necho ours; exit 9\n");
         run(confine(&mut ctest(&project))).shows("ring", "Failed").says("ours");
     }
 }
@@ -371,4 +372,25 @@ fn a_hang_explains_itself_under_the_oldest_ctest_whichever_cmake_built_the_test(
     let oldest = tools().join("path-oldest/ctest");
     std::os::unix::fs::symlink(oldest, project.path("bin/ctest")).unwrap();
     run(&mut ctest(&project)).exits(8).says("time is up").says("sleep 99");
+}
+
+#[test]
+fn a_programs_cases_are_discovered_where_it_is_installed() {
+    let framework = frameworks::Framework::GoogleTest;
+    if !framework.is_there() {
+        return;
+    }
+    let project = framework.project(
+        &[],
+        &format!(
+            "file(WRITE ${{CMAKE_SOURCE_DIR}}/cases.txt \"pass\\ta\\nexit\\tb\\n\")
+            add_executable(program IMPORTED)
+            set_target_properties(program PROPERTIES IMPORTED_LOCATION ${{CMAKE_BINARY_DIR}}/cases)
+            proctor_add_execute_test(unit COMMAND program FRAMEWORK gtest DISCOVER_CASES COPY cases.txt){INSTALL}"
+        ),
+    );
+    project.build(&[]).ok();
+    install(&project, &[]).ok();
+    ship(&project);
+    run(&mut ctest(&project)).shows("unit.S.a", "Passed").shows("unit.S.b", "Failed");
 }

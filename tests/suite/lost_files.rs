@@ -163,3 +163,22 @@ fn discovery_leaves_the_last_runs_report() {
     project.ctest(&["-N"]).says("test_two");
     assert!(report.contains("test_one") && project.read("build/report.xml") == report);
 }
+
+#[test]
+fn an_update_leaves_a_producers_output_and_an_input_within_a_script() {
+    let project = Project::new(
+        r#"proctor_add_execute_test(a COMMAND echo 1 STDOUT_FILE <OUTPUT_DIR>/o)
+        proctor_add_execute_test(b COMMAND echo 2 STDOUT_FILE <OUTPUT_DIR>/o)
+        proctor_add_validate_test(same FIXTURES_REQUIRED a b COMPARE <OUTPUT_DIR:a>/o <OUTPUT_DIR:b>/o)
+        proctor_add_execute_test(
+          upper COMMAND sh -c "tr a-z A-Z < '${CMAKE_SOURCE_DIR}/in.txt'" STDOUT_FILE <OUTPUT_DIR>/o)
+        proctor_add_validate_test(upper COMPARE <OUTPUT_DIR>/o in.txt)"#,
+    );
+    let project = project.with("in.txt", "old\n").built();
+    let ran = run(project.ctest_command(&[]).env("PROCTOR_UPDATE", "1"));
+    ran.shows("same.validate", "Failed").shows("upper.validate", "Failed");
+    assert_eq!(
+        [project.read("build/proctor/b/out/o"), project.read("source/in.txt")],
+        ["2\n", "old\n"]
+    );
+}

@@ -37,6 +37,12 @@ mod values;
 mod verdicts;
 mod versions;
 
+mod frameworks {
+    mod discovered;
+    mod one_test;
+    mod stock;
+}
+
 mod plain {
     mod audit;
     mod hangs;

@@ -200,3 +200,13 @@ fn a_link_to_an_output_is_no_change_and_a_hidden_edit_is_one() {
     run(command("sh").args(["-c", edit]).current_dir(project.path("build"))).ok();
     alone(&project, "t.validate").says("has changed since");
 }
+
+#[test]
+fn a_reference_is_never_compared_with_its_own_copy() {
+    let project = Project::new(
+        r#"proctor_add_execute_test(t COMMAND sh -c "echo wrong > result.txt")
+        proctor_add_validate_test(t COMPARE result.txt result.txt COPY result.txt)"#,
+    );
+    let ran = project.with("result.txt", "right\n").built().ctest(&[]);
+    ran.shows("t.validate", "Failed").says("would be compared with itself");
+}

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::cases::{Case, CaseReport};
-use super::events;
+use super::cases::Case;
 use super::framework::{CaseName, CommandContext, Framework, Selection, SupportFile, Task};
 use crate::env::{Origin, Setting};
 use crate::files;
@@ -42,7 +41,7 @@ impl Framework for Pytest {
     fn command(
         &self,
         test: &LoadedSpec,
-        task: Task,
+        task: &Task,
         context: &mut dyn CommandContext,
     ) -> Result<Vec<Text>> {
         let spec = &test.spec;
@@ -64,8 +63,8 @@ impl Framework for Pytest {
             context.environment().impose("PYTHONOPTIMIZE", None);
         }
 
-        let selection = match task.selection {
-            Selection::All => RunMode::ALL_CASES.into(),
+        let selection = match &task.selection {
+            Selection::All | Selection::Filtered(_) => RunMode::ALL_CASES.into(),
             Selection::One(key) => Text::new(key),
             Selection::Discovered => Text::new(format!("last={}", spec.discovery_args.len())),
         };
@@ -98,10 +97,6 @@ impl Framework for Pytest {
             .and_then(|()| files::remove_file(&stack(layout)))
             .and_then(|()| files::write_atomically(&driver, DRIVER.as_bytes()))
             .with_context(|| format!("cannot write {}", driver.display()))
-    }
-
-    fn results(&self, layout: &Layout) -> Result<CaseReport> {
-        events::read(&layout.events())
     }
 
     fn stack(&self, layout: &Layout) -> Vec<String> {

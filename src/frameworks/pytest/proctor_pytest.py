@@ -132,6 +132,8 @@ def pytest_configure(config: pytest.Config) -> None:
     wanted = getattr(config, "workerinput", {}).get(PLUGIN)
     if wanted is not None:
         config.pluginmanager.register(Selector(set(wanted)))
+    if hasattr(config, "workerinput"):
+        config.pluginmanager.register(WorkerOutput())
     # At a timeout Proctor sends TERM, and then shows this file.
     faulthandler.register(signal.SIGTERM, open_to_append(str(HOME / "stack.txt")), chain=True)
     os.register_at_fork(after_in_child=partial(faulthandler.unregister, signal.SIGTERM))
@@ -160,6 +162,14 @@ class Selector:
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> None:
         items[:] = [item for item in items if key(case_id(config, item.nodeid)) in self.wanted]
+
+
+class WorkerOutput:
+    """A worker does not pass on what a module printed when it was collected."""
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.sections:
+            emit(str(HOME / "events.jsonl"), "output", text="\n".join(captured(report)))
 
 
 class Workers:
@@ -296,6 +306,14 @@ def select(arguments: list[str]) -> set[str] | None:
     return {case["key"] for event in found for case in event.get("cases", [event]) if "key" in case}
 
 
+def unexpanded(path: str, name: str) -> str:
+    """pytest expands the variables in some paths, but only once."""
+    if "$" not in path:
+        return path
+    os.environ[f"{PLUGIN}_{name}"] = path
+    return f"${PLUGIN}_{name}"
+
+
 def main(source_dir: str, selection: str, *words: str) -> int:
     separator, events = words.index("--"), HOME / "events.jsonl"
     paths, arguments = list(words[:separator]), list(words[separator + 1 :])
@@ -314,7 +332,8 @@ def main(source_dir: str, selection: str, *words: str) -> int:
     root = os.path.commonpath(
         [source_dir, *(os.path.normpath(path.partition("::")[0]) for path in paths)]
     )
-    options = ["-p", PLUGIN, f"--rootdir={root}", "-o", f"cache_dir={HOME / 'pytest-cache'}"]
+    root, cache = unexpanded(root, "root"), unexpanded(str(HOME / "pytest-cache"), "cache")
+    options = ["-p", PLUGIN, f"--rootdir={root}", "-o", f"cache_dir={cache}"]
     found = configuration(paths or [source_dir])
     if found is not None:
         overlook_bom(found)

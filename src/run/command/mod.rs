@@ -6,4 +6,4 @@ mod sanitizer_logs;
 mod stdin;
 
 pub use readiness::{ReadinessReceiver, ReadinessSender, Unmet};
-pub use runner::{CommandResult, CommandRunner, explain_timeout};
+pub use runner::{CommandResult, CommandRunner, Poll, explain_timeout};

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, anyhow, ensure};
@@ -10,14 +10,14 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::readiness::ReadinessSender;
-use super::sanitizer_logs;
+use super::sanitizer_logs::{self, EarlierLogs};
 use super::stdin::open_stdin;
 use crate::keywords::values::Leftovers;
-use crate::os::{Ending, Launch, Process, Signal, Usage, spawn};
+use crate::os::{Ending, Launch, Process, Usage, spawn};
 use crate::plan::Plan;
 use crate::record;
 use crate::run::output::{Capture, Console};
-use crate::supervise::{self, Sink, Stream, Supervisor, WatchOptions, tree};
+use crate::supervise::{self, Action, Sink, Stream, Supervisor, WatchOptions, tree};
 use crate::verdict::Observations;
 
 /// A launcher needs a moment after TERM to end its ranks and remove their shared memory.
@@ -49,8 +49,14 @@ pub struct CommandRunner<'a> {
     pub obeys_callers_timeout: bool,
     /// Tells another process when the next command has started and is ready.
     pub readiness: Option<ReadinessSender<'a>>,
-    /// See [`WatchOptions::signal_on_request`].
-    pub signal_on_request: Option<(PathBuf, Signal)>,
+    /// For the next command.
+    pub poll: Option<Poll>,
+}
+
+/// Looks at intervals for a reason to act on a running command.
+pub struct Poll {
+    pub every: Duration,
+    pub look: Box<dyn FnMut() -> Option<Action>>,
 }
 
 /// What this process does just before it ends a command early. Returns what to say about it.
@@ -78,7 +84,7 @@ impl<'a> CommandRunner<'a> {
             deadline,
             obeys_callers_timeout: true,
             readiness: None,
-            signal_on_request: None,
+            poll: None,
         }
     }
 
@@ -107,10 +113,11 @@ impl<'a> CommandRunner<'a> {
         };
         let capture = Capture::open(plan, log, self.console)?;
         // By the file system's clock, which may lag the wall clock or belong to another host.
-        let since = log.metadata()?.modified()?;
-        let plain = plan.plain.as_ref();
+        let earlier = EarlierLogs::of(plan, log.metadata()?.modified()?);
+        let (plain, poll) = (plan.plain.as_ref(), self.poll.take());
         let options = WatchOptions {
             deadline: self.deadline,
+            callers_deadline: plain.and(plan.timing.timeout).map(|time| Instant::now() + time),
             grace: if plan.job.is_some() {
                 plan.timing.grace.max(LAUNCHER_GRACE)
             } else {
@@ -124,10 +131,10 @@ impl<'a> CommandRunner<'a> {
             obeys_callers_timeout: self.obeys_callers_timeout,
             until_output_ends: plan.is_plain_under_ctest(),
             timeout_signal: plain.and_then(|plain| plain.timeout_signal),
-            signal_on_request: self.signal_on_request.as_ref().map(|(file, it)| (&**file, *it)),
+            poll_every: poll.as_ref().map(|poll| poll.every),
             warn_at: plain.and_then(|plain| plain.stacks_after).map(|time| Instant::now() + time),
         };
-        let mut sink = CommandSink { capture, before_kill, readiness };
+        let mut sink = CommandSink { capture, before_kill, readiness, poll };
         let outcome = match self.supervisor.run(launch, &stdin, options, &mut sink) {
             Err(error) if plain.is_some() && spawn::is_refused(&error) => {
                 self.supervisor.run(&launch.clone().through_shell(), &stdin, options, &mut sink)
@@ -159,7 +166,7 @@ impl<'a> CommandRunner<'a> {
             seen.ending_problems.push(format!("{exit}, but another process kept its output open"));
         }
         let kept: Vec<i32> = seen.leftovers.iter().map(|process| process.pid).collect();
-        sanitizer_logs::search(plan, since, &kept, &mut seen.matches);
+        sanitizer_logs::search(plan, &earlier, &kept, &mut seen.matches);
         seen.matches
             .iter_mut()
             .flatten()
@@ -178,6 +185,7 @@ struct CommandSink<'a, 'i> {
     capture: Capture<'a>,
     before_kill: BeforeKill<'i>,
     readiness: Option<ReadinessSender<'a>>,
+    poll: Option<Poll>,
 }
 
 impl Sink for CommandSink<'_, '_> {
@@ -190,8 +198,16 @@ impl Sink for CommandSink<'_, '_> {
         self.readiness.iter_mut().for_each(|readiness| readiness.output(bytes));
     }
 
+    fn refuses(&self, stream: Stream) -> bool {
+        self.capture.refuses(stream)
+    }
+
     fn cutting_short(&mut self, ending: Ending) {
         self.capture.note(&(self.before_kill)(ending));
+    }
+
+    fn poll(&mut self) -> Option<Action> {
+        (self.poll.as_mut()?.look)()
     }
 
     fn running_out_of_time(&mut self) {

@@ -9,18 +9,35 @@ use crate::launcher::{sanitizers, valgrind};
 use crate::os::procfs;
 use crate::pattern::Scanner;
 use crate::plan::Plan;
+use crate::record::Stamp;
 use crate::verdict::PatternRole;
 
 /// A report's first line is near the start of its file.
 const MOST_READ: u64 = 1 << 20;
 
-/// Adds to `matches` what the logs written since `since` say. `kept` are the command's processes
-/// that are still running.
-pub fn search(plan: &Plan, since: SystemTime, kept: &[i32], matches: &mut [Option<String>]) {
+/// What was there when a command started. The time alone would not do: the command before it may have
+/// written a log within the same tick of the clock.
+pub struct EarlierLogs {
+    until: SystemTime,
+    stamps: Vec<Stamp>,
+}
+
+impl EarlierLogs {
+    pub fn of(plan: &Plan, now: SystemTime) -> Self {
+        let logs = sanitizer_logs(plan, &[]).into_iter().filter(|log| is_since(log, now));
+        Self { until: now, stamps: logs.filter_map(|log| Stamp::of(&log)).collect() }
+    }
+}
+
+fn is_since(log: &Path, time: SystemTime) -> bool {
+    log.metadata().is_ok_and(|file| file.is_file() && file.modified().is_ok_and(|it| it >= time))
+}
+
+/// Adds to `matches` what the new logs say. `kept` are the command's processes that are still running.
+pub fn search(plan: &Plan, earlier: &EarlierLogs, kept: &[i32], matches: &mut [Option<String>]) {
     for log in logs(plan, kept) {
-        let is_new = log.metadata().is_ok_and(|file| {
-            file.is_file() && file.modified().is_ok_and(|modified| modified >= since)
-        });
+        let is_new = is_since(&log, earlier.until)
+            && !Stamp::of(&log).is_some_and(|stamp| earlier.stamps.contains(&stamp));
         let mut text = Vec::new();
         let mut read = || File::open(&log)?.take(MOST_READ).read_to_end(&mut text);
         if !is_new || read().is_err() {
@@ -46,14 +63,18 @@ fn describe(line: &str, log: &Path) -> String {
 
 /// Other tests may use the same `log_path`, and their logs can be told apart only while their
 /// processes are alive.
-fn logs(plan: &Plan, kept: &[i32]) -> Vec<PathBuf> {
+fn sanitizer_logs(plan: &Plan, kept: &[i32]) -> Vec<PathBuf> {
     let launch = &plan.invocation.launch;
     let starts: Vec<&Path> =
         [&*launch.directory].into_iter().chain(plan.output_dir.as_deref()).collect();
     let mut logs = sanitizers::logs(launch, &starts);
     logs.retain(|(_, pid)| kept.contains(pid) || procfs::describe(*pid).is_none());
-    let own_words = &plan.invocation.words;
+    logs.into_iter().map(|(log, _)| log).collect()
+}
+
+fn logs(plan: &Plan, kept: &[i32]) -> Vec<PathBuf> {
+    let (launch, own_words) = (&plan.invocation.launch, &plan.invocation.words);
     let of_valgrind =
         valgrind::is_among(own_words).then(|| valgrind::logs(own_words, &launch.directory));
-    logs.into_iter().map(|(log, _)| log).chain(of_valgrind.into_iter().flatten()).collect()
+    [sanitizer_logs(plan, kept), of_valgrind.unwrap_or_default()].concat()
 }

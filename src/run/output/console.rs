@@ -27,6 +27,7 @@ pub struct Console {
     deadline: Option<Instant>,
     stalled: bool,
     closed: bool,
+    failure: Option<Errno>,
     mid_line: bool,
 }
 
@@ -43,6 +44,11 @@ impl Console {
 
     pub fn errors(&mut self) -> Option<&mut Self> {
         self.errors.as_deref_mut()
+    }
+
+    /// Why it takes no more output, if a write has failed.
+    pub fn failure(&self) -> Option<Errno> {
+        self.failure
     }
 
     pub fn mute(&mut self) {
@@ -88,7 +94,7 @@ impl Console {
             match rustix::io::write(target, &front[..front.len().min(SAFE_WRITE)]) {
                 Ok(length) => drop(self.waiting.drain(..length)),
                 Err(Errno::AGAIN | Errno::INTR) => {}
-                Err(_) => self.closed = true,
+                Err(error) => (self.closed, self.failure) = (true, Some(error)),
             }
         }
         if self.closed {

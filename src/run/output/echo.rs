@@ -5,6 +5,8 @@
 
 use std::path::{Path, PathBuf};
 
+use rustix::io::Errno;
+
 use super::console::Console;
 use super::log::Tail;
 use super::tags::{Piece, TagSplitter};
@@ -42,6 +44,10 @@ impl<'a> Echo<'a> {
             Some(tags) => tags.feed(bytes, &mut |piece| self.window.take(piece)),
             None => self.window.console.write(bytes),
         }
+    }
+
+    pub fn has_lost_reader(&self) -> bool {
+        self.window.console.failure() == Some(Errno::PIPE)
     }
 
     /// Proctor's own words, after all output so far.

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,7 +10,8 @@ use anyhow::Result;
 use super::ending::Judge;
 use super::plain_run::PlainRun;
 use crate::ctest::{self, CTestArguments, Note, PlainTest};
-use crate::env::{self, secret::Secrets};
+use crate::env::{self, Variables, secret::Secrets};
+use crate::files;
 use crate::keywords::values::LONGEST_SECONDS;
 use crate::os::{host, procfs};
 use crate::spec::ShellSettings;
@@ -25,20 +27,34 @@ pub struct CommandRequest {
 pub fn run_command(request: &CommandRequest) -> Result<Status> {
     let (directory, variables) = (std::env::current_dir()?, env::inherited());
     let is_under_ctest = host::caller_is_ctest();
-    let registered = is_under_ctest.then(|| registered_test(request, &directory)).flatten();
+    let shell = ShellSettings::read()?;
+    let alike =
+        if is_under_ctest { registered_tests(request, &directory, &variables) } else { Vec::new() };
+    let registered = alike
+        .first()
+        .filter(|first| alike.iter().all(|it| it.properties == first.properties))
+        .cloned();
+    if registered.is_none() && alike.iter().any(|test| test.asks_for_checks(&shell)) {
+        let names = Text::join(alike.iter().map(|test| test.name.clone()), ", ");
+        _ = writeln!(
+            io::stderr(),
+            "proctor: cannot tell which of {names} this is, as they have one command; use `proctor ctest`"
+        );
+        return Ok(Judge::Unknown.failure().0);
+    }
     let mut test = registered.clone().unwrap_or_else(|| {
         let words = Secrets::default().hide_in_command(&request.command);
         let name = request.name.clone().unwrap_or_else(|| Text::new(shell_words(&words)));
         PlainTest { name, directory, ..PlainTest::default() }
     });
     test.command = request.command.clone();
-    let _claim = registered.is_none().then(|| claim_name(&mut test));
+    let _claim = (alike.len() != 1).then(|| claim_name(&mut test));
 
     let search_path = variables.get(&Text::new("PATH"));
-    let scale = ShellSettings::read()?.timeout_scale;
+    let scale = shell.timeout_scale;
     let limit = request.timeout.map(|limit| (limit.as_secs_f64() * scale).min(LONGEST_SECONDS));
     let limit = limit.filter(|&limit| limit > 0.0);
-    let loaded = ctest::load_plain(&test, None, variables.clone(), search_path.cloned());
+    let loaded = ctest::load_plain(&test, None, &shell, variables.clone(), search_path.cloned());
     let loaded = loaded.map(|mut loaded| {
         loaded.spec.timeout = Some(Text::new(limit.unwrap_or(0.0).to_string()));
         if let Some(plain) = &mut loaded.spec.plain {
@@ -60,6 +76,7 @@ pub fn run_command(request: &CommandRequest) -> Result<Status> {
     let run = PlainRun {
         test: &test,
         config: None,
+        shell: &shell,
         variables: &variables,
         search_path,
         judge,
@@ -72,11 +89,24 @@ pub fn run_command(request: &CommandRequest) -> Result<Status> {
 }
 
 /// CTest tells a test nothing of itself. Its file is usually where it runs, or where its program is.
-fn registered_test(request: &CommandRequest, directory: &std::path::Path) -> Option<PlainTest> {
+/// Among tests with one command, the environment and the directory may tell which this is.
+fn registered_tests(
+    request: &CommandRequest,
+    directory: &Path,
+    variables: &Variables,
+) -> Vec<PlainTest> {
     let words: Vec<Text> = std::env::args_os().skip(1).map(Text).collect();
-    let program = directory.join(request.command.first()?.path());
-    let mut places = [directory].into_iter().chain(program.ancestors().skip(1).take(2));
-    places.find_map(|place| ctest::find_by_command(place, &words))
+    let program = directory.join(request.command.first().cloned().unwrap_or_default().path());
+    let places = [directory].into_iter().chain(program.ancestors().skip(1).take(2));
+    let mut found = places.map(|place| ctest::find_by_command(place, &words));
+    let all = found.find(|tests| !tests.is_empty()).unwrap_or_default();
+    let fits = |test: &&PlainTest| {
+        let own = test.value("WORKING_DIRECTORY").unwrap_or_default();
+        test.environment(variables.clone()) == *variables
+            && files::resolve(&test.directory.join(own.path())) == directory
+    };
+    let fitting: Vec<PlainTest> = all.iter().filter(fits).cloned().collect();
+    if fitting.is_empty() { all } else { fitting }
 }
 
 /// The same command may run several times at once, so each takes the first number that is free.

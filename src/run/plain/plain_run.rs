@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
+use rustix::io::Errno;
 
 use super::ending::Judge;
 use crate::ctest::{Note, PlainTest};
@@ -26,6 +27,7 @@ const SAME_SIGNAL: Duration = Duration::from_millis(200);
 pub struct PlainRun<'a> {
     pub test: &'a PlainTest,
     pub config: Option<&'a str>,
+    pub shell: &'a ShellSettings,
     pub variables: &'a Variables,
     pub search_path: Option<&'a Text>,
     pub judge: Judge<'a>,
@@ -56,7 +58,7 @@ impl PlainRun<'_> {
         }
         let verdict = match run.lock_and_run(&layout, loaded) {
             Ok(verdict) => blame_interrupt(verdict, &mut run.supervisor),
-            Err(error) if self.test.asks_for_checks(&ShellSettings::read()?) => failure(&error),
+            Err(error) if self.test.asks_for_checks(self.shell) => failure(&error),
             Err(error) => {
                 run.abandon(&layout);
                 failure(&self.run_unsupervised(&error, &run.supervisor))
@@ -108,6 +110,11 @@ impl PlainRun<'_> {
         };
         mark.iter().for_each(|mark| run.console.say(&format!("{mark}\n")));
         run.console.finish();
+        let lost = run.console.failure().filter(|_| matches!(self.judge, Judge::Script));
+        if let (Some(error), Status::Code(0)) = (lost.filter(|&it| it != Errno::PIPE), status) {
+            run.console.say(&format!("proctor: cannot write the command's output: {error}\n"));
+            return Status::Code(1);
+        }
         if overrules {
             (self.tell_summary)(Note::Overruled(verdict.reasons.clone()));
         } else if !findings.is_empty() {

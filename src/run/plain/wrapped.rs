@@ -11,7 +11,6 @@ use crate::env::{self, Variables};
 use crate::keywords::values::LONGEST_SECONDS;
 use crate::os::{self, host, signals, spawn};
 use crate::plan;
-use crate::spec::ShellSettings;
 use crate::text::Text;
 use crate::verdict::Status;
 
@@ -31,7 +30,7 @@ pub fn run_wrapped(call: &WrapperCall) -> Result<Status> {
     let tell_summary = |note: Note| _ = call.run.add_note(&call.test.name, &note);
     let Some(test) = call.journaled() else {
         let problem = "its properties are missing from this run's files";
-        ensure!(ShellSettings::read()?.strict != Some(true), problem);
+        ensure!(settings.shell.strict != Some(true), problem);
         tell_summary(Note::Unsupervised(problem.into()));
         return exec(&call.test, Some(&settings), &variables);
     };
@@ -47,7 +46,8 @@ pub fn run_wrapped(call: &WrapperCall) -> Result<Status> {
     let (config, search_path) =
         (settings.config.as_deref(), settings.search_path(&test, &variables));
     let (limit, delayed) = (settings.limits.of(&test), settings.limits.delayed(&test));
-    let loaded = ctest::load_plain(&test, config, variables.clone(), search_path.clone());
+    let loaded =
+        ctest::load_plain(&test, config, &settings.shell, variables.clone(), search_path.clone());
     let loaded = loaded.map(|mut loaded| {
         loaded.spec.timeout = Some(Text::new(limit.unwrap_or(0.0).to_string()));
         loaded.spec.ctest_timeout = delayed.map(|limit| Text::new(limit.to_string()));
@@ -57,6 +57,7 @@ pub fn run_wrapped(call: &WrapperCall) -> Result<Status> {
     let run = PlainRun {
         test: &test,
         config,
+        shell: &settings.shell,
         variables: &variables,
         search_path: search_path.as_ref(),
         judge: Judge::CTest { test: &test, failure_mark: Some(&settings.failure_mark()) },

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::frameworks::Task;
 use crate::launcher::mpi::MpiLibrary;
 use crate::spec::Layout;
 use crate::text::Text;
@@ -24,12 +25,13 @@ pub(super) struct RankConfig {
     pub debugged_rank: Option<u32>,
     pub ports: BTreeMap<String, u16>,
     pub library: Option<MpiLibrary>,
+    pub task: Option<Task>,
     /// Seconds since 1970.
     pub deadline: Option<f64>,
 }
 
 #[derive(Clone)]
-pub(super) struct RankFiles(pub PathBuf);
+pub struct RankFiles(pub PathBuf);
 
 impl RankFiles {
     pub fn of(layout: &Layout) -> Self {

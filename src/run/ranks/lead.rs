@@ -35,7 +35,9 @@ pub fn lead(
     plan: &mut Plan,
     request: &RunRequest,
 ) -> Result<(CommandResult, Vec<RankRecord>)> {
-    let (rank_files, tool) = (RankFiles::of(&test.layout), request.tool);
+    let is_listing = plan.task.as_ref().is_some_and(|task| task.list_only);
+    let (rank_files, tool) =
+        (RankFiles::of(&test.layout), if is_listing { &[] } else { request.tool });
     let run = format!("{}-{}", seconds(SystemTime::now()), std::process::id());
     plan.invocation.launch.arguments.push(Text::new(format!("--run={run}")));
     let plan = &*plan;
@@ -46,13 +48,16 @@ pub fn lead(
         ranks: job.ranks,
         shell: env::inherited().into_iter().collect(),
         tool: tool.to_vec(),
-        debugged_rank: if let Some(Debugging::Rank(rank)) = request.debugging {
+        debugged_rank: if let Some(Debugging::Rank(rank)) =
+            request.debugging.filter(|_| !is_listing)
+        {
             Some(rank)
         } else {
             None
         },
         ports: test.ports.clone(),
         library: job.library.clone(),
+        task: plan.task.clone(),
         deadline: deadline.map(|deadline| {
             seconds(SystemTime::now() + deadline.saturating_duration_since(Instant::now()))
         }),
@@ -65,7 +70,8 @@ pub fn lead(
     let result = runner.run(plan, &rank_files.launcher_log(), &mut |ending| {
         shared_memory.note();
         let ranks_know = ending == Ending::TimedOut
-            && deadline.is_some_and(|deadline| deadline <= Instant::now() + SLACK);
+            && (deadline.is_some_and(|deadline| deadline <= Instant::now() + SLACK)
+                || test.layout.time_up().exists());
         ranks_know
             .then(|| all_ranks.gather_stacks())
             .flatten()

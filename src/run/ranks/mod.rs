@@ -8,5 +8,6 @@ mod lead;
 mod rank;
 mod shared_memory;
 
+pub use exchange::RankFiles;
 pub use lead::lead;
 pub use rank::run_rank;

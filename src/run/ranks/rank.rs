@@ -11,14 +11,15 @@ use super::exchange::{RankConfig, RankFiles, await_files, read_json};
 use super::shared_memory::SharedMemory;
 use crate::env::{self, Variables};
 use crate::files;
+use crate::frameworks::{self, Written};
 use crate::launcher::{mpi, valgrind};
 use crate::os::{Ending, Signal, host};
 use crate::plan::{self, DebugMode, Plan, PlanContext, ProcessRole};
 use crate::record::seconds;
-use crate::run::command::{CommandResult, CommandRunner, explain_timeout};
+use crate::run::command::{CommandResult, CommandRunner, Poll, explain_timeout};
 use crate::run::output::Console;
-use crate::spec::{self, Layout, LoadedSpec};
-use crate::supervise::Supervisor;
+use crate::spec::{self, Layout, LoadedSpec, RunMode};
+use crate::supervise::{Action, Supervisor};
 use crate::text::Text;
 use crate::verdict::{CANNOT_RUN, Observations, Status, TIMED_OUT};
 
@@ -28,11 +29,12 @@ const SIGNAL_DELAY: Duration = Duration::from_millis(100);
 pub fn run_rank(
     spec_path: &Path,
     config: Option<&str>,
+    mode: &RunMode,
     run: &str,
     tool: &[Text],
 ) -> Result<Status> {
     let mut supervisor = Supervisor::for_rank()?;
-    let layout = Layout::of(spec_path);
+    let layout = Layout::of(spec_path).in_mode(mode);
     let rank_files = RankFiles::of(&layout);
     let host = host::host_name();
     let rank_config = read_json::<RankConfig>(&rank_files.config());
@@ -57,13 +59,14 @@ pub fn run_rank(
         rank_config: &rank_config,
         inherited: &inherited,
     };
-    let (result, status) = rank.run(&mut runner, &layout, config, tool).unwrap_or_else(|error| {
-        let seen = Observations {
-            faults: vec![format!("{error:#}")],
-            ..Observations::of(Ending::Exited(CANNOT_RUN))
-        };
-        (CommandResult::unobserved(seen), Status::Code(CANNOT_RUN))
-    });
+    let (result, status) =
+        rank.run(&mut runner, &layout, (config, mode), tool).unwrap_or_else(|error| {
+            let seen = Observations {
+                faults: vec![format!("{error:#}")],
+                ..Observations::of(Ending::Exited(CANNOT_RUN))
+            };
+            (CommandResult::unobserved(seen), Status::Code(CANNOT_RUN))
+        });
     let report = rank_files.report(number);
     files::write_atomically(&report, &serde_json::to_vec(&result)?)
         .with_context(|| format!("cannot write {}", report.display()))?;
@@ -93,6 +96,17 @@ fn claim(
     Ok(number)
 }
 
+/// Looks for the files by which the lead or a step acts on the ranks, if the test may make one.
+fn requests(test: &LoadedSpec) -> Option<Poll> {
+    let (mut signal, layout) = (plan::signal_for_ranks(&test.spec), test.layout.clone());
+    let may_come = signal.is_some() || test.spec.timeout_per_case;
+    let look = move || match signal.take_if(|_| layout.signal_request().exists()) {
+        Some(signal) => Some(Action::Signal(signal)),
+        None => layout.time_up().exists().then_some(Action::TimeOut),
+    };
+    may_come.then(|| Poll { every: Duration::from_millis(50), look: Box::new(look) })
+}
+
 struct RankProcess<'a> {
     number: u32,
     rank_files: &'a RankFiles,
@@ -105,7 +119,7 @@ impl RankProcess<'_> {
         &self,
         runner: &mut CommandRunner,
         layout: &Layout,
-        config: Option<&str>,
+        (config, mode): (Option<&str>, &RunMode),
         tool: &[Text],
     ) -> Result<(CommandResult, Status)> {
         let Self { number, rank_files, rank_config, inherited } = *self;
@@ -117,7 +131,7 @@ impl RankProcess<'_> {
         {
             bail!(mismatch);
         }
-        let loaded = spec::load(layout, config)?;
+        let loaded = spec::load(&Layout::of(&layout.spec), config)?.in_mode(mode);
         let test = LoadedSpec { ports: rank_config.ports.clone(), ..loaded };
         let debuggee = layout.debuggee();
         let context = PlanContext {
@@ -130,6 +144,7 @@ impl RankProcess<'_> {
             .concat(),
             role: ProcessRole::Rank { number, inherited },
             provisional: false,
+            task: rank_config.task.as_ref(),
             debug_mode: if rank_config.debugged_rank == Some(number) {
                 DebugMode::AwaitAttach(&debuggee)
             } else {
@@ -142,8 +157,7 @@ impl RankProcess<'_> {
             fs::create_dir_all(directory)?;
         }
 
-        runner.signal_on_request =
-            plan::signal_for_ranks(&test.spec).map(|signal| (layout.signal_request(), signal));
+        runner.poll = requests(&test);
         let mut shared_memory = SharedMemory::since_now();
         let mut result = runner.run(&plan, &rank_files.log(number), &mut |ending| {
             shared_memory.note();
@@ -174,11 +188,25 @@ impl RankProcess<'_> {
 
         let (exit, ending) = (&plan.expectations.exit, result.seen.ending);
         let status = match ending {
+            // The launcher would end the other ranks before they have written their reports.
+            Ending::Exited(_) if self.has_reported(&test) => Status::Code(0),
             _ if exit.accepts(ending) && !exit.demands_failure() => Status::Code(0),
             Ending::Exited(code) => Status::Code(code),
             Ending::Signalled(signal) | Ending::Interrupted(signal) => Status::Signal(signal),
             Ending::TimedOut => Status::Code(TIMED_OUT),
         };
         Ok((result, status))
+    }
+
+    /// Whether the program has a framework, which has done all that it was asked.
+    fn has_reported(&self, test: &LoadedSpec) -> bool {
+        let both = frameworks::program_of(&test.spec).zip(self.rank_config.task.as_ref());
+        both.is_some_and(|(program, task)| {
+            let report =
+                frameworks::report_file(&test.layout, Some(&Text::new(self.number.to_string())));
+            let log = self.rank_files.log(self.number);
+            task.list_only
+                || program.read_progress(&Written { report: &report, log: &log }).is_finished
+        })
     }
 }

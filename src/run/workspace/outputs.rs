@@ -34,7 +34,10 @@ pub fn collect_outputs(
             }
             Some((rank, shown)) if entries.is_empty() => missed_by_ranks
                 .push((*rank, format!(" did not write the file {}", shown.display()))),
-            Some((rank, _)) => ranks[*rank as usize].outputs.extend(entries.iter().map(Text::new)),
+            Some((rank, _)) => ranks
+                .get_mut(*rank as usize)
+                .into_iter()
+                .for_each(|rank| rank.outputs.extend(entries.iter().map(Text::new))),
             None => {}
         }
         roots.extend(entries);

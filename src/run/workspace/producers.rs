@@ -55,6 +55,7 @@ fn accept(producer: &LoadedSpec, validating: bool) -> Result<Record> {
         !producer.spec.service || ServiceState::of(&producer.layout).is_running(),
         "has started a service that is no longer running"
     );
+    ensure!(record.cases_left_out == 0, "ran only the cases that ctest's -R and -E selected");
     if let Some(input) = record.inputs.iter().find(|input| !input.has_same_content()) {
         bail!("last ran with another {}", input.path);
     }
@@ -158,13 +159,17 @@ impl ProducerResults<'_> {
     }
 
     /// The producer that read this file, itself or by way of its own producers.
-    pub fn reader_of(&self, real: &Path) -> Option<&Text> {
+    pub fn reader_of(&self, file: &Path) -> Option<&Text> {
+        let real = files::resolve(file);
+        // As in the script of a `sh -c`.
+        let is_within =
+            |word: &Text| [file, &real].iter().any(|it| word.holds(&it.to_string_lossy()));
         let reads = |record: &Record| {
             let stamped = record.inputs.iter().chain(&record.upstream_inputs).map(|it| &it.path);
             let named = record.steps.iter().flat_map(|step| &step.command).chain(&record.command);
             let directory = record.working_directory.clone().unwrap_or_default();
-            let mut paths = stamped.chain(named).map(|path| directory.path().join(path.path()));
-            paths.any(|path| files::resolve(&path) == real)
+            let is_it = |path: &Text| files::resolve(&directory.path().join(path.path())) == real;
+            stamped.chain(named.clone()).any(is_it) || named.into_iter().any(is_within)
         };
         self.records.iter().find(|(_, record)| reads(record)).map(|(producer, _)| &producer.name)
     }

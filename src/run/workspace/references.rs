@@ -23,8 +23,11 @@ pub fn reason_to_keep(
     (locks, supervisor, deadline): (&mut Locks, &mut Supervisor, Option<Instant>),
 ) -> Result<Option<String>> {
     let real = files::resolve(reference);
-    if let Some(producer) = producer_results.reader_of(&real) {
+    if let Some(producer) = producer_results.reader_of(reference) {
         return Ok(Some(format!("it is an input of {producer}")));
+    }
+    if producer_results.outputs().any(|output| files::resolve(output) == real) {
+        return Ok(Some("it is a producer's output".into()));
     }
     let name = format!("{:x}", md5::compute(Text::new(&real).bytes()));
     let home = test.build_dir.join("proctor/@references").join(name);

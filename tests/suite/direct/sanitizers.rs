@@ -17,7 +17,8 @@ fn a_report_that_pytest_captures_fails_its_case() {
         proctor_add_validate_test(whole TEST_PATHS cases.py ${after})
         proctor_add_validate_test(workers TEST_PATHS cases.py ARGS -n 1 ${after})
         proctor_add_validate_test(allowed TEST_PATHS cases.py ALLOW_SANITIZER_REPORTS ${after})
-        proctor_add_validate_test(collecting TEST_PATHS top.py ${after})",
+        proctor_add_validate_test(collecting TEST_PATHS top.py ${after})
+        proctor_add_validate_test(worker-collecting TEST_PATHS top.py ARGS -n 1 ${after})",
     )
     .with(
         "cases.py",
@@ -29,7 +30,7 @@ def test_faulty(): os.system('seq 100000; ./faulty overflow 2>&1; seq 100000')",
     let ran = project.ctest(&["-j2"]).shows("t.validate.test_clean", "Passed");
     let ran = ran.shows("t.validate.test_faulty", "Failed").shows("allowed.validate", "Passed");
     ran.says("test_faulty failed: sanitizer report:");
-    for test in ["whole", "workers", "collecting"] {
+    for test in ["whole", "workers", "collecting", "worker-collecting"] {
         assert!(
             project.reasons(&format!("{test}.validate"))[0].contains("signed integer overflow")
         );
@@ -140,4 +141,14 @@ fn a_runtime_that_a_preload_needs_through_another_library_goes_first() {
     scratch.run(spec.clone()).ok();
     spec["no_sanitizer_preload"] = true.into();
     scratch.run(spec).says("does not come first");
+}
+
+#[test]
+fn an_allowed_report_is_not_held_against_the_next_command() {
+    let project = with_faulty(
+        "proctor_add_execute_test(
+          t COMMAND ./faulty overflow ALLOW_SANITIZER_REPORTS ENVIRONMENT UBSAN_OPTIONS=log_path=<OUTPUT_DIR>/san)
+        proctor_add_step(t next AFTER COMMAND true)",
+    );
+    project.built().ctest(&["--repeat", "until-fail:30"]).ok();
 }

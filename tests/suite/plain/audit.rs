@@ -143,7 +143,10 @@ fn a_test_that_escapes_the_hook_is_named_and_not_counted() {
     let ran = project.supervised(&[]).all_pass(3).says("1 of 3 tests audited");
     let named = ran.section("Not supervised");
     assert!(
-        matches!(named[..], [_, "blocked", "because the hook did not wrap it", "unseen"]),
+        matches!(
+            named[..],
+            ["because Proctor could not take its command over", "unseen", _, "blocked"]
+        ),
         "{named:?}"
     );
     project.supervised(&["--strict"]).shows("blocked", "Failed");
@@ -164,4 +167,29 @@ fn strict_in_the_shell_also_holds_for_the_drop_in() {
     let test = "tests.integration.execute.t";
     project.supervised(&["--strict"]).shows(test, "Failed");
     project.test(test, &[("PROCTOR_STRICT", "ON")]).shows(test, "Failed");
+}
+
+#[test]
+fn will_fail_that_only_a_missing_pass_pattern_meets_is_a_finding() {
+    let project = Project::plain(
+        r#"add_test(NAME inverted COMMAND echo fine)
+        set_tests_properties(inverted PROPERTIES WILL_FAIL ON PASS_REGULAR_EXPRESSION "bad input")
+        add_test(NAME in-words COMMAND echo BAD)
+        set_tests_properties(in-words PROPERTIES WILL_FAIL ON FAIL_REGULAR_EXPRESSION BAD)"#,
+    );
+    let ran = project.built().supervised(&["--strict"]).says("only as its pass pattern is missing");
+    ran.shows("inverted", "Exception").shows("in-words", "Passed");
+}
+
+#[test]
+fn a_tests_environment_does_not_change_the_settings_of_the_run() {
+    let project = Project::plain(
+        r#"add_test(NAME off COMMAND sh -c "echo ok; exit 3")
+        add_test(NAME on COMMAND sh -c "echo ok; exit 3")
+        set_tests_properties(off PROPERTIES PASS_REGULAR_EXPRESSION ok ENVIRONMENT PROCTOR_STRICT=OFF)
+        set_tests_properties(on PROPERTIES PASS_REGULAR_EXPRESSION ok ENVIRONMENT PROCTOR_STRICT=ON)"#,
+    )
+    .built();
+    project.supervised(&[]).all_pass(2);
+    project.supervised(&["--strict"]).shows("off", "Failed").shows("on", "Failed");
 }

@@ -199,3 +199,35 @@ fn as_a_launcher_it_finds_its_tests_name_and_properties() {
     project.test("liar", &[("PROCTOR_STRICT", "ON")]).shows("liar", "Exception");
     project.supervised(&["-R", "liar"]).all_pass(1).says("1 test audited: 1 green but wrong");
 }
+
+#[test]
+fn a_launcher_tells_tests_with_one_command_apart_or_refuses_to_guess() {
+    let tests = ["a", "b", "c", "d"].map(|name| {
+        format!("add_test(NAME {name} COMMAND [[{PROCTOR}]] run -- sh -c \"echo ok; exit 3\")\n")
+    });
+    let project = Project::plain(&format!(
+        "{}set_tests_properties(a b c d PROPERTIES PASS_REGULAR_EXPRESSION ok)
+        set_tests_properties(a PROPERTIES ENVIRONMENT MODE=a PROCTOR_EXIT_CODE 3)
+        set_tests_properties(b PROPERTIES ENVIRONMENT MODE=b)
+        set_tests_properties(c d PROPERTIES ENVIRONMENT MODE=c)
+        set_tests_properties(d PROPERTIES TIMEOUT 99)",
+        tests.concat()
+    ))
+    .built();
+    project.ctest(&[]).all_pass(4);
+    let strict = run(project.ctest_command(&[]).env("PROCTOR_STRICT", "ON"));
+    let strict = strict.shows("a", "Passed").shows("b", "Exception").shows("c", "Exception");
+    strict.says("which a pass pattern hides").says("cannot tell which of c, d this is");
+}
+
+#[test]
+fn a_command_in_a_script_learns_that_its_output_is_lost() {
+    let scratch = Scratch::new();
+    let script = |line: &str| {
+        run(command("bash")
+            .args(["-o", "pipefail", "-c", line, PROCTOR])
+            .current_dir(scratch.path("")))
+    };
+    script("$0 run -- echo hi >/dev/full").exits(1).says("cannot write the command's output");
+    script("$0 run -- yes | head -1").exits(141);
+}

@@ -1,6 +1,7 @@
 //! What the tests share.
 
 pub mod corpus;
+pub mod frameworks;
 pub mod generate;
 pub mod mpi;
 mod project;

@@ -1,0 +1,48 @@
+//! Findings on a plain test that runs a compiled framework's cases.
+
+use std::cell::OnceCell;
+use std::fs::File;
+use std::io::Read;
+
+use super::known;
+use super::program::{PlainRun, without_colours};
+use crate::files;
+use crate::os::Ending;
+use crate::spec::LoadedSpec;
+use crate::text::Text;
+use crate::verdict::{Expectations, Observations, PatternRole};
+
+/// A framework's own lines are at the start and at the end.
+const EACH_END: u64 = 1 << 20;
+
+pub fn audit(test: &LoadedSpec, expected: &Expectations, seen: &Observations) -> Option<String> {
+    let Ending::Exited(code) = seen.ending else { return None };
+    let is_skipped = expected.lines(PatternRole::Skip, &seen.ctest_matches).next().is_some();
+    if test.spec.plain.as_ref()?.will_fail || expected.skip_code == Some(code) {
+        return None;
+    }
+    let (log, cell) = (test.layout.log(), OnceCell::new());
+    let read = || {
+        let mut start = Vec::new();
+        _ = File::open(&log).and_then(|file| file.take(EACH_END).read_to_end(&mut start));
+        let rest = log.metadata().map_or(0, |file| file.len()).saturating_sub(EACH_END);
+        without_colours(&[start, files::read_end(&log, rest.min(EACH_END))].concat())
+    };
+    let arguments: Vec<String> = test.spec.command.iter().skip(1).map(Text::to_string).collect();
+    let (name, declared) = (test.name.to_string(), known::of(&test.spec).map(|it| it.name()));
+    known::ALL.iter().filter(|it| declared.is_none_or(|name| name == it.name())).find_map(
+        |framework| {
+            let output = || &**cell.get_or_init(read);
+            let run = PlainRun {
+                name: &name,
+                arguments: &arguments,
+                is_declared: declared.is_some(),
+                is_skipped,
+                code,
+                output: &output,
+            };
+            let finding = framework.program()?.audit(&run)?;
+            Some(format!("{} {finding}", framework.name()))
+        },
+    )
+}

@@ -1,0 +1,233 @@
+//! Catch2, versions 2 and 3.
+
+use std::collections::HashSet;
+
+use super::assertions;
+use super::cases::{Case, CaseOutcome};
+use super::program::{
+    CaseProgram, ENDED_EARLY, Filter, Listing, PlainRun, Progress, RAN_NOTHING, Written,
+    number_after, ran_several,
+};
+use super::xml::Element;
+use crate::text::Text;
+
+/// Well within what Linux takes as a command line.
+const LONGEST_FILTER: usize = 500 << 10;
+/// The options that take no value, so that the word after one is a filter.
+const FLAGS: [&str; 10] =
+    ["-s", "--success", "-b", "--break", "-e", "--nothrow", "-i", "--invisibles", "-a", "--abort"];
+
+pub struct Catch2;
+
+/// `[a][b]` is `a` and `b`. Those that only instruct Catch2 make no label.
+fn labels(tags: &str) -> Vec<String> {
+    let tags = tags.split(['[', ']']).map(str::trim);
+    tags.filter(|tag| !tag.is_empty() && !tag.starts_with(['!', '.', '#']))
+        .map(String::from)
+        .collect()
+}
+
+/// Version 2 prints two lists: one with the tags but with long names wrapped, and then one with
+/// each name on a line.
+fn read_version_2(log: &str) -> Listing {
+    let Some((_, lists)) = log.split_once(" test cases:\n") else { return Listing::Missing };
+    let case = |line: &str| {
+        let (name, place) = line.rsplit_once("\t@")?;
+        let quoted = name
+            .strip_prefix('"')
+            .and_then(|it| it.strip_suffix('"'))
+            .filter(|it| it.starts_with('#'));
+        let line = place.rsplit(':').next()?.parse().ok();
+        Some(Case { line, version: Some(2), ..Case::named(quoted.unwrap_or(name).trim()) })
+    };
+    let mut cases: Vec<Case> = lists.lines().filter_map(case).collect();
+    let mut tags: Vec<String> = Vec::new();
+    for line in lists.lines().take_while(|line| line.starts_with("  ")) {
+        match (line.strip_prefix("      "), tags.last_mut()) {
+            (Some(more), Some(own)) => *own += more,
+            _ if !line.starts_with("    ") => tags.push(String::new()),
+            _ => {}
+        }
+    }
+    if tags.len() == cases.len() {
+        cases.iter_mut().zip(tags).for_each(|(case, tags)| case.labels = labels(&tags));
+    }
+    match (cases.is_empty(), lists.contains("(NO DESCRIPTION)") || lists.starts_with('0')) {
+        (true, false) => Listing::AskAgain(2),
+        _ => Listing::Cases(cases),
+    }
+}
+
+/// Catch2 ignores letter case, and no escape keeps a `*` at either end from being a wildcard.
+fn selects(name: &str, other: &str) -> bool {
+    let [name, other] = [&pattern(name), other].map(str::to_ascii_lowercase);
+    let after_start = name.strip_prefix('*');
+    let core = after_start.unwrap_or(&name);
+    match (after_start.is_some(), core.strip_suffix('*')) {
+        (false, None) => other == core,
+        (true, None) => other.ends_with(core),
+        (false, Some(core)) => other.starts_with(core),
+        (true, Some(core)) => other.contains(core),
+    }
+}
+
+/// Nor can one keep `exclude:` from being a keyword.
+fn pattern(name: &str) -> String {
+    name.strip_prefix("exclude:").map_or(name.into(), |rest| format!("*xclude:{rest}"))
+}
+
+fn quoted(name: &str) -> String {
+    let escaped = ['\\', '"', ',', '[', ']']
+        .iter()
+        .fold(pattern(name), |it, c| it.replace(*c, &format!("\\{c}")));
+    format!("\"{escaped}\"")
+}
+
+impl CaseProgram for Catch2 {
+    fn keyword(&self) -> &'static str {
+        "catch2"
+    }
+
+    fn title(&self) -> &'static str {
+        "Catch2"
+    }
+
+    fn owned_variables(&self) -> &'static [&'static str] {
+        &["TEST_TOTAL_SHARDS", "TEST_SHARD_INDEX", "TESTBRIDGE_TEST_ONLY", "BAZEL_TEST"]
+    }
+
+    fn listing_arguments(&self, report: &Text, version: Option<u32>) -> Vec<Text> {
+        match version {
+            Some(_) => ["--list-tests", "--list-test-names-only", "--verbosity", "high"]
+                .map(Text::new)
+                .into(),
+            // Version 3 shuffles even a listing, and CTest's numbers must not change from run to run.
+            None => [
+                ["--list-tests", "--order", "decl"].map(Text::new).into(),
+                self.reporting_arguments(report),
+            ]
+            .concat(),
+        }
+    }
+
+    fn read_listing(&self, written: &Written, _: &[Text]) -> Listing {
+        let report = Element::parse(&written.report());
+        let case = |case: &Element| Case {
+            line: case.child("SourceInfo").and_then(|it| it.text_of("Line").parse().ok()),
+            labels: labels(case.text_of("Tags")),
+            ..Case::named(case.text_of("Name"))
+        };
+        match report.is_closed && report.name == "MatchingTests" {
+            true => Listing::Cases(report.all("TestCase").map(case).collect()),
+            false => read_version_2(&written.log()),
+        }
+    }
+
+    fn reporting_arguments(&self, report: &Text) -> Vec<Text> {
+        vec!["--reporter".into(), "xml".into(), "--out".into(), report.clone()]
+    }
+
+    fn read_progress(&self, written: &Written) -> Progress {
+        assertions::progress(&Element::parse(&written.report()), |case| {
+            let result = case.child("OverallResult")?;
+            Some(match (result.get("success"), result.get("skips")) {
+                ("true", "" | "0") => CaseOutcome::Passed,
+                ("true", _) => CaseOutcome::Skipped,
+                _ => CaseOutcome::Failed,
+            })
+        })
+    }
+
+    /// A name that selects others too runs alone. Those are excluded, or else each is a shard.
+    fn filter(&self, all: &[Case], wanted: &[usize]) -> (Filter, Vec<usize>) {
+        let (mut seen, mut twins) = (HashSet::new(), HashSet::new());
+        for name in all.iter().map(|case| case.id.to_ascii_lowercase()) {
+            twins.extend(seen.replace(name));
+        }
+        let is_exact = |name: &str| {
+            !pattern(name).starts_with('*')
+                && !name.ends_with('*')
+                && !twins.contains(&name.to_ascii_lowercase())
+        };
+        let mut length = 0;
+        let fits = |&index: &usize| {
+            length += all[index].id.len() + 16;
+            length < LONGEST_FILTER
+        };
+        let chosen: Vec<usize> =
+            wanted.iter().copied().filter(|&it| is_exact(&all[it].id)).take_while(fits).collect();
+        if !chosen.is_empty() {
+            let arguments = chosen.iter().map(|&index| Text::new(quoted(&all[index].id) + ","));
+            return (Filter { arguments: arguments.collect(), variables: Vec::new() }, chosen);
+        }
+
+        let Case { id, version, .. } = &all[wanted[0]];
+        let selected = (0..all.len()).filter(|&index| selects(id, &all[index].id));
+        let (alike, others): (Vec<usize>, _) =
+            selected.partition(|&index| selects(&all[index].id, id));
+        let exclusions = others.iter().map(|&index| format!("~{}", quoted(&all[index].id)));
+        let mut arguments = vec![[quoted(id)].into_iter().chain(exclusions).collect::<String>()];
+        if alike.len() > 1 && version.is_none() {
+            let index = alike.iter().position(|&index| index == wanted[0]).unwrap_or(0);
+            let shard = format!("--order decl --shard-count {} --shard-index {index}", alike.len());
+            arguments.extend(shard.split(' ').map(String::from));
+        }
+        (
+            Filter { arguments: arguments.iter().map(Text::new).collect(), variables: Vec::new() },
+            vec![wanted[0]],
+        )
+    }
+
+    /// Filters narrow each other, unless a comma or a file joins them.
+    fn remove_own_filters(&self, command: &mut Vec<Text>) {
+        let mut option: Option<Text> = None;
+        let mut is_first = true;
+        command.retain(|word| {
+            let before = std::mem::replace(
+                &mut option,
+                Some(word.clone()).filter(|it| it.bytes().starts_with(b"-")),
+            );
+            let names_file = |word: &Text| word.0 == "-f" || word.0 == "--input-file";
+            let is_filter = match before {
+                Some(before) if names_file(&before) => true,
+                Some(before) if !FLAGS.contains(&&*before.lossy()) && !before.holds("=") => false,
+                _ => option.is_none() && word.holds(",") && !word.holds("="),
+            };
+            std::mem::take(&mut is_first) || !is_filter && !names_file(word)
+        });
+    }
+
+    fn all_skipped_status(&self) -> Option<u8> {
+        Some(4)
+    }
+
+    fn audit(&self, run: &PlainRun) -> Option<String> {
+        // `catch_discover_tests` passes the case's name, with some characters escaped.
+        let is_case = |word: &&String| {
+            let name = word.replace("\\\\", "\0").replace('\\', "").replace('\0', "\\");
+            !word.is_empty()
+                && !word.starts_with(['-', '['])
+                && (run.name.contains(&name) || run.name.contains(*word))
+        };
+        let case = run.arguments.first().filter(is_case);
+        let output = (case.is_some() || run.is_declared).then(run.output)?;
+        if !run.is_declared && !output.lines().any(|line| line.starts_with("Filters: ")) {
+            return None;
+        }
+        let totals = output.rsplit_once("All tests passed (").map(|(_, totals)| totals);
+        let ran = totals
+            .and_then(|totals| number_after(totals.lines().next()?, " in "))
+            .or_else(|| number_after(output, "\ntest cases: "));
+        match ran {
+            None if output.contains("No tests ran") || output.contains("No test cases matched") => {
+                Some(RAN_NOTHING.into())
+            }
+            // Another reporter prints no totals.
+            None => (!run.is_skipped
+                && !run.arguments.iter().any(|it| it.starts_with("--reporter") || it == "-r"))
+            .then(|| ENDED_EARLY.into()),
+            Some(count @ 2..) if case.is_some() && !run.is_declared => Some(ran_several(count)),
+            Some(_) => None,
+        }
+    }
+}

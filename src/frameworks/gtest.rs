@@ -1,0 +1,273 @@
+//! GoogleTest. It writes its report only at the end, so after a crash its printed lines say how far
+//! it got.
+
+use std::collections::{HashMap, HashSet};
+
+use super::cases::{Case, CaseOutcome, CaseResult};
+use super::program::{
+    CaseProgram, ENDED_EARLY, Filter, Listing, PlainRun, Progress, RAN_NOTHING, Written,
+    number_after, ran_several,
+};
+use super::xml::Element;
+use crate::text::{Text, text};
+
+const STARTS: &str = "[ RUN      ] ";
+const ENDS: [(&str, CaseOutcome); 3] = [
+    ("[       OK ] ", CaseOutcome::Passed),
+    ("[  SKIPPED ] ", CaseOutcome::Skipped),
+    (FAILED, CaseOutcome::Failed),
+];
+const FAILED: &str = "[  FAILED  ] ";
+/// The start of the lines between two suites, and of the first and the last line of a run.
+const SUITE_RULE: &str = "[----------] ";
+const RUN_RULE: &str = "[==========] ";
+const WITH_DISABLED: &str = "--gtest_also_run_disabled_tests";
+/// In a filter these never stand for themselves.
+const SPECIAL: [char; 4] = ['-', ':', '*', '?'];
+/// Linux takes 128 KiB in one argument.
+const LONGEST_FILTER: usize = 120 << 10;
+
+pub struct GoogleTest;
+
+/// Each `<testcase>`, with its whole name. A failure outside any case is one with no name.
+fn cases(report: &Element) -> impl Iterator<Item = (String, &Element, &Element)> {
+    report.children.iter().flat_map(|suite| {
+        let id = move |case: &Element| format!("{}.{}", suite.get("name"), case.get("name"));
+        suite.all("testcase").map(move |case| (id(case), suite, case))
+    })
+}
+
+/// What the log shows of each case that started, in order, and all else that it holds.
+fn printed(log: &str) -> (Vec<(CaseResult, bool)>, String) {
+    let mut pieces = log.split(STARTS);
+    let mut outside = pieces.next().unwrap_or_default().to_owned();
+    let read = |piece: &str| {
+        let (id, rest) = piece.split_once('\n').unwrap_or((piece, ""));
+        // The last one counts, as the case itself may print such a line. The summary repeats them.
+        let before_summary = rest.rsplit_once(SUITE_RULE).map_or(rest, |(before, _)| before);
+        let find = |(mark, outcome)| Some((before_summary.rfind(&format!("{mark}{id}"))?, outcome));
+        let end = ENDS.into_iter().filter_map(find).max_by_key(|&(at, _)| at);
+        let (detail, after) = rest.split_at(end.map_or(rest.len(), |(at, _)| at));
+        outside += after;
+        let outcome = end.map_or(CaseOutcome::Failed, |(_, outcome)| outcome);
+        let result = CaseResult {
+            case: Case::named(id),
+            outcome,
+            summary: first_message(detail),
+            detail: detail.into(),
+        };
+        (result, end.is_some())
+    };
+    (pieces.map(read).collect(), outside)
+}
+
+/// Of lines such as `a.cpp:7: Failure`, and those that follow.
+fn first_message(detail: &str) -> String {
+    let end = detail.find(": Failure\n").or_else(|| detail.find(": Skipped\n"));
+    end.map_or_else(String::new, |end| {
+        let place = detail[..end].rsplit('\n').next().unwrap_or_default();
+        one_line(&format!("{place}{}", &detail[end + ": Failure".len()..]))
+    })
+}
+
+/// A message's first line is its place.
+fn one_line(message: &str) -> String {
+    let (place, rest) = message.split_once('\n').unwrap_or((message, ""));
+    format!("{place}: {}", rest.split_whitespace().take(200).collect::<Vec<_>>().join(" "))
+}
+
+fn judge(id: String, case: &Element, fixture_failure: Option<&String>) -> CaseResult {
+    // A global SetUp that skips leaves each case "completed", at the beginning of time.
+    let never_started = ["1969", "1970"].iter().any(|year| case.get("timestamp").starts_with(year));
+    let message = |element: &Element| one_line(element.get("message"));
+    let (outcome, summary) = match (case.child("failure"), fixture_failure, case.get("result")) {
+        (Some(failure), ..) => (CaseOutcome::Failed, message(failure)),
+        (_, Some(failure), _) => (CaseOutcome::Failed, failure.clone()),
+        (.., "skipped") => {
+            (CaseOutcome::Skipped, case.child("skipped").map(message).unwrap_or_default())
+        }
+        _ if never_started => (CaseOutcome::Skipped, "a global SetUp skipped it".into()),
+        _ => (CaseOutcome::Passed, String::new()),
+    };
+    CaseResult { case: Case::named(&id), outcome, summary, detail: String::new() }
+}
+
+/// For each suite whose `SetUpTestSuite` or `TearDownTestSuite` failed, what to say of its cases.
+/// Before version 1.14 the report does not have that.
+fn failed_suites(outside_cases: &str) -> HashMap<&str, String> {
+    let suites = outside_cases.lines().filter_map(|line| {
+        line.strip_prefix(FAILED)?.strip_suffix(": SetUpTestSuite or TearDownTestSuite")
+    });
+    let describe = |suite: &str| {
+        let own = outside_cases.split_once(&format!(" from {suite}\n")).map_or("", |(_, own)| own);
+        let message = first_message(
+            own.split("\n[").find(|it| it.contains(": Failure\n")).unwrap_or_default(),
+        );
+        format!("its SetUpTestSuite or TearDownTestSuite failed: {message}")
+    };
+    suites.map(|suite| (suite, describe(suite))).collect()
+}
+
+fn matches_pattern(id: &str, pattern: &str) -> bool {
+    id.len() == pattern.len() && id.bytes().zip(pattern.bytes()).all(|(a, b)| a == b || b == b'?')
+}
+
+impl CaseProgram for GoogleTest {
+    fn keyword(&self) -> &'static str {
+        "gtest"
+    }
+
+    fn title(&self) -> &'static str {
+        "GoogleTest"
+    }
+
+    fn owned_variables(&self) -> &'static [&'static str] {
+        &[
+            "GTEST_FILTER",
+            "GTEST_TOTAL_SHARDS",
+            "GTEST_SHARD_INDEX",
+            "GTEST_FAIL_FAST",
+            "GTEST_FLAGFILE",
+            "GTEST_BRIEF",
+            "GTEST_ALSO_RUN_DISABLED_TESTS",
+            "TESTBRIDGE_TEST_ONLY",
+            "TESTBRIDGE_TEST_RUNNER_FAIL_FAST",
+        ]
+    }
+
+    fn listing_arguments(&self, report: &Text, _: Option<u32>) -> Vec<Text> {
+        [vec!["--gtest_list_tests".into()], self.reporting_arguments(report)].concat()
+    }
+
+    fn read_listing(&self, written: &Written, command: &[Text]) -> Listing {
+        let report = Element::parse(&written.report());
+        let runs_disabled =
+            command.iter().any(|word| word.holds(WITH_DISABLED) && !word.holds("=0"));
+        let case = |(id, suite, case): (String, &Element, &Element)| {
+            let mut parts = [suite, case].into_iter().flat_map(|it| it.get("name").split('/'));
+            let is_disabled = !runs_disabled && parts.any(|part| part.starts_with("DISABLED_"));
+            Case { is_disabled, ..Case::named(&id) }
+        };
+        if report.is_closed {
+            Listing::Cases(cases(&report).map(case).collect())
+        } else {
+            Listing::Missing
+        }
+    }
+
+    fn reporting_arguments(&self, report: &Text) -> Vec<Text> {
+        vec![text!["--gtest_output=xml:", report]]
+    }
+
+    fn read_progress(&self, written: &Written) -> Progress {
+        let (report, (mut started, outside_cases)) =
+            (Element::parse(&written.report()), printed(&written.log()));
+        if !report.is_closed {
+            let running = started.pop_if(|(_, has_ended)| !*has_ended).map(|(result, _)| result);
+            let mut results: Vec<CaseResult> =
+                started.into_iter().filter(|it| it.1).map(|it| it.0).collect();
+            // Only the report says whether a skip came from a failed setup, so those cases run again.
+            if outside_cases.contains(": Failure\n") {
+                results.retain(|result| result.outcome == CaseOutcome::Failed);
+            }
+            return Progress { results, running, outside_cases, ..Progress::default() };
+        }
+
+        let mut details: HashMap<String, String> =
+            started.into_iter().map(|(it, _)| (it.case.id, it.detail)).collect();
+        let (mut progress, mut suites) = (Progress::default(), failed_suites(&outside_cases));
+        let (nameless, named): (Vec<_>, Vec<_>) =
+            cases(&report).partition(|(.., case)| case.get("name").is_empty());
+        let names: HashSet<&str> = named.iter().map(|(_, suite, _)| suite.get("name")).collect();
+        for (_, suite, case) in nameless {
+            let Some(message) = case.child("failure").map(|it| one_line(it.get("message"))) else {
+                continue;
+            };
+            match names.get(suite.get("name")) {
+                Some(name) => drop(suites.insert(
+                    name,
+                    format!("its SetUpTestSuite or TearDownTestSuite failed: {message}"),
+                )),
+                None => {
+                    progress.faults.push(format!("a global SetUp or TearDown failed: {message}"))
+                }
+            }
+        }
+        for (id, suite, case) in named.into_iter().filter(|(.., case)| case.get("status") == "run")
+        {
+            let detail = details.remove(&id).unwrap_or_default();
+            progress
+                .results
+                .push(CaseResult { detail, ..judge(id, case, suites.get(suite.get("name"))) });
+        }
+        Progress { is_finished: true, outside_cases: outside_cases.clone(), ..progress }
+    }
+
+    /// A name with a special character runs alone, as a pattern. If that matches other names too,
+    /// each of them is a shard.
+    fn filter(&self, all: &[Case], wanted: &[usize]) -> (Filter, Vec<usize>) {
+        let flag = |patterns: &str| vec![Text::new(format!("--gtest_filter={patterns}"))];
+        let mut length = 0;
+        let ordinary = wanted.iter().copied().filter(|&index| !all[index].id.contains(SPECIAL));
+        let fits = |&index: &usize| {
+            length += all[index].id.len() + 1;
+            length < LONGEST_FILTER
+        };
+        let chosen: Vec<usize> = ordinary.take_while(fits).collect();
+        if !chosen.is_empty() {
+            let ids: Vec<&str> = chosen.iter().map(|&index| &*all[index].id).collect();
+            return (Filter { arguments: flag(&ids.join(":")), variables: Vec::new() }, chosen);
+        }
+        let pattern = all[wanted[0]].id.replace(SPECIAL, "?");
+        let count = |cases: &[Case]| {
+            cases.iter().filter(|it| !it.is_disabled && matches_pattern(&it.id, &pattern)).count()
+        };
+        let shards =
+            [("GTEST_TOTAL_SHARDS", count(all)), ("GTEST_SHARD_INDEX", count(&all[..wanted[0]]))];
+        let variables = shards.map(|(name, number)| (name.into(), number.to_string()));
+        let variables = if count(all) > 1 { variables.into() } else { Vec::new() };
+        (Filter { arguments: flag(&pattern), variables }, vec![wanted[0]])
+    }
+
+    fn audit(&self, run: &PlainRun) -> Option<String> {
+        let filter =
+            run.arguments.iter().rev().find_map(|word| word.strip_prefix("--gtest_filter="));
+        let output = (filter.is_some() || run.is_declared).then(run.output)?;
+        let (has_begun, rest) = match output.split_once(&format!("{RUN_RULE}Running ")) {
+            Some((_, rest)) => (true, rest),
+            None => (false, output),
+        };
+        // Its modules make any line with SKIPPED in it a skip pattern.
+        if run.is_skipped && run.code != 0 && rest.contains(FAILED) {
+            let what = first_message(
+                rest.split("\n[").find(|it| it.contains(": Failure\n")).unwrap_or_default(),
+            );
+            return Some(format!("exited with {}, which a skip pattern hides: {what}", run.code));
+        }
+        // `gtest_discover_tests` adds that flag, and means the filter as a name.
+        let case = filter
+            .filter(|_| run.arguments.iter().any(|word| word == WITH_DISABLED) && !run.is_declared);
+        let case = case.filter(|case| {
+            case.rsplit(['.', '/']).next().is_some_and(|end| run.name.contains(end))
+        });
+        Some(match number_after(rest, RUN_RULE) {
+            None => {
+                return ((has_begun || run.is_declared) && !run.is_skipped)
+                    .then(|| ENDED_EARLY.into());
+            }
+            Some(0) => RAN_NOTHING.into(),
+            Some(_) if has_begun && !rest.contains(STARTS) && !rest.contains(FAILED) => {
+                "never started its cases, as a global SetUp skipped them".into()
+            }
+            Some(count @ 2..) if case.is_some() => ran_several(count),
+            Some(_) => {
+                let case = case.filter(|case| {
+                    has_begun
+                        && !rest.contains(&format!("{STARTS}{case}\n"))
+                        && !rest.contains(FAILED)
+                })?;
+                format!("never ran the case {case}, whose name is no valid filter")
+            }
+        })
+    }
+}

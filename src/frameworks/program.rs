@@ -1,0 +1,127 @@
+//! What Proctor needs to know of a framework that is compiled into the test's own program.
+//!
+//! Nothing is linked into the program. Proctor starts it once for the list of its cases, and then
+//! as often as it takes to get each case's result.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::cases::{Case, CaseResult};
+use crate::files;
+use crate::text::Text;
+
+/// More of a log than this is not searched for cases.
+const MOST_READ: u64 = 64 << 20;
+
+/// What selects some of a program's cases.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Filter {
+    pub arguments: Vec<Text>,
+    pub variables: Vec<(String, String)>,
+}
+
+/// The files that one process has written.
+pub struct Written<'a> {
+    pub report: &'a Path,
+    pub log: &'a Path,
+}
+
+impl Written<'_> {
+    pub(super) fn report(&self) -> String {
+        files::read_text(self.report)
+    }
+
+    pub(super) fn log(&self) -> String {
+        without_colours(&files::read_end(self.log, MOST_READ))
+    }
+}
+
+pub(super) fn without_colours(output: &[u8]) -> String {
+    anstream::adapter::strip_str(&String::from_utf8_lossy(output)).to_string()
+}
+
+pub enum Listing {
+    Cases(Vec<Case>),
+    /// The program is of this older major version, which has to be asked in another way.
+    AskAgain(u32),
+    Missing,
+}
+
+/// What one process did, as far as it got. Its cases have no keys yet.
+#[derive(Default)]
+pub struct Progress {
+    pub results: Vec<CaseResult>,
+    /// The case that it had started and not ended, with what it had said of that.
+    pub running: Option<CaseResult>,
+    /// Failures that belong to no case.
+    pub faults: Vec<String>,
+    pub is_finished: bool,
+    /// What the framework put in its report instead of printing it.
+    pub withheld: String,
+    /// What was printed outside any case, if the framework shows where its cases begin and end.
+    pub outside_cases: String,
+}
+
+/// A plain test that may run one of the framework's programs, and has exited.
+pub struct PlainRun<'a> {
+    pub name: &'a str,
+    pub arguments: &'a [String],
+    /// Whether its property names this framework.
+    pub is_declared: bool,
+    /// Whether a skip pattern has matched.
+    pub is_skipped: bool,
+    pub code: u8,
+    pub output: &'a dyn Fn() -> &'a str,
+}
+
+pub trait CaseProgram: Sync {
+    /// As `FRAMEWORK` has it.
+    fn keyword(&self) -> &'static str;
+
+    /// As messages show it.
+    fn title(&self) -> &'static str;
+
+    /// Those by which the shell could leave cases out, or send their results elsewhere.
+    fn owned_variables(&self) -> &'static [&'static str];
+
+    /// `version` is from [`Listing::AskAgain`].
+    fn listing_arguments(&self, report: &Text, version: Option<u32>) -> Vec<Text>;
+
+    /// `command` is the test's own.
+    fn read_listing(&self, written: &Written, command: &[Text]) -> Listing;
+
+    fn reporting_arguments(&self, report: &Text) -> Vec<Text>;
+
+    fn read_progress(&self, written: &Written) -> Progress;
+
+    /// A filter for as many of the `wanted` as one process can run without any other, and which
+    /// those are. They are indices into `all`, and there is at least one.
+    fn filter(&self, all: &[Case], wanted: &[usize]) -> (Filter, Vec<usize>);
+
+    /// Takes out of the test's own command what would add cases to those of a [`Filter`].
+    fn remove_own_filters(&self, _command: &mut Vec<Text>) {}
+
+    /// The status with which it says that every case was skipped, if that is not 0.
+    fn all_skipped_status(&self) -> Option<u8> {
+        None
+    }
+
+    /// Why the exit status of a plain test says nothing of its cases. Its command is not Proctor's
+    /// to change, so this has only the output to go by.
+    fn audit(&self, run: &PlainRun) -> Option<String>;
+}
+
+pub(super) const ENDED_EARLY: &str = "ended before its cases did, as when one calls exit(0)";
+pub(super) const RAN_NOTHING: &str =
+    "ran no case; its filter matches none, or leaves them to another shard";
+
+/// For a test that stands for one case.
+pub(super) fn ran_several(count: usize) -> String {
+    format!("ran {count} cases, as the name of this one selects others too")
+}
+
+/// The number that follows `start` in the last line that has it.
+pub(super) fn number_after(output: &str, start: &str) -> Option<usize> {
+    output.rsplit_once(start)?.1.split_whitespace().next()?.parse().ok()
+}

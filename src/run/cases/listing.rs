@@ -1,0 +1,75 @@
+//! Asks the program for its cases.
+
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::files::ProcessFiles;
+use super::program::Program;
+use crate::files;
+use crate::frameworks::{self, Case, Listing, Selection, Task};
+use crate::os::Ending;
+use crate::record::RankRecord;
+use crate::run::command::{CommandResult, CommandRunner};
+use crate::run::output::Console;
+use crate::run::workspace;
+use crate::supervise::Supervisor;
+
+pub enum Listed {
+    /// With the index of the only one to run, for a case's own test.
+    Cases(Vec<Case>, Option<usize>),
+    /// What the program did instead.
+    Failed(Box<(CommandResult, Vec<RankRecord>)>),
+}
+
+pub fn list(
+    program: &Program,
+    supervisor: &mut Supervisor,
+    deadline: Option<Instant>,
+) -> Result<Listed> {
+    let Program { framework, test, .. } = *program;
+    if let Selection::One(key) = frameworks::task(test).selection {
+        return frameworks::discovered(test, &key)
+            .map(|(all, index)| Listed::Cases(all, Some(index)));
+    }
+    let (mut console, mut version) = (Console::default(), None);
+    console.mute();
+    loop {
+        let task = Task { selection: Selection::All, list_only: true, is_reported: true, version };
+        let mut plan = program.plan(&task)?;
+        let own = plan.timing.timeout.map(|timeout| Instant::now() + timeout / test.timeouts);
+        let deadline = deadline.map(|deadline| deadline.min(own.unwrap_or(deadline)));
+        let outputs = workspace::collect_outputs(test, &plan, &mut []).files;
+        let mut ran = program
+            .start(&mut plan, &mut CommandRunner::new(supervisor, &mut console, deadline))?;
+        // What the program or a tracer writes at every start must come from the cases' run.
+        for file in workspace::collect_outputs(test, &plan, &mut []).files.difference(&outputs) {
+            plan.guard.remove(file.path())?;
+        }
+
+        let (seen, first) = (&mut ran.0.seen, &ProcessFiles::of(test, &plan)[0]);
+        let has_exited = matches!(seen.ending, Ending::Exited(_)) && seen.faults.is_empty();
+        match framework.read_listing(
+            &first.written(),
+            &[&test.spec.command[..], &test.spec.discovery_args].concat(),
+        ) {
+            Listing::Cases(mut cases) if has_exited => {
+                Case::assign_keys(&mut cases);
+                return Ok(Listed::Cases(cases, None));
+            }
+            Listing::AskAgain(older) if has_exited && version.is_none() => version = Some(older),
+            _ => {
+                let problem = format!(
+                    "{} when asked for its cases, and gave no list as {} does",
+                    seen.ending,
+                    framework.title()
+                );
+                let log = files::last_lines(&test.layout.log())
+                    .into_iter()
+                    .map(|line| format!("| {line}"));
+                seen.ending_problems.splice(0..0, [problem].into_iter().chain(log));
+                return Ok(Listed::Failed(ran.into()));
+            }
+        }
+    }
+}

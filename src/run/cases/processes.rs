@@ -1,0 +1,351 @@
+//! Starts the program until every case has a result.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use super::files::ProcessFiles;
+use super::ledger::Ledger;
+use super::program::Program;
+use crate::files;
+use crate::frameworks::events::{self, Event};
+use crate::frameworks::{self, Case, CaseOutcome, CaseResult, Progress, Selection, Task};
+use crate::os::Ending;
+use crate::plan::Plan;
+use crate::record::{Grade, RankRecord};
+use crate::run::command::{CommandResult, CommandRunner, Poll};
+use crate::run::ranks::RankFiles;
+use crate::spec::RunMode;
+use crate::supervise::Action;
+use crate::verdict::{self, Observations, PatternRole};
+
+/// After this many starts in a row with no case run, the program is taken to be broken.
+const MOST_FRUITLESS: usize = 20;
+/// Of a log, what a case that died there shows; and of withheld output, what CTest gets.
+const SHOWN: usize = 64 << 10;
+
+/// Writes the events, unless the program skips before it has run a case. `only` is an index into `all`.
+pub fn run(
+    program: &Program,
+    (all, only): (Vec<Case>, Option<usize>),
+    runner: &mut CommandRunner,
+) -> Result<(CommandResult, Vec<RankRecord>, bool)> {
+    let test = program.test;
+    let selected = frameworks::selected_keys(test).filter(|keys| !keys.is_empty());
+    let is_wanted = |index: usize| {
+        only.is_none_or(|only| only == index)
+            && selected.as_ref().is_none_or(|it| it.contains(&all[index].key))
+    };
+    let enabled = (0..all.len()).filter(|&index| !all[index].is_disabled && !test.only_collects());
+    let (pending, left_out): (BTreeSet<usize>, _) = enabled.partition(|&index| is_wanted(index));
+    let keys = left_out.iter().map(|&index| all[index].key.clone()).collect();
+    let mut run = CaseRun {
+        program,
+        is_whole: left_out.is_empty(),
+        ledger: Ledger::new(all, pending),
+        most_at_once: usize::MAX,
+        fruitless: 0,
+        unexplained: None,
+        events: vec![Event::LeftOut { keys }, Event::Finished],
+        total: CommandResult::unobserved(Observations::of(Ending::Exited(0))),
+        ranks: Vec::new(),
+    };
+    let (log, earlier) = (test.layout.log(), test.layout.home.join("earlier.log"));
+    let failure = || format!("cannot write {}", log.display());
+    files::remove_file(&earlier).and_then(|()| fs::write(&log, "")).with_context(failure)?;
+    let mut next = if run.ledger.pending.is_empty() { Next::Stop } else { Next::Start };
+    while next == Next::Start {
+        next = run.start(runner)?;
+        if next == Next::Start || earlier.exists() {
+            let mut whole = File::options().create(true).append(true).open(&earlier)?;
+            io::copy(&mut File::open(&log)?, &mut whole).with_context(failure)?;
+        }
+    }
+    if earlier.exists() {
+        fs::rename(&earlier, &log).with_context(failure)?;
+    }
+    let faults = run.unexplained.map(|why| Event::Fault { why });
+    events::write(&test.layout.events(), run.ledger.into_events().chain(run.events).chain(faults))?;
+    Ok((run.total, run.ranks, next != Next::Skip))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Next {
+    Start,
+    Stop,
+    Skip,
+}
+
+struct CaseRun<'a> {
+    program: &'a Program<'a>,
+    ledger: Ledger,
+    /// The next start needs no filter.
+    is_whole: bool,
+    /// It is halved to find the case in which the program dies, where nothing else shows that.
+    most_at_once: usize,
+    fruitless: usize,
+    /// A death that no case has been blamed for yet.
+    unexplained: Option<String>,
+    events: Vec<Event>,
+    total: CommandResult,
+    ranks: Vec<RankRecord>,
+}
+
+impl CaseRun<'_> {
+    fn start(&mut self, runner: &mut CommandRunner) -> Result<Next> {
+        let Program { framework, test, .. } = *self.program;
+        let wanted: Vec<usize> =
+            self.ledger.pending.iter().copied().take(self.most_at_once).collect();
+        let (selection, batch) = match std::mem::take(&mut self.is_whole) {
+            true => (Selection::All, wanted),
+            false => {
+                let (filter, batch) = framework.filter(&self.ledger.all, &wanted);
+                (Selection::Filtered(filter), batch)
+            }
+        };
+        let (batch, before) = (BTreeSet::from_iter(batch), self.ledger.pending.len());
+        let mut plan = self.program.plan(&Task {
+            selection,
+            list_only: false,
+            is_reported: true,
+            version: None,
+        })?;
+        let limit = plan.timing.timeout.filter(|_| test.timeouts > 1).map(|it| it / test.timeouts);
+        runner.poll = limit
+            .filter(|_| runner.deadline.is_some())
+            .map(|limit| self.watch_progress(&plan, limit));
+        let (mut result, ranks) = self.program.start(&mut plan, runner)?;
+
+        let files = ProcessFiles::of(test, &plan);
+        let mut processes: Vec<Progress> =
+            files.iter().map(|it| framework.read_progress(&it.written())).collect();
+        self.show_withheld(&plan, &processes, &mut result.seen, runner)?;
+        self.ledger.add_results(&batch, &processes, plan.job.is_some());
+        let is_finished = processes.iter().all(|process| process.is_finished);
+        let has_run = processes.iter().any(|it| !it.results.is_empty() || it.running.is_some());
+        let seen = &mut result.seen;
+        let is_over = !seen.faults.is_empty()
+            || runner.supervisor.is_told_to_stop(Instant::now())
+            || matches!(seen.ending, Ending::Interrupted(_))
+            || seen.ending == Ending::TimedOut
+                && (limit.is_none() || runner.deadline.is_none_or(|it| it <= Instant::now()));
+        let skips = !has_run && verdict::judge(&plan.expectations, seen).grade == Grade::Skipped;
+
+        let blamed = match is_finished || skips {
+            true => None,
+            false => self.blame(&batch, &mut processes, &ranks, (&files, &plan, seen, limit)),
+        };
+        if is_finished {
+            // It has left out the others on purpose, as after its first failure with `--abort`.
+            self.ledger.pending.retain(|index| !batch.contains(index));
+            self.explain_status(&processes, seen);
+        }
+        self.hand_over_reports(&plan, &mut processes, blamed.is_some(), seen);
+        let is_one_case = matches!(test.mode, RunMode::Case(_));
+        if (test.timeouts > 1 || blamed.is_some() && !is_one_case) && !is_over && !skips {
+            // The cases' results show it.
+            (seen.ending, seen.ending_problems) = (Ending::Exited(0), Vec::new());
+        }
+        self.add(result, ranks);
+
+        self.fruitless = if has_run { 0 } else { self.fruitless + 1 };
+        if self.ledger.pending.len() < before && has_run {
+            self.most_at_once = usize::MAX;
+        } else if self.ledger.pending.len() == before {
+            self.most_at_once = batch.len().div_ceil(2);
+        }
+        let is_done = is_over || self.ledger.pending.is_empty() || self.fruitless == MOST_FRUITLESS;
+        Ok(if skips {
+            Next::Skip
+        } else if is_done {
+            Next::Stop
+        } else {
+            Next::Start
+        })
+    }
+
+    /// Ends the program once no case has started or ended for `limit`.
+    fn watch_progress(&self, plan: &Plan, limit: Duration) -> Poll {
+        let Program { framework, test, .. } = *self.program;
+        let (files, time_up) = (ProcessFiles::of(test, plan), test.layout.time_up());
+        let (has_ranks, mut last) = (plan.job.is_some(), (0, Instant::now()));
+        let look = move || {
+            let processes = files.iter().map(|files| framework.read_progress(&files.written()));
+            let steps: usize =
+                processes.map(|it| 2 * it.results.len() + usize::from(it.running.is_some())).sum();
+            if steps != last.0 {
+                last = (steps, Instant::now());
+            }
+            let is_up = last.1.elapsed() >= limit;
+            if is_up && has_ranks {
+                _ = fs::write(&time_up, "");
+            }
+            is_up.then_some(Action::TimeOut)
+        };
+        Poll {
+            every: (limit / 8).clamp(Duration::from_millis(20), Duration::from_secs(2)),
+            look: Box::new(look),
+        }
+    }
+
+    /// Adds to the log, the output and the matches what the framework has kept from them.
+    fn show_withheld(
+        &self,
+        plan: &Plan,
+        processes: &[Progress],
+        seen: &mut Observations,
+        runner: &mut CommandRunner,
+    ) -> Result<()> {
+        let text: String = processes.iter().map(|process| &*process.withheld).collect();
+        let (mut scanner, log) = (plan.expectations.scanner(), self.program.test.layout.log());
+        scanner.feed(text.as_bytes());
+        if !text.is_empty() {
+            merge_matches(&mut seen.matches, scanner.finish());
+        }
+        runner.console.write(&text.as_bytes()[text.len().saturating_sub(SHOWN)..]);
+        let written = File::options()
+            .append(true)
+            .open(&log)
+            .and_then(|mut it| it.write_all(text.as_bytes()));
+        written.with_context(|| format!("cannot write {}", log.display()))
+    }
+
+    /// Fails the case in which the program has ended, and returns it. The launcher's victims count last.
+    fn blame(
+        &mut self,
+        batch: &BTreeSet<usize>,
+        processes: &mut [Progress],
+        ranks: &[RankRecord],
+        (files, plan, seen, limit): (&[ProcessFiles], &Plan, &Observations, Option<Duration>),
+    ) -> Option<usize> {
+        let ending = |rank: usize| ranks.get(rank).and_then(|it| it.ending).unwrap_or(seen.ending);
+        let running = processes.iter().enumerate().filter_map(|(rank, process)| {
+            let index =
+                self.ledger.find(&process.running.as_ref()?.case, |it| batch.contains(&it))?;
+            Some((matches!(ending(rank), Ending::Interrupted(_)), index, rank))
+        });
+        let alone =
+            batch.first().filter(|index| batch.len() == 1 && self.ledger.pending.contains(index));
+        let what = |ending| match (ending, limit) {
+            (Ending::TimedOut, Some(limit)) => {
+                format!("did not end within {} s", limit.as_secs_f64())
+            }
+            _ => ending.to_string(),
+        };
+        let Some((_, index, rank)) = running.min().or(alone.map(|&index| (false, index, 0))) else {
+            let title = self.program.framework.title();
+            self.unexplained = Some(format!(
+                "the program {} outside any case, before {title} had finished",
+                what(seen.ending)
+            ));
+            return None;
+        };
+        let who = if ranks.is_empty() { "its process".into() } else { format!("rank {rank}") };
+        let running = processes[rank].running.take();
+        let said = running.map(|it| it.summary).filter(|it| !it.is_empty());
+        let when = match (said, ending(rank)) {
+            (Some(said), _) => format!(" after {said}"),
+            (None, Ending::Exited(_)) => " before the case ended".into(),
+            (None, _) => String::new(),
+        };
+        let summary = format!("{who} {}{when}", what(ending(rank)));
+        // A crash or an early exit is never the failure that WILL_FAIL expects.
+        if plan.expectations.exit.demands_failure() {
+            self.events
+                .push(Event::Crashed { why: format!("{}: {summary}", self.ledger.all[index].id) });
+        }
+        // The stacks of all ranks are in the launcher's log.
+        let log = match (ending(rank), &plan.job) {
+            (Ending::TimedOut, Some(_)) => &RankFiles::of(&self.program.test.layout).launcher_log(),
+            _ => &files[rank].log,
+        };
+        let mut detail = String::from_utf8_lossy(&files::read_end(log, SHOWN as u64)).into_owned();
+        let report = plan.expectations.lines(PatternRole::SanitizerReport, &seen.matches).next();
+        detail.extend(report.filter(|line| !detail.contains(line)).map(|line| format!("{line}\n")));
+        let case = Case::default();
+        self.ledger
+            .settle(index, CaseResult { case, outcome: CaseOutcome::Failed, summary, detail });
+        self.unexplained = None;
+        Some(index)
+    }
+
+    /// For a program that has finished its report.
+    fn explain_status(&mut self, processes: &[Progress], seen: &mut Observations) {
+        let Program { framework, test, .. } = *self.program;
+        let results = || processes.iter().flat_map(|process| &process.results);
+        let faults = BTreeSet::from_iter(processes.iter().flat_map(|process| &process.faults));
+        let has_failure =
+            !faults.is_empty() || results().any(|it| it.outcome == CaseOutcome::Failed);
+        self.events.extend(faults.into_iter().map(|why| Event::Fault { why: why.clone() }));
+        let is_stray = |result: &CaseResult| !self.ledger.has_result(&result.case);
+        let only_strays_failed =
+            has_failure && results().filter(|it| it.outcome == CaseOutcome::Failed).all(is_stray);
+        let all_skipped = results().all(|result| result.outcome == CaseOutcome::Skipped);
+        match seen.ending {
+            Ending::Exited(code)
+                if only_strays_failed && code != 0
+                    || all_skipped && Some(code) == framework.all_skipped_status() =>
+            {
+                (seen.ending, seen.ending_problems) = (Ending::Exited(0), Vec::new());
+            }
+            Ending::Exited(code) if has_failure || code == 0 && seen.ending_problems.is_empty() => {
+            }
+            // The test of its own is judged by its ending.
+            _ if test.timeouts == 1 => {}
+            ending => {
+                let whys = [format!("the program {ending} after its last case")]
+                    .into_iter()
+                    .chain(seen.ending_problems.clone());
+                self.events.extend(whys.map(|why| Event::Fault { why }));
+            }
+        }
+    }
+
+    /// A sanitizer's report that came from within a case is that case's. It is found again there.
+    fn hand_over_reports(
+        &mut self,
+        plan: &Plan,
+        processes: &mut [Progress],
+        has_blamed: bool,
+        seen: &mut Observations,
+    ) {
+        let outside: String =
+            processes.iter_mut().map(|it| std::mem::take(&mut it.outside_cases)).collect();
+        for ((role, _), line) in plan.expectations.patterns.iter().zip(&mut seen.matches) {
+            let is_in_case = |line: &mut String| {
+                let line = line
+                    .split_once(": ")
+                    .filter(|_| plan.job.is_some())
+                    .map_or(&**line, |(_, line)| line);
+                has_blamed || self.ledger.has_printed(line)
+            };
+            line.take_if(|line| *role == PatternRole::SanitizerReport && is_in_case(line));
+        }
+        self.events.push(Event::Output { text: outside });
+    }
+
+    fn add(&mut self, result: CommandResult, ranks: Vec<RankRecord>) {
+        let (total, seen) = (&mut self.total.seen, result.seen);
+        let is_cut_short = matches!(seen.ending, Ending::TimedOut | Ending::Interrupted(_));
+        if total.ending == Ending::Exited(0) || is_cut_short {
+            (total.ending, self.ranks) = (seen.ending, ranks);
+        }
+        merge_matches(&mut total.matches, seen.matches);
+        total.faults.extend(seen.faults);
+        total.ending_problems.extend(seen.ending_problems);
+        total.unmet.extend(seen.unmet);
+        total.forbids_skip |= seen.forbids_skip;
+        total.leftovers.extend(seen.leftovers);
+        total.survivors.extend(seen.survivors);
+        self.total.usage.add(result.usage);
+        self.total.log_omitted += result.log_omitted;
+    }
+}
+
+fn merge_matches(matches: &mut Vec<Option<String>>, more: Vec<Option<String>>) {
+    matches.resize(more.len(), None);
+    matches.iter_mut().zip(more).for_each(|(line, other)| *line = line.take().or(other));
+}

@@ -1,0 +1,37 @@
+//! Starts the program for one task.
+
+use anyhow::Result;
+
+use super::files::ProcessFiles;
+use crate::frameworks::{CaseProgram, Task};
+use crate::plan::{Plan, PlanContext};
+use crate::record::RankRecord;
+use crate::run::command::{CommandResult, CommandRunner};
+use crate::run::launch::launch;
+use crate::run::request::RunRequest;
+use crate::spec::LoadedSpec;
+
+pub struct Program<'a> {
+    pub framework: &'static dyn CaseProgram,
+    pub test: &'a LoadedSpec,
+    pub context: &'a PlanContext<'a>,
+    pub request: &'a RunRequest<'a>,
+}
+
+impl Program<'_> {
+    pub(super) fn plan(&self, task: &Task) -> Result<Plan> {
+        let tool = if task.list_only { &[] } else { self.context.tool };
+        let context =
+            PlanContext { task: Some(task), tool, provisional: false, ..self.context.clone() };
+        Plan::new(self.test, context)
+    }
+
+    pub(super) fn start(
+        &self,
+        plan: &mut Plan,
+        runner: &mut CommandRunner,
+    ) -> Result<(CommandResult, Vec<RankRecord>)> {
+        ProcessFiles::of(self.test, plan).iter().try_for_each(ProcessFiles::remove_report)?;
+        launch(runner, self.test, plan, self.request)
+    }
+}

@@ -1,0 +1,272 @@
+//! A CTest test for each case.
+
+use crate::support::frameworks::Framework;
+use crate::support::mpi::Mpi;
+use crate::support::*;
+
+fn unit(more: &str) -> String {
+    format!(
+        "proctor_add_execute_test(unit COMMAND ./cases FRAMEWORK ${{FRAMEWORK}} DISCOVER_CASES {more})"
+    )
+}
+
+#[track_caller]
+fn shows(ran: Ran, framework: Framework, cases: &[(&str, &str)]) -> Ran {
+    cases.iter().fold(ran, |ran, (case, shown)| ran.shows(&framework.test(case), shown))
+}
+
+#[test]
+fn the_cases_share_a_process_unless_they_are_isolated() {
+    for framework in Framework::each() {
+        for (more, processes) in [("", 1), ("ISOLATE_CASES", 3)] {
+            let project = framework.project(&["pass a", "fail b", "pass c"], &unit(more));
+            let ran = project.ctest(&["-j2"]).says("cases.cpp:");
+            shows(ran, framework, &[("a", "Passed"), ("b", "Failed"), ("c", "Passed")]);
+            assert_eq!(project.take_ran(), (["a", "b", "c"].map(String::from).into(), processes));
+            shows(project.ctest(&["--rerun-failed"]), framework, &[("b", "Failed")]);
+        }
+    }
+}
+
+#[test]
+fn a_crash_a_hang_and_an_exit_fail_their_own_cases_alone() {
+    for framework in Framework::each() {
+        let cases =
+            ["slow a", "hang b", "slow c", "slow d", "slow e", "crash f", "exit g", "pass i"];
+        let project = framework.project(&cases, &unit("TIMEOUT 2.5"));
+        let ran = project.ctest(&[]).says("wait_for_a_device").says("SIGSEGV");
+        let green = ["a", "c", "d", "e", "i"].map(|case| (case, "Passed"));
+        let red = ["b", "f", "g"].map(|case| (case, "Failed"));
+        shows(shows(ran, framework, &green), framework, &red);
+    }
+}
+
+#[test]
+fn a_sanitizers_report_in_a_passing_case_is_red() {
+    for framework in Framework::each() {
+        let project = framework.project(&["pass a", "report h"], &unit(""));
+        let ran = project.ctest(&[]).says("runtime error");
+        // Only GoogleTest shows in which case a line on stderr was printed.
+        let blamed =
+            if framework == Framework::GoogleTest { framework.test("h") } else { "unit".into() };
+        ran.shows(&blamed, "Failed");
+    }
+}
+
+#[test]
+fn a_failure_that_belongs_to_no_case_is_red() {
+    for framework in Framework::each() {
+        let project = framework.project(&["fail-at-exit a", "pass b"], &unit(""));
+        project.ctest(&[]).shows("unit", "Failed").says("exited with 7");
+        project.set_cases(&["leak a", "pass b"]);
+        project.ctest(&[]).all_pass(3);
+        framework.link(&project.path("build/cases"), &["-fsanitize=leak"]);
+        project.ctest(&[]).shows("unit", "Failed").says("LeakSanitizer");
+    }
+}
+
+#[test]
+fn every_name_survives_and_selects_only_itself() {
+    let names = [
+        "a;b",
+        "back\\slash",
+        "~tilde",
+        "[bracket",
+        "a]b[c]",
+        "a-b",
+        "a:b",
+        "a?b",
+        "a,b",
+        "star*",
+        "*",
+        "starfish",
+        "Case",
+        "case",
+        "say \"hi\"",
+        "${x} $<y> #z",
+        "é <&>",
+        "exclude:x",
+        "-dash",
+        "#hash",
+        "two  blanks",
+    ];
+    for framework in Framework::each() {
+        // Version 2 has no way to tell two names apart that differ only in their letters' case.
+        let names: Vec<&str> = names
+            .into_iter()
+            .filter(|&name| framework != Framework::Catch2 || name != "case")
+            .collect();
+        let action = |index: usize| if index % 2 == 0 { "pass" } else { "fail" };
+        let cases: Vec<String> = names
+            .iter()
+            .enumerate()
+            .map(|(index, name)| format!("{} {name}", action(index)))
+            .collect();
+        let cases: Vec<&str> = cases.iter().map(String::as_str).collect();
+        let expected: Vec<(&str, &str)> = names
+            .iter()
+            .enumerate()
+            .map(|(index, &name)| (name, ["Passed", "Failed"][index % 2]))
+            .collect();
+        let mut sorted = names.clone();
+        sorted.sort_unstable();
+        for more in ["", "ISOLATE_CASES"] {
+            let project = framework.project(&cases, &unit(more));
+            let ran = shows(project.ctest(&[]), framework, &expected);
+            assert_eq!(project.take_ran().0, sorted, "{}", ran.text);
+        }
+    }
+}
+
+#[test]
+fn selecting_one_case_runs_only_that_case() {
+    for framework in Framework::each() {
+        let project = framework.project(&["pass a", "crash b", "fail c"], &unit(""));
+        let only = format!("^{}$", framework.test("a"));
+        for ctest in [Project::ctest, Project::supervised] {
+            ctest(&project, &["-R", &only]).all_pass(2);
+            assert_eq!(project.take_ran().0, ["a"]);
+        }
+        project.ctest(&["-R", "^unit$"]).shows("unit", "Failed");
+        project.take_ran();
+        project.tool(&["debug", &framework.test("a"), "--", "gdb", "-batch", "-ex", "run"]).ok();
+        assert_eq!(project.take_ran().0, ["a"]);
+    }
+}
+
+#[test]
+fn disabled_cases_tags_and_discovery_args_reach_ctest() {
+    for framework in Framework::each() {
+        let more = format!("LABELS own DISCOVERY_ARGS {}", framework.filter("a"));
+        let project =
+            framework.project(&["pass a1\t[gpu][two words]", "pass a2", "fail b"], &unit(&more));
+        project.ctest(&[]).all_pass(3);
+        assert_eq!(project.take_ran().0, ["a1", "a2"]);
+        if framework.keyword() == "catch2" {
+            project.ctest(&["-L", "^two words$", "-L", "gpu", "-L", "own"]).all_pass(2);
+        } else {
+            let project = framework.project(&["pass a", "off b"], &unit(""));
+            let off =
+                if framework == Framework::GoogleTest { "unit.DISABLED_S.b" } else { "unit.b" };
+            project.ctest(&[]).ok().shows(off, "Disabled");
+        }
+    }
+}
+
+#[test]
+fn a_program_that_gives_no_list_is_one_red_test() {
+    for framework in Framework::each() {
+        for start in ["hang", "exit"] {
+            let project = framework
+                .project(&["pass a"], &unit(&format!("TIMEOUT 1 ENVIRONMENT START={start}")));
+            assert_eq!(project.ctest(&[]).exits(8).results().len(), 1);
+        }
+        let project = framework.project(&[], &unit(""));
+        assert_eq!(project.ctest(&[]).exits(8).results().len(), 1);
+        project.set_cases(&["pass a"]);
+        std::fs::remove_file(project.path("build/cases")).unwrap();
+        assert_eq!(project.ctest(&[]).exits(8).results().len(), 1);
+        framework.link(&project.path("build/cases"), &[]);
+        project.ctest(&[]).all_pass(2);
+    }
+}
+
+#[test]
+fn the_list_is_cached_until_the_program_changes_and_a_new_case_is_never_missed() {
+    for framework in Framework::each() {
+        let project = framework.project(&["pass a"], &unit(""));
+        assert_eq!(project.test_names().len(), 2);
+        project.set_cases(&["pass a", "fail b"]);
+        assert_eq!(project.test_names().len(), 2);
+        project.ctest(&[]).exits(8);
+        project.set_cases(&["pass a", "pass b", "pass c"]);
+        framework.link(&project.path("build/cases"), &[]);
+        project.ctest(&[]).all_pass(4);
+    }
+}
+
+#[test]
+fn a_case_passes_only_on_every_rank() {
+    let Some(framework) = Framework::each().next() else { return };
+    let all_launchers = Mpi::each().map(|mpi| (framework, mpi));
+    let all_frameworks =
+        Framework::each().skip(1).zip(Mpi::each().take(1).collect::<Vec<_>>().into_iter().cycle());
+    for (framework, mpi) in all_launchers.chain(all_frameworks) {
+        println!("{framework:?} under {mpi:?}");
+        let cases = ["pass a", "fail@1 b", "crash@0 c", "pass d", "exit@1 e", "pass f"];
+        let project = framework.project_with(
+            &cases,
+            &unit("RANKS 2 ENVIRONMENT RANK=<RANK>"),
+            &mpi.options(),
+        );
+        let expected = [
+            ("a", "Passed"),
+            ("b", "Failed"),
+            ("c", "Failed"),
+            ("d", "Passed"),
+            ("e", "Failed"),
+            ("f", "Passed"),
+        ];
+        shows(project.mpi_ctest(&[]), framework, &expected)
+            .says("b failed: rank 1: ")
+            .says("c failed: rank 0 died of SIGSEGV");
+    }
+}
+
+#[test]
+fn a_rank_that_hangs_is_named_with_its_case() {
+    let framework = Framework::GoogleTest;
+    if framework.is_there() && Mpi::Open.is_there() {
+        let more = "RANKS 2 ENVIRONMENT RANK=<RANK> TIMEOUT 8";
+        let project =
+            framework.project_with(&["hang@1 a", "pass b"], &unit(more), &Mpi::Open.options());
+        let ran =
+            project.mpi_ctest(&[]).says("a failed: rank 1 did not end").says("wait_for_a_device");
+        shows(ran, framework, &[("a", "Failed"), ("b", "Passed")]);
+    }
+}
+
+#[test]
+fn cases_work_with_a_service_a_matrix_and_a_consumer() {
+    for framework in Framework::each() {
+        let project = framework.project(
+            &["print a", "pass b"],
+            r#"proctor_add_service(db COMMAND sh -c "echo up; exec sleep 300" WAIT_FOR_OUTPUT up)
+            proctor_add_execute_test(
+              unit COMMAND ${CMAKE_BINARY_DIR}/cases FRAMEWORK ${FRAMEWORK} DISCOVER_CASES FIXTURES_REQUIRED db
+              MATRIX n=1,2 ENVIRONMENT VALUE=<MATRIX:n> FAIL_REGULAR_EXPRESSION value=2)
+            proctor_add_execute_test(
+              alone COMMAND ${CMAKE_BINARY_DIR}/cases FRAMEWORK ${FRAMEWORK} DISCOVER_CASES)
+            proctor_add_validate_test(alone COMMAND true)"#,
+        );
+        let results = project.ctest(&[]).results();
+        let red: Vec<&String> =
+            results.iter().filter(|it| it.1 != "Passed").map(|it| &it.0).collect();
+        assert!(!red.is_empty() && red.iter().all(|name| name.contains('2')), "{results:?}");
+        project.set_cases(&["print a", "fail b"]);
+        assert!(!project.ctest(&["-R", "alone.validate"]).status.success());
+    }
+}
+
+#[test]
+fn discovery_runs_under_the_emulator_and_with_the_preloads() {
+    let framework = Framework::GoogleTest;
+    if !framework.is_there() {
+        return;
+    }
+    let project = framework.project(
+        &["pass a"],
+        r#"set(CMAKE_CROSSCOMPILING ON)
+        add_executable(foreign IMPORTED)
+        set_target_properties(
+          foreign PROPERTIES IMPORTED_LOCATION ${CMAKE_BINARY_DIR}/cases CROSSCOMPILING_EMULATOR "env;START=run")
+        proctor_add_execute_test(unit COMMAND foreign FRAMEWORK gtest DISCOVER_CASES ENVIRONMENT START=exit)
+        proctor_add_execute_test(loads COMMAND ./cases FRAMEWORK gtest DISCOVER_CASES PRELOAD libm.so.6)
+        proctor_add_execute_test(lacks COMMAND ./cases FRAMEWORK gtest DISCOVER_CASES PRELOAD libgone.so)"#,
+    );
+    project
+        .ctest(&[])
+        .shows("unit.S.a", "Passed")
+        .shows("loads.S.a", "Passed")
+        .shows("lacks", "Failed");
+}

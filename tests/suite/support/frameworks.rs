@@ -1,0 +1,194 @@
+//! `tests/programs/cases.cpp`, as a program of each compiled framework.
+
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use super::{Project, command, possible, repository, run, tools};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Framework {
+    GoogleTest,
+    Catch2,
+    Catch3,
+    Doctest,
+}
+
+impl Framework {
+    /// Those that are installed. The others are named as skipped, or fail under CI.
+    pub fn each() -> impl Iterator<Item = Self> {
+        let all = [Self::GoogleTest, Self::Catch2, Self::Catch3, Self::Doctest];
+        all.into_iter().filter(|it| it.is_there()).inspect(|it| println!("with {it:?}"))
+    }
+
+    pub fn is_there(self) -> bool {
+        let header = match self {
+            Self::GoogleTest => "/usr/include/gtest".into(),
+            Self::Catch2 => tools().join("catch2/include/catch2"),
+            Self::Catch3 => tools().join("catch3/include/catch2"),
+            Self::Doctest => "/usr/include/doctest".into(),
+        };
+        possible(header.exists(), &format!("{self:?}"))
+    }
+
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Self::GoogleTest => "gtest",
+            Self::Catch2 | Self::Catch3 => "catch2",
+            Self::Doctest => "doctest",
+        }
+    }
+
+    pub fn can_skip(self) -> bool {
+        matches!(self, Self::GoogleTest | Self::Catch3)
+    }
+
+    /// As the framework spells it.
+    pub fn case(self, name: &str) -> String {
+        if self == Self::GoogleTest { format!("S.{name}") } else { name.into() }
+    }
+
+    /// The CTest test of a case of `unit`.
+    pub fn test(self, name: &str) -> String {
+        format!("unit.{}", self.case(name))
+    }
+
+    /// The argument that selects the cases whose names start so.
+    pub fn filter(self, start: &str) -> String {
+        match self {
+            Self::GoogleTest => format!("--gtest_filter=S.{start}*"),
+            Self::Catch2 | Self::Catch3 => format!("{start}*"),
+            Self::Doctest => format!("--test-case={start}*"),
+        }
+    }
+
+    /// For the compiler, and for the linker.
+    fn flags(self) -> [Vec<String>; 2] {
+        let tools = tools().display().to_string();
+        let own = |words: &[&str]| words.iter().map(|it| it.replace("TOOLS", &tools)).collect();
+        match self {
+            Self::GoogleTest => [own(&["-DGTEST"]), own(&["-lgtest_main", "-lgtest", "-pthread"])],
+            Self::Catch2 => [own(&["-DCATCH2=2", "-ITOOLS/catch2/include"]), Vec::new()],
+            Self::Catch3 => [
+                own(&["-DCATCH2=3", "-ITOOLS/catch3/include"]),
+                own(&[
+                    "-LTOOLS/catch3/lib",
+                    "-Wl,-rpath,TOOLS/catch3/lib",
+                    "-lCatch2Main",
+                    "-lCatch2",
+                ]),
+            ],
+            Self::Doctest => [own(&["-DDOCTEST"]), Vec::new()],
+        }
+    }
+
+    /// It takes many seconds to compile, so it is kept until its source changes.
+    fn object(self) -> &'static Path {
+        static OBJECTS: [OnceLock<PathBuf>; 4] = [const { OnceLock::new() }; 4];
+        OBJECTS[self as usize].get_or_init(|| {
+            let (source, mut hasher) =
+                (repository().join("tests/programs/cases.cpp"), DefaultHasher::new());
+            (fs::read(&source).unwrap(), self.flags()).hash(&mut hasher);
+            let object = Path::new(env!("CARGO_TARGET_TMPDIR"))
+                .join(format!("cases-{:x}.o", hasher.finish()));
+            if !object.exists() {
+                let draft = object.with_extension("draft");
+                let mut compiler = command("c++");
+                compiler.args(["-std=c++17", "-g1", "-c"]).args(&self.flags()[0]).arg(source);
+                run(compiler.arg("-o").arg(&draft)).ok();
+                fs::rename(draft, &object).unwrap();
+            }
+            object
+        })
+    }
+
+    pub fn link(self, program: &Path, more: &[&str]) {
+        run(command("c++")
+            .arg(self.object())
+            .args(&self.flags()[1])
+            .args(more)
+            .arg("-o")
+            .arg(program))
+        .ok();
+    }
+
+    /// A configured project with the program `./cases`, and `${FRAMEWORK}` for its keyword. Each of the
+    /// `cases` is an action, a blank and a name.
+    pub fn project(self, cases: &[&str], body: &str) -> Project {
+        self.project_with(cases, body, &[])
+    }
+
+    pub fn project_with(self, cases: &[&str], body: &str, options: &[String]) -> Project {
+        let project = Project::new(format!(
+            "# Differs from 0.1: it has no FRAMEWORK.\nfind_package(Proctor 0.2 REQUIRED)\n\
+             set(FRAMEWORK {})\n{body}",
+            self.keyword()
+        ));
+        run(project.cmake().args(options)).ok().lacks("Warning");
+        project.set_cases(cases);
+        self.link(&project.path("build/cases"), &[]);
+        project
+    }
+
+    /// A built project that knows nothing of Proctor, and whose tests the framework's own module makes.
+    pub fn stock_project(self, cases: &[&str]) -> Project {
+        let tools = tools().display().to_string();
+        let discovery = match self {
+            Self::GoogleTest => "include(GoogleTest)\ngtest_discover_tests".into(),
+            Self::Catch2 | Self::Catch3 => format!(
+                "file(GLOB_RECURSE module [[{tools}/{}/Catch.cmake]])\ninclude(${{module}})\ncatch_discover_tests",
+                if self == Self::Catch2 { "catch2" } else { "catch3" }
+            ),
+            Self::Doctest => {
+                "include(/usr/lib/cmake/doctest/doctest.cmake)\ndoctest_discover_tests".into()
+            }
+        };
+        let project = Project::plain(&format!(
+            "enable_language(CXX)\nadd_executable(cases [[{}]])\n\
+             set_target_properties(cases PROPERTIES LINKER_LANGUAGE CXX)\n\
+             target_link_libraries(cases {})\n{discovery}(cases)",
+            self.object().display(),
+            self.flags()[1].join(" ")
+        ));
+        project.set_cases(cases);
+        project.configure(&[]).ok();
+        project.build(&[]).ok();
+        project
+    }
+}
+
+impl Project {
+    pub fn set_cases(&self, cases: &[&str]) {
+        let lines = cases.iter().map(|case| case.replacen(' ', "\t", 1) + "\n");
+        self.write("build/cases.txt", lines.collect::<String>());
+    }
+
+    /// The names of the cases that have run since this was last called, and the number of their processes.
+    pub fn take_ran(&self) -> (Vec<String>, usize) {
+        let ran = fs::read_to_string(self.path("build/ran.txt")).unwrap_or_default();
+        self.write("build/ran.txt", "");
+        let (mut names, mut processes): (Vec<String>, Vec<&str>) = ran
+            .lines()
+            .filter_map(|line| line.split_once('\t'))
+            .map(|(name, id)| (name.to_owned(), id))
+            .unzip();
+        names.sort();
+        processes.sort_unstable();
+        processes.dedup();
+        (names, processes.len())
+    }
+
+    /// From a test's record: each case with its verdict, by name.
+    pub fn cases(&self, test: &str) -> Vec<String> {
+        let record = self.record(test);
+        let text = |value: &super::Value| value.as_str().unwrap().to_owned();
+        let cases = record["cases"].as_array().into_iter().flatten();
+        let line = |case: &super::Value| {
+            format!("{} {}", text(&case["name"]).trim_start_matches("S."), text(&case["verdict"]))
+        };
+        let mut lines: Vec<String> = cases.map(line).collect();
+        lines.sort();
+        lines
+    }
+}
