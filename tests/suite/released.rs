@@ -115,7 +115,8 @@ fn every_project_gets_the_specs_and_tests_that_the_release_gave_it() {
             (proctor.canonicalize().unwrap(), scratch.path(name))
         });
     let examples = fs::read_dir(repository().join("examples")).unwrap().flatten();
-    for example in examples.filter(|example| example.path().is_dir()) {
+    // The release has no frameworks.
+    for example in examples.filter(|it| it.path().is_dir() && it.file_name() != "cases") {
         corpus::keep(&Project::example(example.file_name().to_str().unwrap(), "").cmake());
     }
 

@@ -147,7 +147,7 @@ fn a_runtime_that_a_preload_needs_through_another_library_goes_first() {
 fn an_allowed_report_is_not_held_against_the_next_command() {
     let project = with_faulty(
         "proctor_add_execute_test(
-          t COMMAND ./faulty overflow ALLOW_SANITIZER_REPORTS ENVIRONMENT UBSAN_OPTIONS=log_path=<OUTPUT_DIR>/san)
+          t COMMAND ./faulty overflow ALLOW_SANITIZER_REPORTS ENVIRONMENT UBSAN_OPTIONS=log_path=san)
         proctor_add_step(t next AFTER COMMAND true)",
     );
     project.built().ctest(&["--repeat", "until-fail:30"]).ok();

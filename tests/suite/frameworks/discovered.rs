@@ -96,7 +96,7 @@ fn every_name_survives_and_selects_only_itself() {
             .into_iter()
             .filter(|&name| framework != Framework::Catch2 || name != "case")
             .collect();
-        let action = |index: usize| if index % 2 == 0 { "pass" } else { "fail" };
+        let action = |index: usize| ["pass", "fail"][index % 2];
         let cases: Vec<String> = names
             .iter()
             .enumerate()

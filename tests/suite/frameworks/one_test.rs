@@ -8,6 +8,7 @@ const UNIT: &str =
 
 #[test]
 fn the_cases_share_a_process_and_a_failure_has_its_place_and_message() {
+    let place = regex::Regex::new(r"b\b.*cases\.cpp:\d+: .*sum").unwrap();
     for framework in Framework::each() {
         let project = framework.project(&["pass a", "print b", "off c"], UNIT);
         project.ctest(&[]).all_pass(1);
@@ -19,7 +20,6 @@ fn the_cases_share_a_process_and_a_failure_has_its_place_and_message() {
         project.ctest(&[]).shows("unit", "Failed");
         assert_eq!(project.cases("unit"), ["a passed", "b failed", "c failed"]);
         let reasons = project.reasons("unit").join("\n");
-        let place = regex::Regex::new(r"b\b.*cases\.cpp:\d+: .*sum").unwrap();
         assert!(place.is_match(&reasons) && reasons.contains("no memory"), "{reasons}");
         project.tool(&["report"]).says(&framework.case("b")).says("no memory");
         project.tool(&["report", "--html", "report.html"]);
@@ -38,8 +38,8 @@ fn a_case_that_ends_its_process_is_named_and_the_others_still_run() {
         assert_eq!(project.cases("unit"), verdicts);
         assert_eq!(project.take_ran().0, ["a", "b", "c", "d", "e", "f", "g"]);
         let reasons = project.reasons("unit");
-        // Catch2 2 redirects `cout` for its report, and `exit` then crashes in flushing that.
-        let exit = if framework == Framework::Catch2 { "SIGSEGV" } else { "exited with 0" };
+        // Catch2 redirects `cout` for its report, and `exit` then crashes in flushing that.
+        let exit = if framework.keyword() == "catch2" { "SIGSEGV" } else { "exited with 0" };
         for (case, what) in [("b", exit), ("d", "SIGSEGV"), ("e", "SIGKILL")] {
             let names = |reason: &String| {
                 reason.contains(&format!("{} failed:", framework.case(case)))
