@@ -22,6 +22,7 @@ int main(int argc, char** argv) {
 
 PROJECT = """cmake_minimum_required(VERSION 3.21)
 project(bench CXX)
+enable_testing()
 find_package(GTest REQUIRED)
 find_package(Proctor 0.2 REQUIRED)
 add_executable(unit unit.cpp)
@@ -44,7 +45,7 @@ def suites(cases: int, start_up: float) -> dict[str, Command]:
     source = Path(f"cases-{cases}")
     for way, line in WAYS.items():
         (source / way).mkdir(parents=True)
-        (source / way / "CMakeLists.txt").write_text(f"enable_testing()\n{line}\n")
+        (source / way / "CMakeLists.txt").write_text(line)
     (source / "CMakeLists.txt").write_text(PROJECT)
     numbers = f"#define CASES {cases}\n#define START_UP {int(start_up * 1e6)}\n"
     (source / "unit.cpp").write_text(numbers + PROGRAM)

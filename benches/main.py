@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 
+import evidence
 import frameworks
 import matrix
 import overhead
@@ -23,6 +24,8 @@ BENCHMARKS = {
     "ranks": ranks.main,
     "discovery": validation.discovery,
     "frameworks": frameworks.main,
+    "crashes": evidence.crashes,
+    "reports": evidence.reports,
     "compare": validation.compare,
     "matrix": matrix.main,
     "lint": lint.main,

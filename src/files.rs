@@ -203,3 +203,18 @@ pub fn is_lexically_inside(path: &Path, tree: &Path) -> bool {
 pub fn entries(directory: &Path) -> Vec<PathBuf> {
     fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
+
+/// Copies a file, or the regular files below a directory. Links are not followed below it.
+pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
+    for entry in
+        walkdir::WalkDir::new(from).into_iter().flatten().filter(|it| it.file_type().is_file())
+    {
+        let copy: PathBuf = to
+            .components()
+            .chain(entry.path().components().skip(from.components().count()))
+            .collect();
+        copy.parent().map_or(Ok(()), fs::create_dir_all)?;
+        fs::copy(entry.path(), copy)?;
+    }
+    Ok(())
+}

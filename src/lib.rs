@@ -14,6 +14,7 @@ pub mod lint;
 pub mod migrate;
 pub mod report;
 pub mod run;
+pub mod stress;
 
 pub mod install;
 

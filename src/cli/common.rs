@@ -10,16 +10,15 @@ use serde::Serialize;
 use super::progress::progress;
 use crate::ctest::{self, RegisteredTest, RunCall};
 use crate::env;
-use crate::report::Entry;
-use crate::spec::LoadedSpec;
-use crate::spec::ShellSettings;
+use crate::report::{self, Entry, Results};
+use crate::spec::{LoadedSpec, ShellSettings};
 use crate::text::Text;
 
 #[derive(clap::Args)]
 pub struct BuildTree {
     /// The build tree, as for ctest
     #[arg(long, value_name = "DIR", default_value = ".")]
-    test_dir: PathBuf,
+    pub test_dir: PathBuf,
     /// The build configuration, under a multi-config generator
     #[arg(short = 'C', long)]
     pub config: Option<String>,
@@ -51,6 +50,13 @@ impl BuildTree {
         Ok(entries)
     }
 
+    pub fn results(&self) -> Result<Results> {
+        match ctest::has_moved(&self.test_dir) {
+            true => report::read_tree(&self.test_dir),
+            false => Results::of_last_run(self.entries()?, &self.test_dir),
+        }
+    }
+
     /// `name` is a test's, or a spec's path.
     pub fn find(&self, name: &str) -> Result<Found> {
         let config = self.config.clone();
@@ -72,6 +78,15 @@ impl BuildTree {
         );
         Ok(Found::Plain(loaded?.into()))
     }
+}
+
+/// Merges archives and build trees. It needs neither ctest nor the tests' programs.
+pub fn read_results(paths: &[PathBuf]) -> Result<Results> {
+    let read = |path: &PathBuf| match path.is_dir() {
+        true => report::read_tree(path),
+        false => report::archive::read_archive(path),
+    };
+    Ok(Results::merge(paths.iter().map(read).collect::<Result<_>>()?))
 }
 
 pub fn print(text: impl AsRef<[u8]>) -> Result<()> {

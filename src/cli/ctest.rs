@@ -3,22 +3,19 @@
 use std::ffi::OsString;
 
 use anyhow::{Result, bail};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use super::summary;
-use crate::ctest::CTest;
-use crate::keywords::values;
+use crate::ctest::{CTest, Part};
+use crate::keywords::values::{self, Kind};
 use crate::os::Ending;
 use crate::spec::ShellSettings;
 use crate::text::Text;
 use crate::verdict::{Status, TIMED_OUT};
 
-const STRICT: &str = "--strict";
-const SCALE: &str = "--timeout-scale";
-
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  proctor ctest -j8 --test-dir build\n  proctor ctest --strict --preset ci"
+    after_help = "Examples:\n  proctor ctest -j8 --test-dir build\n  proctor ctest --strict --retries 2 --preset ci"
 )]
 pub struct Arguments {
     #[command(flatten)]
@@ -35,8 +32,51 @@ struct Options {
     #[arg(long)]
     strict: bool,
     /// Multiply every time limit by this
-    #[arg(long, value_name = "X", value_parser = |word: &str| values::scale(&Text::new(word)))]
-    timeout_scale: Option<f64>,
+    #[arg(long, value_name = "X", value_parser = checked(|word| values::scale(word).map(drop)))]
+    timeout_scale: Option<Text>,
+    /// explain: print the stack of each process that crashes. fail: fail its test too
+    #[arg(long, value_name = "POLICY", value_parser = checked(|word| Kind::Crashes.check(word)))]
+    crashes: Option<Text>,
+    /// Fail a test whose processes together hold more, such as 2G
+    #[arg(long, value_name = "SIZE", value_parser = checked(|word| Kind::Size.check(word)))]
+    memory_limit: Option<Text>,
+    /// Give each test a pseudo-terminal for its output
+    #[arg(long)]
+    terminal: bool,
+    /// Run a failed test up to this many more times
+    #[arg(long, value_name = "N", value_parser = checked(|word| Kind::Retries.check(word)))]
+    retries: Option<Text>,
+    /// pass or fail: what becomes of a test that passes only when it is run again
+    #[arg(long, value_name = "VERDICT", value_parser = checked(|word| values::flaky_fails(word).map(drop)))]
+    flaky: Option<Text>,
+    /// Run the Kth of N parts of the suite
+    #[arg(long, value_name = "K/N")]
+    partition: Option<Part>,
+}
+
+fn checked(
+    check: fn(&Text) -> Result<(), String>,
+) -> impl Fn(&str) -> Result<Text, String> + Clone {
+    move |word| {
+        check(&word.into()).map(|()| word.into()).map_err(|expected| format!("expected {expected}"))
+    }
+}
+
+impl Options {
+    /// The same, as run-time settings.
+    fn settings(&self) -> impl Iterator<Item = (&'static str, Text)> {
+        let switch = |is_on: bool| is_on.then(|| "ON".into());
+        let all = [
+            ("PROCTOR_STRICT", switch(self.strict)),
+            ("PROCTOR_TIMEOUT_SCALE", self.timeout_scale.clone()),
+            ("PROCTOR_CRASHES", self.crashes.clone()),
+            ("PROCTOR_MEMORY_LIMIT", self.memory_limit.clone()),
+            ("PROCTOR_TERMINAL", switch(self.terminal)),
+            ("PROCTOR_RETRIES", self.retries.clone()),
+            ("PROCTOR_FLAKY", self.flaky.clone()),
+        ];
+        all.into_iter().filter_map(|(name, value)| Some((name, value?)))
+    }
 }
 
 pub fn main(Arguments { options, words }: Arguments) -> Result<Status> {
@@ -44,12 +84,8 @@ pub fn main(Arguments { options, words }: Arguments) -> Result<Status> {
     ShellSettings::read()?;
     let (own, words) = separate(words)?;
     let later = Options::parse_from(own);
-    let scale = later.timeout_scale.or(options.timeout_scale);
-    let variables = [
-        (options.strict || later.strict).then(|| ("PROCTOR_STRICT", "ON".into())),
-        scale.map(|scale| ("PROCTOR_TIMEOUT_SCALE", Text::new(scale.to_string()))),
-    ];
-    let (ending, run) = CTest::new(words, variables.into_iter().flatten().collect()).run()?;
+    let variables = options.settings().chain(later.settings()).collect();
+    let (ending, run) = CTest::new(words, variables).run(later.partition.or(options.partition))?;
     summary::close(&run, ending == Ending::Exited(0))?;
     Ok(match ending {
         Ending::Exited(code) => Status::Code(code),
@@ -60,21 +96,26 @@ pub fn main(Arguments { options, words }: Arguments) -> Result<Status> {
 
 /// Proctor's options may also stand among ctest's. An older ctest would ignore a misspelt one.
 fn separate(words: Vec<OsString>) -> Result<(Vec<OsString>, Vec<Text>)> {
+    let command = Options::command();
+    let options = command
+        .get_arguments()
+        .filter_map(|it| Some((format!("--{}", it.get_long()?), it.get_action().takes_values())));
+    let options: Vec<(String, bool)> = options.collect();
     let (mut own, mut others, mut words) = (Vec::new(), Vec::new(), words.into_iter());
     while let Some(word) = words.next() {
         let shown = word.to_string_lossy().into_owned();
         let (name, value) = shown.split_once('=').map_or((&*shown, None), |(a, b)| (a, Some(b)));
-        match name {
-            "--" => others.extend([word].into_iter().chain(words.by_ref()).map(Text)),
-            SCALE if value.is_none() => own.extend([word].into_iter().chain(words.next())),
-            STRICT | SCALE => own.push(word),
-            _ => {
-                match [STRICT, SCALE].iter().find(|own| strsim::damerau_levenshtein(own, name) == 1)
-                {
-                    Some(near) => bail!("there is no option {name}; did you mean {near}?"),
-                    None => others.push(Text(word)),
-                }
+        let within = |distance| {
+            options.iter().find(|(own, _)| strsim::damerau_levenshtein(own, name) == distance)
+        };
+        match (within(0), within(1)) {
+            _ if name == "--" => others.extend([word].into_iter().chain(words.by_ref()).map(Text)),
+            (Some((_, true)), _) if value.is_none() => {
+                own.extend([word].into_iter().chain(words.next()))
             }
+            (Some(_), _) => own.push(word),
+            (None, Some((near, _))) => bail!("there is no option {name}; did you mean {near}?"),
+            (None, None) => others.push(Text(word)),
         }
     }
     Ok((own, others))

@@ -9,6 +9,7 @@ mod discover;
 mod drain;
 mod exec;
 mod explain;
+mod history;
 mod hook;
 mod install_cmake;
 mod install_tests;
@@ -22,6 +23,7 @@ mod remove;
 mod report;
 mod run;
 mod sources;
+mod stress;
 mod summary;
 mod supervise;
 
@@ -65,6 +67,10 @@ enum Command {
     Debug(debug::Arguments),
     /// Summarise the last run
     Report(report::Arguments),
+    /// Show the flakiest tests, when each began to fail, and the trend of time and memory
+    History(history::Arguments),
+    /// Run a test many times, with its producers and its validate tests
+    Stress(stress::Arguments),
     /// Find mistakes in CMake files or a build tree
     Lint(lint::Arguments),
     /// Turn add_test and its properties into Proctor calls
@@ -136,6 +142,8 @@ fn dispatch(command: Command) -> (anyhow::Result<Status>, u8) {
         Command::Explain(arguments) => (explain::main(&arguments), TOOL_ERROR),
         Command::Debug(arguments) => (debug::main(&arguments), TOOL_ERROR),
         Command::Report(arguments) => (report::main(&arguments), TOOL_ERROR),
+        Command::History(arguments) => (history::main(&arguments), TOOL_ERROR),
+        Command::Stress(arguments) => (stress::main(&arguments), TOOL_ERROR),
         Command::Lint(arguments) => (lint::main(&arguments), TOOL_ERROR),
         Command::Migrate(arguments) => (migrate::main(&arguments), TOOL_ERROR),
         Command::Completions { shell } => (manual::completions(&Cli::command(), shell), TOOL_ERROR),

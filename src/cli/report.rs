@@ -1,45 +1,79 @@
 //! `proctor report`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use super::common::{BuildTree, print_json, print_styled};
+use super::common::{BuildTree, print_json, print_styled, read_results};
 use crate::verdict::Status;
 use crate::{files, report};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  proctor report --test-dir build\n  proctor report --html report.html"
+    after_help = "Examples:\n  proctor report --test-dir build --archive results.zip\n  proctor report part-*.zip --baseline main.zip --html report.html"
 )]
 pub struct Arguments {
+    /// Archives, or build trees that have been moved, to merge into one report
+    #[arg(value_name = "PATH", conflicts_with = "test_dir")]
+    paths: Vec<PathBuf>,
     #[command(flatten)]
     tree: BuildTree,
+    /// Add what has changed since this archive or build tree; one for each of its parts
+    #[arg(long, value_name = "PATH")]
+    baseline: Vec<PathBuf>,
+    /// Also write a ZIP file with the records, the logs and the failed tests' outputs
+    #[arg(long, value_name = "FILE")]
+    archive: Option<PathBuf>,
     /// Also write one self-contained page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Also write a summary for a CI job
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Also write JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
 pub fn main(arguments: &Arguments) -> Result<Status> {
-    let mut entries = arguments.tree.entries()?;
-    report::keep_last_run(&mut entries);
+    let Arguments { paths, baseline, .. } = arguments;
+    let results = if paths.is_empty() { arguments.tree.results()? } else { read_results(paths)? };
+    let sections = match baseline.is_empty() {
+        true => Vec::new(),
+        false => report::changes(&results, &read_results(baseline)?),
+    };
+    if let Some(path) = &arguments.archive {
+        ensure!(
+            paths.iter().all(|path| path.is_dir()),
+            "--archive packs build trees; keep the archives that you have"
+        );
+        write(path, &report::archive::pack(&results)?)?;
+    }
     if let Some(path) = &arguments.html {
-        let page = report::page(&entries)?;
-        let is_special = path.exists() && !path.is_file();
-        let written = if is_special {
-            std::fs::write(path, page)
-        } else {
-            files::write_atomically(&files::resolve(path), page.as_bytes())
-        };
-        written.with_context(|| format!("cannot write {}", path.display()))?;
+        write(path, report::page(&results, &sections)?.as_bytes())?;
+    }
+    if let Some(path) = &arguments.markdown {
+        write(path, report::markdown(&results, &sections).as_bytes())?;
+    }
+    if let Some(path) = &arguments.junit {
+        write(path, report::junit(&results)?.as_bytes())?;
     }
     if arguments.json {
-        print_json(&entries)?
+        results.gaps().iter().for_each(|gap| eprintln!("proctor: {gap}"));
+        print_json(&results.entries)?
     } else {
-        print_styled(&report::summary(&entries))?
+        print_styled(&report::summary(&results, &sections))?
     }
     Ok(Status::Code(0))
+}
+
+fn write(path: &Path, content: &[u8]) -> Result<()> {
+    let written = match path.exists() && !path.is_file() {
+        true => std::fs::write(path, content),
+        false => files::write_atomically(&files::resolve(path), content),
+    };
+    written.with_context(|| format!("cannot write {}", path.display()))
 }

@@ -1,14 +1,12 @@
 //! `proctor run`.
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use super::supervise::crash;
-use crate::frameworks;
 use crate::keywords::values;
 use crate::launcher::valgrind;
 use crate::os::host;
@@ -81,14 +79,12 @@ fn run_spec(spec: &Path, arguments: &Arguments) -> Result<Status> {
     if arguments.stop {
         return run::stop(&layout, config, &tool);
     }
-    let stored =
-        arguments.case.as_ref().and_then(|key| frameworks::take_result(&layout, config, key));
-    if let Some((text, status)) = stored {
-        _ = std::io::stdout().write_all(text.as_bytes());
-        return Ok(status);
-    }
     let mode = arguments.case.clone().map_or(RunMode::Whole, RunMode::Case);
-    Ok(run::run(&RunRequest { spec, config, mode, tool: &tool, debugging: None })?.status)
+    let request = RunRequest { spec, config, mode, tool: &tool, debugging: None };
+    match &arguments.case {
+        Some(key) => run::run_case(&request, key),
+        None => Ok(run::run(&request)?.status),
+    }
 }
 
 fn run_command(arguments: &Arguments) -> Result<Status> {

@@ -23,9 +23,10 @@ use crate::listfile::Script;
 use crate::text::{Text, text};
 
 /// With CTest's own, the keywords that the package acts on at the call. A flag is only seen there.
-const EARLY: [&str; 12] = [
+const EARLY: [&str; 13] = [
     "COPY",
     "RANKS",
+    "RETRIES",
     "TIMEOUT",
     "WORKING_DIRECTORY",
     "PROPERTIES",

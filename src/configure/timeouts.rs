@@ -73,7 +73,11 @@ fn limit(test: &Test, directory: &Directory, more: u128) -> Text {
     let ranks = if test.call.has("RANKS") { ENDING_MORE } else { 0 };
     let waits = if directory.ctest_signals_timeouts() { CTEST_WAITS } else { 0 };
     let delay = (grace(test) + EXPLAINING + ranks + more).saturating_sub(waits);
-    let limit = |own: u128| match (own * scale(test)).div_ceil(1000) + delay {
+    let retries =
+        numbers(&test.call.list("RETRIES")).iter().map(|(_, it)| it / 1000).max().unwrap_or(0);
+    let between = grace(test) + limits::BETWEEN_ATTEMPTS.as_millis() + more;
+    let all = |one: u128| if retries == 0 { one } else { (one + between) * (retries + 1) };
+    let limit = |own: u128| match all((own * scale(test)).div_ceil(1000)) + delay {
         _ if own == 0 => String::new(),
         limit => format!("{}.{:03}", limit / 1000, limit % 1000)
             .trim_end_matches('0')

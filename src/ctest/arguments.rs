@@ -29,6 +29,10 @@ impl<'a> CTestArguments<'a> {
         self.0.iter().any(|word| word.0 == "--rerun-failed")
     }
 
+    pub fn picks_by_number(&self) -> bool {
+        self.reruns_failed() || self.value("-I").or(self.value("--tests-information")).is_some()
+    }
+
     /// Whether the ctest that has started this process does.
     pub fn caller_reruns_failed() -> bool {
         CTestArguments::new(&host::callers_command_line()).reruns_failed()

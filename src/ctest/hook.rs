@@ -56,6 +56,7 @@ pub fn start(mode: Mode, version: &str, config: &str, owner: Option<i32>) -> Res
             ctest_signals: version >= limits::SIGNALS_SINCE,
             scale: if mode == Mode::List { 1.0 } else { shell.timeout_scale },
             default: arguments.timeout(),
+            retries: if mode == Mode::List { 0 } else { shell.retries },
         },
         has_modifications: version >= MODIFICATIONS_SINCE,
         variables: variables.into_iter().collect(),
@@ -71,7 +72,9 @@ pub fn start(mode: Mode, version: &str, config: &str, owner: Option<i32>) -> Res
     if wraps && owner.is_none() && !stub::has_summary(Path::new(".")) {
         script.message("NOTICE", stub::NO_SUMMARY);
     }
-    if !wraps && mode != Mode::List && settings.limits.scale == 1.0 {
+    script.0.extend(std::fs::read(run.other_parts()).unwrap_or_default());
+    let adjusts = settings.limits.scale != 1.0 || run.other_parts().exists();
+    if !wraps && mode != Mode::List && !adjusts {
         return Ok(script.0);
     }
     let switch = |on: bool| Text::new(if on { "ON" } else { "OFF" });

@@ -4,11 +4,12 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::arguments::CTestArguments;
 use super::injection::Injection;
-use super::listing::cached_ctest;
+use super::listing::{self, cached_ctest};
+use super::partition::{Part, Partition};
 use super::rerun::renumber_failed_tests;
 use super::run_directory::RunDirectory;
 use super::test_files::ensure_build_tree;
@@ -43,8 +44,12 @@ impl CTest {
     }
 
     /// If it is to run no test, it replaces this process.
-    pub fn run(&self) -> Result<(Ending, RunDirectory)> {
+    pub fn run(&self, part: Option<Part>) -> Result<(Ending, RunDirectory)> {
         if CTestArguments::new(&self.words).runs_no_test() {
+            ensure!(
+                part.is_none(),
+                "--partition is for a run, and ctest would list all tests; leave it out"
+            );
             return Err(self.command(&[]).exec()).context(NO_CTEST);
         }
         let directory = self.directory()?;
@@ -54,6 +59,12 @@ impl CTest {
         let run = RunDirectory::of(&directory, owner);
         run.create().context("run in a copy of the tree that you can write to")?;
         let arguments = CTestArguments::new(&self.words);
+        Partition::forget(&directory);
+        ensure!(
+            part.is_none() || !arguments.picks_by_number(),
+            "--partition changes the tests' numbers, so it cannot go with -I or --rerun-failed"
+        );
+        let partition = part.map(|part| self.split(part, &run)).transpose()?;
         // A preset may name a configuration, and with it other tests.
         if arguments.reruns_failed() && !arguments.has_preset() {
             let config = arguments.config().map(|config| config.to_string());
@@ -63,7 +74,21 @@ impl CTest {
         }
         let injection = Injection::new(&directory, &run)?;
         let ending = proxy::run_forwarding_signals(self.command(&[]).envs([injection.variable()]));
+        if let Some(partition) = partition {
+            partition.store(&directory)?;
+            // For a later `ctest --rerun-failed`, which sees all tests.
+            let config = arguments.config().map(|config| config.to_string());
+            _ = renumber_failed_tests(&directory, config.as_deref());
+        }
         Ok((ending.context(NO_CTEST)?, run))
+    }
+
+    /// Splits the tests that the other arguments select.
+    fn split(&self, part: Part, run: &RunDirectory) -> Result<Partition> {
+        let output = self.command(&["--show-only=json-v1".into()]).stdin(Stdio::null()).output();
+        let partition = Partition::new(part, &listing::parse(&output.context(NO_CTEST)?)?);
+        std::fs::write(run.other_parts(), partition.script())?;
+        Ok(partition)
     }
 
     /// Where ctest will look for tests.

@@ -14,6 +14,8 @@ use crate::text::{Text, text};
 pub const SIGNALS_SINCE: (u32, u32) = (3, 27);
 /// Five seconds for the stacks, and one to spare.
 pub const EXPLAINING: Duration = Duration::from_secs(6);
+/// For the stacks of an attempt that has hung, and for keeping its files.
+pub const BETWEEN_ATTEMPTS: Duration = Duration::from_secs(30);
 /// CTest waits for less than a minute after its signal.
 pub const CTEST_WAITS: Duration = Duration::from_secs(59);
 
@@ -38,6 +40,8 @@ pub struct Limits {
     pub scale: f64,
     /// `ctest --timeout`.
     pub default: Option<f64>,
+    /// `PROCTOR_RETRIES`.
+    pub retries: u32,
 }
 
 impl Limits {
@@ -56,11 +60,18 @@ impl Limits {
         self.of(test).filter(|_| is_ours).map(|limit| limit + delay)
     }
 
-    /// The properties that the hook has to see being set, as a pattern.
+    /// CTest's limit for all attempts together, if there may be several.
+    fn for_attempts(&self, test: &PlainTest) -> Option<f64> {
+        let grace = test.timeout_signal().map_or(DEFAULT_GRACE.as_secs_f64(), |(_, grace)| grace);
+        let attempts = Some(test.retries(self.retries) + 1).filter(|&count| count > 1)?;
+        Some((self.of(test)? + grace + BETWEEN_ATTEMPTS.as_secs_f64()) * f64::from(attempts))
+    }
+
+    /// The properties at which the hook has to adjust a test, as a pattern.
     pub fn watched(&self) -> &'static str {
-        match self.ctest_signals && self.scale == 1.0 {
-            true => "TIMEOUT_SIGNAL_[A-Z_]+|PROCTOR_SUPERVISE",
-            false => "TIMEOUT[A-Z_]*|PROCTOR_SUPERVISE",
+        match self.ctest_signals && self.scale == 1.0 && self.retries == 0 {
+            true => "TIMEOUT_SIGNAL_[A-Z_]+|PROCTOR_SUPERVISE|PROCTOR_RETRIES",
+            false => "TIMEOUT[A-Z_]*|PROCTOR_SUPERVISE|PROCTOR_RETRIES",
         }
     }
 
@@ -68,7 +79,7 @@ impl Limits {
     pub fn for_wrapped(&self, test: &PlainTest) -> Properties {
         let mut properties = self.stretched(test);
         if !self.ctest_signals {
-            let limit = self.delayed(test).or(self.of(test));
+            let limit = self.for_attempts(test).or(self.delayed(test)).or(self.of(test));
             properties.extend(limit.map(|limit| ("TIMEOUT", seconds(limit))));
             return properties;
         }
@@ -86,7 +97,9 @@ impl Limits {
 
     /// What to set after any test's own properties.
     pub fn stretched(&self, test: &PlainTest) -> Properties {
-        if self.scale == 1.0 {
+        if let Some(limit) = self.for_attempts(test) {
+            return vec![("TIMEOUT", seconds(limit))];
+        } else if self.scale == 1.0 {
             return Vec::new();
         }
         let after_match = test.value("TIMEOUT_AFTER_MATCH").and_then(|value| {

@@ -1,7 +1,7 @@
 //! Asks ctest for a build tree's tests.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -30,6 +30,14 @@ fn cached(directory: &Path, key: &str) -> Option<String> {
 /// The ctest that belongs to the CMake that made the tree.
 pub(super) fn cached_ctest(directory: &Path) -> Option<PathBuf> {
     cached(directory, "CMAKE_CTEST_COMMAND").map(PathBuf::from).filter(|path| path.exists())
+}
+
+/// Whether the tree was made elsewhere. Its test files then name that other place.
+pub fn has_moved(directory: &Path) -> bool {
+    let directory = files::resolve(&std::path::absolute(directory).unwrap_or_default());
+    let top = directory.ancestors().find(|above| above.join("CMakeCache.txt").exists());
+    let made_in = cached(&directory, "CMAKE_CACHEFILE_DIR");
+    top.zip(made_in).is_some_and(|(top, made_in)| top != files::resolve(Path::new(&made_in)))
 }
 
 pub fn list_tests(directory: &Path, config: Option<&str>) -> Result<Vec<RegisteredTest>> {
@@ -91,6 +99,21 @@ fn list(
         .arg("--show-only=json-v1")
         .args(config.iter().flat_map(|config| ["-C", config]));
     let output = ctest.output().context("cannot run ctest; put it on PATH")?;
+    let tests = parse(&output)?;
+    if let Some(configs) =
+        cached(&directory, "CMAKE_CONFIGURATION_TYPES").filter(|it| !it.is_empty())
+    {
+        ensure!(
+            config.is_some() || tests.iter().any(|test| test.call.is_some()),
+            "this build tree has several configurations; give -C and one of {}",
+            configs.replace(';', ", ")
+        );
+    }
+    Ok(tests)
+}
+
+/// For the output of `ctest --show-only=json-v1`.
+pub(super) fn parse(output: &Output) -> Result<Vec<RegisteredTest>> {
     // An invalid pattern makes it print a warning first.
     let json = String::from_utf8_lossy(&output.stdout);
     let listing = serde_json::from_str::<Value>(&json[json.find("{\n").unwrap_or(0)..]).ok();
@@ -114,17 +137,7 @@ fn list(
             origin: origin(&listing["backtraceGraph"], &test["backtrace"]),
         }
     };
-    let tests: Vec<RegisteredTest> = items(&listing["tests"]).map(test).collect();
-    if let Some(configs) =
-        cached(&directory, "CMAKE_CONFIGURATION_TYPES").filter(|it| !it.is_empty())
-    {
-        ensure!(
-            config.is_some() || tests.iter().any(|test| test.call.is_some()),
-            "this build tree has several configurations; give -C and one of {}",
-            configs.replace(';', ", ")
-        );
-    }
-    Ok(tests)
+    Ok(items(&listing["tests"]).map(test).collect())
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use crate::env::modify::Modifier;
 use crate::env::{Environment, Variables, typed};
+use crate::keywords::values;
 use crate::os::Signal;
+use crate::pattern::{Dialect, LineFilter};
 use crate::spec::{Layout, ShellSettings};
 use crate::text::Text;
 
@@ -83,6 +85,25 @@ impl PlainTest {
 
     pub fn has_patterns_of(&self, kind: &str) -> bool {
         !self.list(&format!("{kind}_REGULAR_EXPRESSION")).is_empty()
+    }
+
+    /// Its own `PROCTOR_RETRIES`, or else the shell's. `TIMEOUT_AFTER_MATCH` cannot tell attempts apart.
+    pub fn retries(&self, shells: u32) -> u32 {
+        match self.value("PROCTOR_RETRIES") {
+            _ if self.opts_out() || self.value("TIMEOUT_AFTER_MATCH").is_some() => 0,
+            Some(own) => values::retries(&own).unwrap_or(0),
+            None => shells,
+        }
+    }
+
+    /// Whether CTest's patterns would make anything else of the output with `more` after it.
+    pub fn is_changed_by(&self, output: &[u8], more: &str) -> bool {
+        let longer = [output, more.as_bytes()].concat();
+        ["PASS", "FAIL", "SKIP"].iter().any(|kind| {
+            let patterns =
+                LineFilter::new(&self.list(&format!("{kind}_REGULAR_EXPRESSION")), Dialect::CMake);
+            !patterns.is_ok_and(|patterns| patterns.matches(output) == patterns.matches(&longer))
+        })
     }
 
     /// `PROCTOR_SUPERVISE OFF`.

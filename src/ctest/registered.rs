@@ -8,6 +8,7 @@ use anyhow::{Result, bail, ensure};
 use super::call::RunCall;
 use super::plain::PlainTest;
 use crate::env::typed;
+use crate::spec::Layout;
 use crate::text::{self, Text};
 
 pub struct RegisteredTest {
@@ -48,6 +49,11 @@ impl RegisteredTest {
 
     pub fn list(&self, property: &str) -> &[Text] {
         self.properties.get(property).map_or(&[], |value| &value.elements)
+    }
+
+    /// None for a plain test in a tree that has never been supervised.
+    pub fn layout(&self) -> Option<Layout> {
+        self.call.as_ref().map(RunCall::layout).or_else(|| Some(self.plain.as_ref()?.layout()))
     }
 
     pub fn is_disabled(&self) -> bool {

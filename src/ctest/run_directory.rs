@@ -103,6 +103,11 @@ impl RunDirectory {
         &self.0
     }
 
+    /// The script that names the tests which this run leaves to other parts.
+    pub(super) fn other_parts(&self) -> PathBuf {
+        self.0.join("other-parts")
+    }
+
     /// Also removes what runs that are over have left.
     pub fn create(&self) -> Result<()> {
         let prefix = name_prefix();

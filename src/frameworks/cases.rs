@@ -129,10 +129,11 @@ impl CaseReport {
         !case.is_disabled && !self.left_out.contains(&case.key)
     }
 
-    /// For the record.
-    pub fn records(&self) -> Vec<CaseRecord> {
+    /// For the record. `tests` are the names of the cases' own tests, by key.
+    pub fn records(&self, tests: &HashMap<&String, Text>) -> Vec<CaseRecord> {
         let record = |result: &CaseResult| CaseRecord {
             name: result.case.id.clone(),
+            ctest_name: tests.get(&result.case.key).cloned(),
             verdict: result.outcome.grade(),
             message: excerpt(result.summary.as_bytes()),
         };

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use super::assertions;
 use super::cases::{Case, CaseOutcome};
 use super::program::{
-    CaseProgram, ENDED_EARLY, Filter, Listing, PlainRun, Progress, RAN_NOTHING, Written,
-    number_after, ran_several,
+    CaseProgram, ENDED_EARLY, Filter, HIDES_FAILURE, Listing, PlainRun, Progress, RAN_NOTHING,
+    Written, number_after, ran_several,
 };
 use super::xml::Element;
 use crate::text::Text;
@@ -81,6 +81,17 @@ fn quoted(name: &str) -> String {
         .iter()
         .fold(pattern(name), |it, c| it.replace(*c, &format!("\\{c}")));
     format!("\"{escaped}\"")
+}
+
+/// Takes out these options, each with its value. Returns whether there was one.
+fn remove_options(command: &mut Vec<Text>, names: &[&str]) -> bool {
+    let (before, mut is_value) = (command.len(), false);
+    command.retain(|word| {
+        let is_name = |name: &Text| names.iter().any(|it| name.0 == *it);
+        let is_joined = word.split_assignment().is_some_and(|(name, _)| is_name(&name));
+        !(std::mem::replace(&mut is_value, is_name(word)) || is_value || is_joined)
+    });
+    command.len() < before
 }
 
 impl CaseProgram for Catch2 {
@@ -180,6 +191,7 @@ impl CaseProgram for Catch2 {
 
     /// Filters narrow each other, unless a comma or a file joins them.
     fn remove_own_filters(&self, command: &mut Vec<Text>) {
+        remove_options(command, &["--shard-count", "--shard-index"]);
         let mut option: Option<Text> = None;
         let mut is_first = true;
         command.retain(|word| {
@@ -195,6 +207,21 @@ impl CaseProgram for Catch2 {
             };
             std::mem::take(&mut is_first) || !is_filter && !names_file(word)
         });
+    }
+
+    fn join(&self, mut own: Vec<Text>, mut ours: Vec<Text>) -> Vec<Text> {
+        let has = |words: &[Text], name: &str| {
+            words.iter().any(|it| it.bytes().starts_with(name.as_bytes()))
+        };
+        if has(&ours, "--reporter") {
+            remove_options(&mut own, &["-r", "--reporter", "-o", "--out"]);
+        }
+        // A shard must be of the same order in the list and in the run.
+        if remove_options(&mut ours, &["--order"]) || has(&own, "--shard-count") {
+            remove_options(&mut own, &["--order"]);
+            ours.extend(["--order", "decl"].map(Text::new));
+        }
+        [own, ours].concat()
     }
 
     fn all_skipped_status(&self) -> Option<u8> {
@@ -218,7 +245,11 @@ impl CaseProgram for Catch2 {
         let ran = totals
             .and_then(|totals| number_after(totals.lines().next()?, " in "))
             .or_else(|| number_after(output, "\ntest cases: "));
+        let counts = output.rsplit_once("\ntest cases: ").and_then(|(_, rest)| rest.lines().next());
+        let has_failed =
+            counts.is_some_and(|line| line.split('|').any(|it| it.trim().ends_with(" failed")));
         match ran {
+            _ if has_failed && run.code == 0 => Some(HIDES_FAILURE.into()),
             None if output.contains("No tests ran") || output.contains("No test cases matched") => {
                 Some(RAN_NOTHING.into())
             }

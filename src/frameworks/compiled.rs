@@ -47,20 +47,21 @@ impl<T: CaseProgram> Framework for T {
                 Some(self.filter(&all, &[index]).0)
             }
         };
+        let mut ours = Vec::new();
         if let Some(Filter { arguments, variables }) = filter {
             self.remove_own_filters(&mut words);
-            words.extend(arguments);
+            ours = arguments;
             for (name, value) in variables {
                 context.environment().impose(&name, Some(Text::new(value)));
             }
         }
         let report = Text::new(report_file(&test.layout, context.rank()));
         match (task.list_only, task.is_reported) {
-            (true, true) => words.extend(self.listing_arguments(&report, task.version)),
-            (false, true) => words.extend(self.reporting_arguments(&report)),
+            (true, true) => ours.extend(self.listing_arguments(&report, task.version)),
+            (false, true) => ours.extend(self.reporting_arguments(&report)),
             (_, false) => {}
         }
-        Ok(words)
+        Ok(self.join(words, ours))
     }
 
     fn case_name(&self, case: &Case, _: &CaseTests) -> CaseName {

@@ -3,13 +3,29 @@
 use super::assertions::{self, case_of};
 use super::cases::{Case, CaseOutcome};
 use super::program::{
-    CaseProgram, ENDED_EARLY, Filter, Listing, PlainRun, Progress, RAN_NOTHING, Written,
-    number_after, ran_several,
+    CaseProgram, ENDED_EARLY, Filter, HIDES_FAILURE, Listing, PlainRun, Progress, RAN_NOTHING,
+    Written, number_after, ran_several,
 };
 use super::xml::Element;
 use crate::text::{Text, text};
 
 pub struct Doctest;
+
+/// The option's name, without dashes and prefix, and its value.
+fn option(word: &Text) -> Option<(String, String)> {
+    let word = word.lossy();
+    let rest = word.strip_prefix('-')?.trim_start_matches('-').trim_start_matches("dt-");
+    let (name, value) = rest.split_once('=').unwrap_or((rest, ""));
+    Some((name.into(), value.into()))
+}
+
+fn is_one_of(word: &Text, names: &[&str]) -> bool {
+    option(word).is_some_and(|(name, _)| names.contains(&&*name))
+}
+
+const RANGE: [&str; 4] = ["first", "f", "last", "l"];
+/// With one of these it prints no summary.
+const OUTPUT: [&str; 8] = ["reporters", "r", "out", "o", "quiet", "q", "minimal", "m"];
 
 impl CaseProgram for Doctest {
     fn keyword(&self) -> &'static str {
@@ -31,10 +47,9 @@ impl CaseProgram for Doctest {
 
     fn read_listing(&self, written: &Written, command: &[Text]) -> Listing {
         let report = Element::parse(&written.report());
-        let runs_skipped = command.iter().any(|word| {
-            let option = word.lossy().trim_start_matches('-').trim_start_matches("dt-").to_owned();
-            matches!(option.trim_end_matches("=true").trim_end_matches("=1"), "no-skip" | "ns")
-                && word.holds("-")
+        let mut options = command.iter().filter_map(option);
+        let runs_skipped = options.any(|(name, value)| {
+            matches!((&*name, &*value), ("no-skip" | "ns", "" | "true" | "1"))
         });
         let case = |case: &Element| Case {
             is_disabled: case.get("skipped") == "true" && !runs_skipped,
@@ -51,7 +66,7 @@ impl CaseProgram for Doctest {
     }
 
     fn reporting_arguments(&self, report: &Text) -> Vec<Text> {
-        vec!["--dt-reporters=xml".into(), text!["--dt-out=", report]]
+        vec!["--dt-reporters=xml".into(), "--dt-no-breaks".into(), text!["--dt-out=", report]]
     }
 
     fn read_progress(&self, written: &Written) -> Progress {
@@ -81,12 +96,37 @@ impl CaseProgram for Doctest {
         (Filter { arguments: range.map(Text::new).into(), variables: Vec::new() }, chosen)
     }
 
+    /// An option with no prefix would go before Proctor's.
+    fn join(&self, mut own: Vec<Text>, mut ours: Vec<Text>) -> Vec<Text> {
+        if ours.iter().any(|word| is_one_of(word, &OUTPUT)) {
+            own.retain(|word| !is_one_of(word, &OUTPUT));
+        }
+        // A range counts the disabled cases only where they are listed.
+        if own.iter().any(|word| is_one_of(word, &RANGE)) {
+            ours.retain(|word| !is_one_of(word, &["no-skip"]));
+        }
+        let number = |word: &Text| option(word)?.1.parse::<usize>().ok();
+        let first =
+            own.iter().rfind(|word| is_one_of(word, &RANGE[..2])).and_then(number).unwrap_or(1);
+        for word in ours.iter_mut().filter(|word| is_one_of(word, &RANGE)) {
+            own.retain(|word| !is_one_of(word, &RANGE));
+            let (name, shifted) =
+                (option(word).unwrap_or_default().0, number(word).unwrap_or(0) + first.max(1) - 1);
+            *word = Text::new(format!("--dt-{name}={shifted}"));
+        }
+        [own, ours].concat()
+    }
+
     fn audit(&self, run: &PlainRun) -> Option<String> {
         let filter = run.arguments.iter().find_map(|word| word.strip_prefix("--test-case="));
         let output = (filter.is_some() || run.is_declared).then(run.output)?;
         // `doctest_discover_tests` names the test after the case.
         let is_case = filter.is_some_and(|name| run.name.contains(&name.replace("\\,", ",")));
         match number_after(output, "[doctest] test cases:") {
+            _ if run.code == 0 && output.contains("[doctest] Status: FAILURE!") => {
+                Some(HIDES_FAILURE.into())
+            }
+            None if run.arguments.iter().any(|word| is_one_of(&Text::new(word), &OUTPUT)) => None,
             None => (run.is_declared || output.contains("[doctest] doctest version"))
                 .then(|| ENDED_EARLY.into()),
             Some(0) => Some(RAN_NOTHING.into()),

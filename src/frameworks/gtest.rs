@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::cases::{Case, CaseOutcome, CaseResult};
 use super::program::{
-    CaseProgram, ENDED_EARLY, Filter, Listing, PlainRun, Progress, RAN_NOTHING, Written,
-    number_after, ran_several,
+    CaseProgram, ENDED_EARLY, Filter, HIDES_FAILURE, Listing, PlainRun, Progress, RAN_NOTHING,
+    Written, number_after, ran_several,
 };
 use super::xml::Element;
 use crate::text::{Text, text};
@@ -21,6 +21,7 @@ const FAILED: &str = "[  FAILED  ] ";
 /// The start of the lines between two suites, and of the first and the last line of a run.
 const SUITE_RULE: &str = "[----------] ";
 const RUN_RULE: &str = "[==========] ";
+const REPEATS: &str = "\nRepeating all tests (iteration ";
 const WITH_DISABLED: &str = "--gtest_also_run_disabled_tests";
 /// In a filter these never stand for themselves.
 const SPECIAL: [char; 4] = ['-', ':', '*', '?'];
@@ -160,9 +161,13 @@ impl CaseProgram for GoogleTest {
     }
 
     fn read_progress(&self, written: &Written) -> Progress {
-        let (report, (mut started, outside_cases)) =
-            (Element::parse(&written.report()), printed(&written.log()));
-        if !report.is_closed {
+        let (report, log) = (Element::parse(&written.report()), written.log());
+        let (mut started, outside_cases) = printed(&log);
+        // Each round of `--gtest_repeat` writes the report anew.
+        let repeats = log.contains(REPEATS);
+        let is_amid_round =
+            || !log.rsplit(REPEATS).next().is_some_and(|round| round.contains(" ran. ("));
+        if !report.is_closed || repeats && is_amid_round() {
             let running = started.pop_if(|(_, has_ended)| !*has_ended).map(|(result, _)| result);
             let mut results: Vec<CaseResult> =
                 started.into_iter().filter(|it| it.1).map(|it| it.0).collect();
@@ -173,9 +178,15 @@ impl CaseProgram for GoogleTest {
             return Progress { results, running, outside_cases, ..Progress::default() };
         }
 
+        let failed = started
+            .iter()
+            .map(|it| &it.0)
+            .filter(|it| repeats && it.outcome == CaseOutcome::Failed);
+        let results: Vec<CaseResult> = failed.cloned().collect();
         let mut details: HashMap<String, String> =
             started.into_iter().map(|(it, _)| (it.case.id, it.detail)).collect();
-        let (mut progress, mut suites) = (Progress::default(), failed_suites(&outside_cases));
+        let (mut progress, mut suites) =
+            (Progress { results, ..Progress::default() }, failed_suites(&outside_cases));
         let (nameless, named): (Vec<_>, Vec<_>) =
             cases(&report).partition(|(.., case)| case.get("name").is_empty());
         let names: HashSet<&str> = named.iter().map(|(_, suite, _)| suite.get("name")).collect();
@@ -243,6 +254,10 @@ impl CaseProgram for GoogleTest {
                 rest.split("\n[").find(|it| it.contains(": Failure\n")).unwrap_or_default(),
             );
             return Some(format!("exited with {}, which a skip pattern hides: {what}", run.code));
+        }
+        let summary = rest.rsplit_once(RUN_RULE).map_or("", |(_, summary)| summary);
+        if run.code == 0 && (summary.contains(FAILED) || summary.contains(" FAILED TEST")) {
+            return Some(HIDES_FAILURE.into());
         }
         // `gtest_discover_tests` adds that flag, and means the filter as a name.
         let case = filter

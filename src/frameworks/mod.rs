@@ -32,5 +32,5 @@ pub use known::{ALL, named_in, of, program_of};
 pub use program::{CaseProgram, Listing, Progress, Written};
 pub use registration::discovery_script;
 pub use session::{observe, prepare, task};
-pub use shared::{SharedResults, scale_timeout, selected_keys};
+pub use shared::{SharedResults, name_of_case, scale_timeout, selected_keys};
 pub use stored::take_result;

@@ -102,6 +102,11 @@ pub trait CaseProgram: Sync {
     /// Takes out of the test's own command what would add cases to those of a [`Filter`].
     fn remove_own_filters(&self, _command: &mut Vec<Text>) {}
 
+    /// The test's own command with Proctor's arguments, which go before any of its own that they contradict.
+    fn join(&self, own: Vec<Text>, ours: Vec<Text>) -> Vec<Text> {
+        [own, ours].concat()
+    }
+
     /// The status with which it says that every case was skipped, if that is not 0.
     fn all_skipped_status(&self) -> Option<u8> {
         None
@@ -112,7 +117,9 @@ pub trait CaseProgram: Sync {
     fn audit(&self, run: &PlainRun) -> Option<String>;
 }
 
-pub(super) const ENDED_EARLY: &str = "ended before its cases did, as when one calls exit(0)";
+pub(super) const ENDED_EARLY: &str =
+    "printed no summary, as when it has ended before its cases did because one calls exit(0)";
+pub(super) const HIDES_FAILURE: &str = "reported a failure, and yet the program exited with 0";
 pub(super) const RAN_NOTHING: &str =
     "ran no case; its filter matches none, or leaves them to another shard";
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use super::cases::CaseOutcome;
 use super::framework::{Selection, Task};
 use super::shared::{self, SharedResults};
-use super::{captured, case_list, events, known};
+use super::{captured, case_list, events, known, registration};
 use crate::files;
 use crate::os::Ending;
 use crate::record::Record;
@@ -58,7 +58,9 @@ pub fn observe(
     };
     let (mut report, registered) = (events::read(&test.layout.events())?, shared::registered(test));
     captured::search(test, expected, (&mut report, registered.is_some()), seen);
-    record.cases = report.records();
+    let own_tests = registered.as_deref().unwrap_or_default();
+    let names = registration::test_names(framework, own_tests, &test.spec.case_tests);
+    record.cases = report.records(&own_tests.iter().map(|case| &case.key).zip(names).collect());
     record.cases_left_out = if test.is_shared_run() { report.left_out.len() as u32 } else { 0 };
     // One case that prints the skip pattern, or exits with the skip code, does not excuse another.
     seen.forbids_skip |= framework.program().is_some()

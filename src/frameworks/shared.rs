@@ -14,7 +14,7 @@ use super::{known, registration};
 use crate::ctest::CTestArguments;
 use crate::keywords::values::{self, DEFAULT_TIMEOUT};
 use crate::os::{Ending, host};
-use crate::spec::{LoadedSpec, given};
+use crate::spec::{Layout, LoadedSpec, RunMode, given};
 use crate::text::Text;
 use crate::verdict::{Observations, abridged};
 
@@ -57,6 +57,14 @@ pub fn selected_keys(test: &LoadedSpec) -> Option<HashSet<String>> {
     let names = registration::test_names(known::of(&test.spec)?, &cases, &test.spec.case_tests);
     let selected = names.iter().zip(cases).filter(|(name, _)| is_selected(name));
     Some(selected.map(|(_, case)| case.key).collect())
+}
+
+/// The name of the CTest test, if this is a case's own run.
+pub fn name_of_case(test: &LoadedSpec) -> Option<Text> {
+    let RunMode::Case(key) = &test.mode else { return None };
+    let cases = CaseList::read(&Layout::of(&test.layout.spec))?.cases;
+    let names = registration::test_names(known::of(&test.spec)?, &cases, &test.spec.case_tests);
+    names.into_iter().nth(cases.iter().position(|case| case.key == *key)?)
 }
 
 /// What the shared run reported, and the cases that CTest has tests for.
@@ -152,7 +160,8 @@ impl SharedResults {
         }
         let (directory, caller) = (test.layout.case_results(), host::caller_identity());
         fs::create_dir_all(&directory)?;
-        for case in registered.iter().filter(|case| report.is_due(case)) {
+        let names = registration::test_names(*framework, registered, &test.spec.case_tests);
+        for (case, name) in registered.iter().zip(names).filter(|(case, _)| report.is_due(case)) {
             let result = results
                 .get(&case.key)
                 .map(|&result| result.clone().abridged())
@@ -167,7 +176,8 @@ impl SharedResults {
                     detail: String::new(),
                 });
             let path = directory.join(&case.key);
-            let json = serde_json::to_vec(&StoredResult { caller: caller.clone(), result })?;
+            let (caller, validates) = (caller.clone(), test.spec.validates.clone());
+            let json = serde_json::to_vec(&StoredResult { caller, name, validates, result })?;
             fs::write(&path, json).with_context(|| format!("cannot write {}", path.display()))?;
         }
         Ok(())

@@ -10,21 +10,25 @@ use serde::{Deserialize, Serialize};
 use super::cases::CaseResult;
 use crate::files;
 use crate::os::host;
-use crate::record::{Grade, Record, Stamp};
+use crate::record::{Grade, Record, Stamp, history};
 use crate::spec::{Layout, RunMode};
 use crate::text::Text;
-use crate::verdict::{SKIPPED, Status};
+use crate::verdict::SKIPPED;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoredResult {
     pub caller: String,
+    /// Of the case's own test.
+    pub name: Text,
+    pub validates: Option<Text>,
     pub result: CaseResult,
 }
 
-/// What to print and how to end, if the shared run has left this caller an unread result.
-pub fn take_result(layout: &Layout, config: Option<&str>, key: &str) -> Option<(String, Status)> {
+/// What to print and its record, if the shared run has left this caller an unread result.
+pub fn take_result(layout: &Layout, config: Option<&str>, key: &str) -> Option<(String, Record)> {
     let path = layout.case_results().join(key);
-    let StoredResult { caller, result } = serde_json::from_slice(&fs::read(&path).ok()?).ok()?;
+    let StoredResult { caller, name, validates, result } =
+        serde_json::from_slice(&fs::read(&path).ok()?).ok()?;
     if caller != host::caller_identity() || files::remove_file(&path).is_err() {
         return None;
     }
@@ -42,13 +46,17 @@ pub fn take_result(layout: &Layout, config: Option<&str>, key: &str) -> Option<(
     // For `proctor report`. No test depends on it.
     let own = layout.in_mode(&RunMode::Case(key.into()));
     _ = fs::create_dir_all(&own.home).and_then(|()| fs::write(own.log(), &result.detail));
-    _ = Record {
+    let record = Record {
         verdict,
         status,
         reasons,
         log: Stamp::of(&own.log()),
+        ctest_name: Some(name),
+        validates,
         ..Record::begin(Text::new(&result.case.id), config)
-    }
-    .write(&own.record());
-    Some((text, Status::Code(status)))
+    };
+    _ = record.write(&own.record());
+    _ = files::remove_tree(&own.attempts());
+    _ = history::append(&own.history(), &record);
+    Some((text, record))
 }

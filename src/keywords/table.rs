@@ -106,6 +106,16 @@ pub static KEYWORDS: &[(&str, &[Keyword])] = &[
         keyword("GRACE_PERIOD", One, Kind::Seconds).of(V0_1, COMMANDS).scope(Scope::Steps)
             .doc("seconds", "The time between TERM and KILL. Default 2"),
     ]),
+    ("[Crashes](crashes.md) and [flaky tests](flaky.md)", &[
+        keyword("CRASHES", One, Kind::Crashes).of(V0_2, COMMANDS).paths(Paths::None).scope(Scope::Steps).for_plain_tests()
+            .doc("policy", "`ignore`, the default; `explain` prints the stack of each process that crashes; `fail` also fails the test"),
+        keyword("MEMORY_LIMIT", One, Kind::Size).of(V0_2, COMMANDS).paths(Paths::None).scope(Scope::Steps).for_plain_tests()
+            .doc("size", "The most resident memory that its processes may hold together. 0 sets no limit"),
+        flag("TERMINAL").of(V0_2, COMMANDS).for_plain_tests()
+            .doc("", "Its stdout and stderr are a pseudo-terminal"),
+        keyword("RETRIES", One, Kind::Retries).of(V0_2, TESTS).paths(Paths::None).for_plain_tests()
+            .doc("n", "A failed test runs up to this many more times"),
+    ]),
     ("[Scheduling](tests.md#fixtures-and-other-properties)", &[
         keyword("LABELS", List, Kind::Any).of(V0_1, SCHEDULED).stage(Ctest)
             .doc("labels...", "Added to the default ones"),

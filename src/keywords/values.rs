@@ -33,14 +33,17 @@ pub enum Kind {
     Modification,
     Boolean,
     Code,
+    Crashes,
     Dialect,
     ExitCode,
     Framework,
     Leftovers,
     Port,
     Ranks,
+    Retries,
     Seconds,
     Signal,
+    Size,
     TargetName,
     Tolerance,
     Type,
@@ -66,6 +69,9 @@ impl Kind {
             Self::Boolean if value.lossy().to_ascii_uppercase().ends_with("NOTFOUND") => Ok(()),
             Self::Boolean => typed::boolean(value).map(drop).or(Err("ON or OFF".into())),
             Self::Code => code(value).map(drop),
+            Self::Crashes => typed::word::<Crashes>(value).map(drop),
+            Self::Retries => retries(value).map(drop),
+            Self::Size => typed::size(value).map(drop),
             Self::Dialect => typed::word::<Dialect>(value).map(drop),
             Self::ExitCode => exit_codes(value).map(drop),
             Self::Framework => framework(value),
@@ -159,6 +165,20 @@ pub fn ranks(text: &Text) -> Result<u32, String> {
     count.ok_or_else(|| "a whole number from 1 to 1,000,000".into())
 }
 
+pub fn retries(text: &Text) -> Result<u32, String> {
+    let count = text.lossy().parse().ok().filter(|&count| count <= 100);
+    count.ok_or_else(|| "a whole number from 0 to 100".into())
+}
+
+/// `PROCTOR_FLAKY`: whether a flaky test fails.
+pub fn flaky_fails(text: &Text) -> Result<bool, String> {
+    match text.lossy().to_ascii_lowercase().as_str() {
+        "pass" => Ok(false),
+        "fail" => Ok(true),
+        _ => Err("pass or fail".into()),
+    }
+}
+
 /// Fortran's `1d-6` is one too.
 pub fn tolerance(text: &Text) -> Result<f64, String> {
     let number = typed::number(&Text::new(text.lossy().replace(['d', 'D'], "e"))).ok();
@@ -184,6 +204,28 @@ impl FromStr for Leftovers {
             "fail" => Ok(Self::Fail),
             "keep" => Ok(Self::Keep),
             _ => Err("kill, fail or keep"),
+        }
+    }
+}
+
+/// What Proctor does about a process that dies of a fault of its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Crashes {
+    #[default]
+    Ignore,
+    Explain,
+    Fail,
+}
+
+impl FromStr for Crashes {
+    type Err = &'static str;
+
+    fn from_str(word: &str) -> Result<Self, Self::Err> {
+        match word.to_ascii_lowercase().as_str() {
+            "ignore" => Ok(Self::Ignore),
+            "explain" => Ok(Self::Explain),
+            "fail" => Ok(Self::Fail),
+            _ => Err("ignore, explain or fail"),
         }
     }
 }

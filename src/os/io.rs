@@ -10,12 +10,36 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::pipe::PipeFlags;
+use rustix::pty::{self, OpenptFlags};
+use rustix::termios::{self, OptionalActions, Winsize};
 
 /// A pipe whose reading end does not block.
 pub fn output_pipe() -> io::Result<(File, File)> {
     let (reader, writer) = rustix::pipe::pipe_with(PipeFlags::CLOEXEC)?;
     rustix::fs::fcntl_setfl(&reader, OFlags::NONBLOCK)?;
     Ok((reader.into(), writer.into()))
+}
+
+/// The same as a pseudo-terminal, which passes every byte on as it is.
+pub fn output_terminal() -> io::Result<(File, File)> {
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let reader = pty::openpt(flags)?;
+    pty::unlockpt(&reader)?;
+    let writer = pty::ioctl_tiocgptpeer(&reader, flags)?;
+    let mut settings = termios::tcgetattr(&writer)?;
+    settings.make_raw();
+    termios::tcsetattr(&writer, OptionalActions::Now, &settings)?;
+    termios::tcsetwinsize(&writer, Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 })?;
+    rustix::fs::fcntl_setfl(&reader, OFlags::NONBLOCK)?;
+    Ok((reader.into(), writer.into()))
+}
+
+/// Where a pipe would be at its end, a pseudo-terminal gives an error.
+pub fn read_output(file: &File, buffer: &mut [u8]) -> io::Result<usize> {
+    match rustix::io::read(file, buffer) {
+        Err(Errno::IO) => Ok(0),
+        result => Ok(result?),
+    }
 }
 
 pub fn pipe_capacity(pipe: &File) -> usize {

@@ -2,11 +2,13 @@
 
 #![allow(unsafe_code)]
 
+pub mod core_file;
 pub mod debugging;
 mod group_kill;
 pub mod host;
 pub mod io;
 mod mark;
+pub mod memory;
 pub mod net;
 pub mod procfs;
 pub mod proxy;
@@ -14,6 +16,7 @@ mod signal_names;
 pub mod signals;
 pub mod spawn;
 pub mod terminal;
+pub mod trace;
 pub mod wait;
 
 pub use host::ProcessIdentity;

@@ -152,3 +152,32 @@ pub fn open_files(pid: i32) -> impl Iterator<Item = PathBuf> {
 pub fn is_child_of(pid: i32, parent: i32) -> bool {
     ProcStat::of(pid).is_some_and(|stat| stat.parent == parent && stat.is_alive())
 }
+
+/// A thread's process, unless that handles or ignores the signal.
+pub fn process_to_die_of(thread: i32, signal: i32) -> Option<i32> {
+    let status =
+        String::from_utf8_lossy(&fs::read(format!("/proc/{thread}/status")).ok()?).into_owned();
+    let field = |key: &str| status.lines().find_map(|line| Some(line.strip_prefix(key)?.trim()));
+    let mask = |key| u128::from_str_radix(field(key)?, 16).ok();
+    let is_fatal = (mask("SigCgt:")? | mask("SigIgn:")?) >> (signal - 1) & 1 == 0;
+    field("Tgid:")?.parse().ok().filter(|_| is_fatal)
+}
+
+/// Of a stopped thread.
+pub fn stack_pointer(thread: i32) -> Option<u64> {
+    let numbers = fs::read_to_string(format!("/proc/{thread}/syscall")).ok()?;
+    u64::from_str_radix(numbers.split_whitespace().nth_back(1)?.strip_prefix("0x")?, 16).ok()
+}
+
+pub fn program(pid: i32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/exe")).ok()
+}
+
+/// As the process was started with it.
+pub fn variable(pid: i32, name: &str) -> Option<Text> {
+    let all = Text::from_bytes(fs::read(format!("/proc/{pid}/environ")).ok()?);
+    all.entries(b"\0")
+        .filter_map(|it| it.split_assignment())
+        .find(|it| it.0.0 == name)
+        .map(|it| it.1)
+}

@@ -29,6 +29,12 @@ pub(super) const INTERRUPTS: [signal::Signal; 4] = [SIGINT, SIGTERM, SIGHUP, SIG
 pub(super) const RELAYED: [signal::Signal; 2] = [SIGUSR1, SIGUSR2];
 
 impl Signal {
+    /// Whether a program gets it for a fault of its own.
+    pub fn is_crash(self) -> bool {
+        use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+        [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP].contains(&self.0)
+    }
+
     /// Whether people end a run with it.
     pub fn is_interrupt(self) -> bool {
         self == Self::KILL || INTERRUPTS.iter().any(|&signal| signal as i32 == self.0)

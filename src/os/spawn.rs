@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::OwnedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -13,7 +13,7 @@ use std::process::{Child, Command, ExitStatus};
 use std::ptr;
 
 use nix::sys::prctl;
-use nix::sys::signal::Signal::{SIGKILL, SIGPIPE};
+use nix::sys::signal::Signal::{SIGKILL, SIGPIPE, SIGTERM};
 use nix::unistd::ForkResult;
 use rustix::pipe::PipeFlags;
 use rustix::process::{self, PTracer};
@@ -88,7 +88,7 @@ impl ExecArguments {
 }
 
 /// All that a new child needs between `clone` and `execve`.
-struct ChildSetup {
+struct ChildSetup<'a> {
     program: ExecArguments,
     directory: CString,
     streams: [File; 3],
@@ -96,11 +96,13 @@ struct ChildSetup {
     group: Option<process::Pid>,
     group_kill: Option<GroupKill>,
     mark: Mark,
+    /// Gets the child's id, and answers once it traces the child or has failed to.
+    tracer: Option<BorrowedFd<'a>>,
     /// Closed by a successful `execve`. Otherwise it gets the error's number.
     report: OwnedFd,
 }
 
-impl ChildSetup {
+impl ChildSetup<'_> {
     /// It shares its parent's memory, so it makes only system calls.
     extern "C" fn start(this: *mut c_void) -> c_int {
         // SAFETY: `spawn` passes a ChildSetup, and is suspended until this process execs or ends.
@@ -126,6 +128,10 @@ impl ChildSetup {
         }
         // Under Yama only an ancestor may attach, and our debugger will be a sibling.
         _ = process::set_ptracer(PTracer::ProcessID(self.supervisor));
+        if let Some(tracer) = self.tracer {
+            rustix::io::write(tracer, &process::getpid().as_raw_pid().to_ne_bytes())?;
+            rustix::io::read(tracer, &mut [0; 1])?;
+        }
         Err(self.program.exec())
     }
 }
@@ -147,6 +153,7 @@ pub fn spawn(
     launch: &Launch,
     streams: [File; 3],
     group: Option<ProcessGroup>,
+    tracer: Option<BorrowedFd>,
 ) -> io::Result<Spawned> {
     let (error_reader, report) = rustix::pipe::pipe_with(PipeFlags::CLOEXEC)?;
     let mut setup = ChildSetup {
@@ -157,6 +164,7 @@ pub fn spawn(
         group: group.map(|group| group.0),
         group_kill: group.is_none().then(GroupKill::new).transpose()?,
         mark: Mark::random(),
+        tracer,
         report,
     };
     let mut stack = Vec::<u128>::with_capacity(4096);
@@ -258,4 +266,15 @@ pub fn fork() -> io::Result<Option<i32>> {
 pub fn leave_group() {
     // This fails only for a session leader, which has its own group already.
     _ = process::setpgid(None, None);
+}
+
+/// For a helper process that has nothing to clear up.
+pub fn die_with_parent() {
+    _ = prctl::set_pdeathsig(SIGKILL);
+}
+
+/// Has the program get TERM if this process dies.
+pub fn ending_with_this(command: &mut Command) -> &mut Command {
+    // SAFETY: the closure makes only a system call.
+    unsafe { command.pre_exec(|| Ok(prctl::set_pdeathsig(SIGTERM)?)) }
 }

@@ -6,6 +6,7 @@
 use regex_syntax::hir::{Class, ClassBytes, ClassBytesRange, Dot, Hir, Look, Repetition};
 
 use super::error::{Error, MAX_NESTING};
+use crate::text::{Text, text};
 
 pub fn parse(source: &[u8]) -> Result<Hir, Error> {
     let mut parser = Parser { source, at: 0, depth: 0 };
@@ -165,4 +166,11 @@ pub fn perl_habit(source: &[u8]) -> Option<String> {
             [_, after @ ..] => after,
         };
     }
+}
+
+/// The pattern that matches this text alone.
+pub fn exactly(text: &Text) -> Text {
+    let escape =
+        |&byte: &u8| br"\^$.[]()*+?|".contains(&byte).then_some(b'\\').into_iter().chain([byte]);
+    text!["^", Text::from_bytes(text.bytes().iter().flat_map(escape).collect::<Vec<_>>()), "$"]
 }

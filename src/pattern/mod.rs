@@ -14,6 +14,7 @@ mod normalize;
 mod scanner;
 mod syntax;
 
+pub use cmake::exactly;
 pub use cmake::perl_habit;
 pub use compiled::Pattern;
 pub use eager::EagerMatcher;

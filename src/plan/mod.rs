@@ -150,7 +150,10 @@ impl Plan {
                 placeholders.output_dir().as_deref(),
             )?;
         }
-        let settings = Settings::read(&mut environment, &context.shell)?;
+        let mut settings = Settings::read(spec, &mut environment, &context.shell)?;
+        if !matches!(context.debug_mode, DebugMode::None) {
+            settings.untraceable = Some("a debugger is to attach");
+        }
         let timing = Timing::of(spec)?;
 
         let mut expander = Expander { placeholders, environment, directory, warnings: Vec::new() };

@@ -2,7 +2,10 @@
 
 use anyhow::Result;
 
+use super::values::scalar;
 use crate::env::{Environment, Origin, Variable, Variables, typed};
+use crate::keywords::values::{self, Crashes};
+use crate::spec::Spec;
 use crate::supervise::Backtrace;
 use crate::text::Text;
 
@@ -23,12 +26,38 @@ pub struct Settings {
     pub backtrace: Backtrace,
     pub log_limit: u64,
     pub update: bool,
+    pub crashes: Crashes,
+    /// Why the command cannot be traced, if the test itself shows that.
+    pub untraceable: Option<&'static str>,
+    pub memory_limit: Option<u64>,
+    pub terminal: bool,
 }
 
 impl Settings {
-    pub fn read(environment: &mut Environment, shell: &Variables) -> Result<Self> {
+    /// A test's own keyword goes before the setting of that name.
+    pub fn read(spec: &Spec, environment: &mut Environment, shell: &Variables) -> Result<Self> {
+        scalar("RETRIES", &spec.retries, values::retries)?;
         let mut source = SettingReader { environment, shell };
+        let crashes = scalar("CRASHES", &spec.crashes, typed::word)?
+            .or(source.read("PROCTOR_CRASHES", typed::word)?);
+        let limit = scalar("MEMORY_LIMIT", &spec.memory_limit, typed::size)?;
+        let may_attach = |step: &Spec| {
+            let mut words =
+                step.command.iter().chain(&step.launcher).chain(&step.layer.environment);
+            words.any(|word| word.holds("<PID>"))
+        };
         Ok(Self {
+            crashes: crashes.unwrap_or_default(),
+            untraceable: spec
+                .steps
+                .iter()
+                .any(may_attach)
+                .then_some("a step may attach to the command"),
+            memory_limit: limit
+                .or(source.read("PROCTOR_MEMORY_LIMIT", typed::size)?)
+                .filter(|&it| it > 0),
+            terminal: source.read("PROCTOR_TERMINAL", typed::boolean)?.unwrap_or(false)
+                || spec.terminal,
             wrapper: source.read("PROCTOR_WRAPPER", words)?.unwrap_or_default(),
             echo: source.read("PROCTOR_ECHO", echo)?.unwrap_or_default(),
             backtrace: source.read("PROCTOR_BACKTRACE", typed::word)?.unwrap_or_default(),

@@ -8,7 +8,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use object::read::elf::{Dyn, FileHeader, ProgramHeader};
-use object::{Endianness, FileKind, ReadCache, ReadRef, elf};
+use object::{Endianness, FileKind, Object, ObjectSection, ReadCache, ReadRef, elf};
 
 use crate::files;
 use crate::text::Text;
@@ -73,6 +73,17 @@ impl Elf {
             .and_then(|file| file.read_exact_at(&mut names, self.names.start))
             .is_ok()
             && memchr::memmem::find(&names, format!("{symbol}\0").as_bytes()).is_some()
+    }
+
+    /// Whether each of these is among its constant data.
+    pub fn has_constants<const N: usize>(&self, texts: [&str; N]) -> [bool; N] {
+        let search = || {
+            let data = &ReadCache::new(File::open(&self.path).ok()?);
+            let constants =
+                object::File::parse(data).ok()?.section_by_name(".rodata")?.data().ok()?;
+            Some(texts.map(|text| memchr::memmem::find(constants, text.as_bytes()).is_some()))
+        };
+        search().unwrap_or([false; N])
     }
 
     pub fn run_path(&self) -> &[PathBuf] {

@@ -22,6 +22,10 @@ pub struct Audit {
     /// Green by CTest's rules, and failed by Proctor.
     pub overruled: Remarks,
     pub timed_out: Vec<Record>,
+    /// Each with its stacks.
+    pub crashed: Remarks,
+    /// Each with why it had failed.
+    pub flaky: Remarks,
     /// Each with the cause.
     pub unsupervised: Vec<(Text, String)>,
     /// Why no plain test was to be supervised.
@@ -57,6 +61,16 @@ impl Audit {
                 (_, Some(_), _) => Some("CTest did not start it, or Proctor was killed".into()),
                 (_, None, _) => Some("Proctor could not take its command over".into()),
             });
+            if let Some(record) = &record {
+                if !record.evidence.crashes.is_empty() {
+                    audit.crashed.push((test.name.clone(), record.evidence.lines()));
+                }
+                let attempts = record.attempts.iter().zip(1..).filter(|_| record.is_flaky());
+                let failures = attempts.map(|(it, number)| {
+                    format!("attempt {number}: {}", it.reasons.first().map_or("", |it| it))
+                });
+                add(&mut audit.flaky, &test.name, failures);
+            }
             match cause {
                 Some(cause) => audit.unsupervised.push((test.name, cause)),
                 None => audit.audited += 1,

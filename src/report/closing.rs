@@ -12,7 +12,7 @@ use crate::record::Record;
 use crate::text::{Text, excerpt, shell_words};
 use crate::verdict;
 
-/// How many hung tests have their stacks shown. The logs have the rest.
+/// How many hung or crashed tests have their stacks shown. The logs and records have the rest.
 const MOST_HANGS: usize = 5;
 
 const RED: Style = AnsiColor::Red.on_default().bold();
@@ -26,6 +26,10 @@ pub fn closing(audit: Option<&Audit>, leftovers: &[Leftovers]) -> String {
         };
         let hangs = audit.timed_out.iter().enumerate().map(hang).collect();
         section(&mut text, RED, "Timed out", &hangs);
+        let mut crashes = audit.crashed.clone();
+        crashes.iter_mut().skip(MOST_HANGS).for_each(|(_, lines)| lines.truncate(1));
+        section(&mut text, RED, "A process crashed", &crashes);
+        section(&mut text, YELLOW, "Flaky: passed after a failure", &audit.flaky);
         section(
             &mut text,
             RED,
@@ -95,6 +99,8 @@ fn counts(audit: &Audit, leftovers: &[Leftovers]) -> String {
         (audit.findings.len(), "green but wrong"),
         (audit.overruled.len(), "failed by Proctor"),
         (audit.timed_out.len(), "timed out"),
+        (audit.crashed.len(), "had a crash"),
+        (audit.flaky.len(), "flaky"),
         (leftovers.len(), "left processes running"),
     ];
     let found: Vec<String> = counted

@@ -1,68 +1,156 @@
 //! A test and its last record.
 
-use serde::Serialize;
+use std::path::PathBuf;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::stacks;
 use crate::ctest::RegisteredTest;
 use crate::files;
+use crate::record::history::{self, PastRun};
 use crate::record::{Grade, Record, StartMark};
 use crate::spec::{self, Layout};
-use crate::text::Text;
+use crate::text::{Text, excerpt, shell_words};
+use crate::verdict;
 
 /// One test of Proctor's own, or a supervised one.
-#[derive(Serialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
     pub name: String,
     pub disabled: bool,
     /// The execute test that it validates.
     pub validates: Option<String>,
+    /// Null if the run left it out.
     pub record: Option<Record>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub log_tail: Vec<String>,
+    /// Where its processes were when its time ran out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hang: Vec<String>,
+    #[serde(skip)]
+    pub history: Vec<PastRun>,
+    /// Its directory, unless it comes from an archive.
+    #[serde(skip)]
+    pub home: Option<PathBuf>,
 }
 
 impl Entry {
     /// None for a plain test in a tree that has never been supervised.
     pub fn of(test: &RegisteredTest, config: Option<&str>) -> Option<Self> {
-        let (record, validates) = match (&test.call, &test.plain) {
-            (Some(call), _) => {
-                let loaded = spec::load(&Layout::of(&call.spec), call.config.as_deref());
-                let record = read_record(&test.name, &call.layout());
-                (
-                    record.filter(|record| record.config.is_none() || record.config == call.config),
-                    loaded.ok().and_then(|test| test.spec.validates),
-                )
-            }
-            (None, Some(plain)) => {
-                let is_for_config = |record: &Record| {
-                    let both = record.config.as_ref().zip(config);
-                    both.is_none_or(|(own, asked)| own.eq_ignore_ascii_case(asked))
-                };
-                (read_record(&test.name, &plain.layout()).filter(is_for_config), None)
-            }
-            (None, None) => return None,
+        let layout = test.layout()?;
+        let is_for_config = |record: &Record| match (&test.call, &record.config) {
+            (_, None) => true,
+            (Some(call), own) => *own == call.config,
+            (None, Some(own)) => config.is_none_or(|asked| own.eq_ignore_ascii_case(asked)),
         };
+        let loaded = test
+            .call
+            .as_ref()
+            .and_then(|call| spec::load(&Layout::of(&call.spec), call.config.as_deref()).ok());
         Some(Self {
             name: test.name.to_string(),
             disabled: test.is_disabled(),
-            validates: validates.map(|name| name.to_string()),
-            record,
-            log_tail: Vec::new(),
+            validates: loaded.and_then(|test| Some(test.spec.validates?.to_string())),
+            record: read_record(&test.name, &layout).filter(is_for_config),
+            home: Some(layout.home),
+            ..Self::default()
         })
     }
 
     pub fn verdict(&self) -> String {
         match &self.record {
             _ if self.disabled => "disabled".into(),
-            Some(record) => format!("{:?}", record.verdict).to_lowercase(),
+            Some(record) => record.verdict.word(),
             None => "not run".into(),
         }
     }
 
     pub(super) fn is_red(&self) -> bool {
-        self.record
-            .as_ref()
-            .is_some_and(|record| !matches!(record.verdict, Grade::Passed | Grade::Skipped))
+        self.record.as_ref().is_some_and(|record| record.verdict.is_red())
     }
+
+    pub(super) fn is_flaky(&self) -> bool {
+        self.record.as_ref().is_some_and(Record::is_flaky)
+    }
+
+    pub(super) fn has_findings(&self) -> bool {
+        !self.is_red() && self.record.as_ref().is_some_and(|record| !record.warnings.is_empty())
+    }
+
+    /// Its verdict, or `flaky`.
+    pub(super) fn label(&self) -> String {
+        if self.is_flaky() { "flaky".into() } else { self.verdict() }
+    }
+
+    /// Reads what is needed of the files in its directory.
+    pub(super) fn read_files(&mut self) -> anyhow::Result<()> {
+        if let Some(record) = &self.record
+            && let Some(log) = &record.log
+        {
+            self.log_tail = files::last_lines(log.path.path());
+            if record.verdict == Grade::Timeout {
+                self.hang = stacks::abridged(log.path.path());
+            }
+        }
+        if let Some(home) = &self.home {
+            self.history = history::read(&Layout::at(home).history())?;
+        }
+        Ok(())
+    }
+
+    /// All that a reader should know of its last run. It is empty for an ordinary pass.
+    pub(super) fn remarks(&self) -> Vec<String> {
+        let Some(record) = &self.record else { return Vec::new() };
+        let marked =
+            |mark: &str, lines: &[String]| lines.iter().map(|it| format!("{mark}{it}")).collect();
+        let attempts = record.attempts.iter().zip(1..).flat_map(|(attempt, number)| {
+            let heading = format!("attempt {number} failed after {:.2} s:", attempt.seconds);
+            [vec![heading], marked("  ", &attempt.reasons), marked("  ", &attempt.evidence.lines())]
+                .concat()
+        });
+        let leftovers = record.leftovers.iter().map(|process| {
+            format!(
+                "left running: {} {}",
+                process.pid,
+                excerpt(shell_words(&process.command).as_bytes())
+            )
+        });
+        let updated = record
+            .updated_reference
+            .iter()
+            .map(|path| format!("updated the reference {}", path.quoted()));
+        [
+            if self.is_red() { record.reasons.clone() } else { Vec::new() },
+            self.hang.clone(),
+            record.evidence.lines(),
+            marked("but: ", &record.warnings),
+            cases(record),
+            attempts.collect(),
+            verdict::abridged(&leftovers.collect::<Vec<_>>()),
+            updated.collect(),
+            marked("not checked: ", &record.unchecked),
+        ]
+        .concat()
+    }
+}
+
+/// The counts, and the cases that did not pass and that no reason has named.
+fn cases(record: &Record) -> Vec<String> {
+    let with = |grade| record.cases.iter().filter(move |case| case.verdict == grade);
+    let kinds = [(Grade::Failed, "failed"), (Grade::Skipped, "skipped"), (Grade::Passed, "passed")];
+    let counts =
+        kinds.iter().map(|&(grade, word)| (with(grade).count(), word)).filter(|it| it.0 > 0);
+    let counts: Vec<String> = counts.map(|(count, word)| format!("{count} {word}")).collect();
+    let named =
+        kinds[..2].iter().flat_map(|&(grade, word)| with(grade).map(move |case| (case, word)));
+    let lines = named
+        .filter(|(case, _)| !record.reasons.iter().any(|reason| reason.starts_with(&case.name)))
+        .map(|(case, word)| {
+            format!("  {word} {}: {}", excerpt(case.name.as_bytes()), case.message)
+        });
+    let heading = (!counts.is_empty()).then(|| format!("cases: {}", counts.join(", ")));
+    heading.into_iter().chain(verdict::abridged(&lines.collect::<Vec<_>>())).collect()
 }
 
 /// Also for a run that was killed. A record that cannot be read gives one with the error.
@@ -71,19 +159,4 @@ pub(super) fn read_record(name: &Text, layout: &Layout) -> Option<Record> {
         Some(Record { reasons: vec![format!("{error:#}")], ..Record::default() })
     });
     record.or_else(|| StartMark::killed_run(name, &layout.lock(), &layout.log()))
-}
-
-/// Forgets the records of earlier runs than the newest one's: `ctest -R` leaves those in place.
-pub fn keep_last_run(entries: &mut [Entry]) {
-    let newest = entries
-        .iter()
-        .filter_map(|entry| entry.record.as_ref())
-        .max_by(|a, b| a.started.total_cmp(&b.started));
-    let last = newest.map(|record| record.run.clone());
-    for entry in entries {
-        // A record that cannot be read belongs to no run, and is kept so that its error is shown.
-        entry.record.take_if(|record| record.version > 0 && Some(&record.run) != last.as_ref());
-        let log = entry.record.as_ref().and_then(|record| record.log.as_ref());
-        entry.log_tail = log.map(|log| files::last_lines(log.path.path())).unwrap_or_default();
-    }
 }

@@ -1,14 +1,28 @@
-//! `proctor list`, `proctor report` and a run's closing summary: what the tests' records say.
+//! `proctor list`, `proctor report`, `proctor history` and a run's closing summary: what the tests'
+//! records say.
 
+pub mod archive;
 mod audit;
+mod baseline;
 mod closing;
 mod entry;
 mod html;
+mod junit;
+mod markdown;
+mod moved;
+mod results;
 mod stacks;
 mod terminal;
+mod trends;
 
 pub use audit::Audit;
+pub use baseline::changes;
 pub use closing::closing;
-pub use entry::{Entry, keep_last_run};
+pub use entry::Entry;
 pub use html::page;
+pub use junit::junit;
+pub use markdown::markdown;
+pub use moved::read_tree;
+pub use results::{Results, Section};
 pub use terminal::{list, summary};
+pub use trends::{describe_trends, trends};

@@ -3,11 +3,9 @@
 use std::path::Path;
 
 use crate::files;
-use crate::supervise::HANG_HEADING;
+use crate::supervise::{HANG_HEADING, one_a_line};
 
 const MOST_LINES: usize = 24;
-/// The frames from these outwards only start a process or a thread.
-const STARTERS: [&str; 3] = ["__libc_start", "start_thread", "_start"];
 
 pub fn abridged(log: &Path) -> Vec<String> {
     let end = files::read_end(log, 1 << 20);
@@ -43,22 +41,5 @@ fn frames(lines: &[&str]) -> Vec<String> {
     if stacks.is_empty() {
         return states.into_iter().map(String::from).collect();
     }
-    let (mut kept, mut has_started) = (Vec::new(), false);
-    // eu-stack puts a frame's source on a line of its own.
-    for frame in stacks.chunk_by(|_, next| next.starts_with(' ')) {
-        let Some(numbered) = frame[0].strip_prefix('#') else {
-            has_started = false;
-            kept.extend((states.len() > 1).then(|| frame[0].to_owned()));
-            continue;
-        };
-        let words = numbered.split_whitespace().skip(1);
-        let words = words.skip_while(|word| word.starts_with("0x") || *word == "in");
-        let function = words.collect::<Vec<_>>().join(" ");
-        has_started |= STARTERS.iter().any(|starter| function.starts_with(starter));
-        let source =
-            frame.get(1).map(|source| format!(" at {}", source.trim())).unwrap_or_default();
-        let function = if function.is_empty() { "??" } else { &function };
-        kept.extend((!has_started).then(|| format!("in {function}{source}")));
-    }
-    kept
+    one_a_line(&stacks, states.len() > 1)
 }

@@ -47,7 +47,16 @@ impl Attempt<'_> {
         let lock = self.test.layout.lock();
         let tick = || self.test.spec.writes_compared_file.then(|| workspace::await_tick(&lock))?;
         let start = tick();
+        let reference = plan.compared.as_ref().and_then(|it| it.to_update.clone());
+        let old_reference = reference.as_deref().and_then(Stamp::of);
         let verdict = self.run_all(plan);
+        self.record.updated_reference =
+            reference.filter(|it| Stamp::of(it) != old_reference).map(Text::new);
+        for step in &mut self.record.steps {
+            self.record
+                .evidence
+                .add(&format!("step {}: ", step.name), std::mem::take(&mut step.evidence));
+        }
         self.steps.used.take().record(self.test, self.record);
         self.record.file_times = start.zip(tick()).map(|([_, first], [last, _])| [first, last]);
         verdict
@@ -164,6 +173,7 @@ impl Attempt<'_> {
         let (mut seen, record) = (result.seen, &mut *self.record);
         record.ending = Some(seen.ending);
         record.usage = result.usage;
+        record.evidence = std::mem::take(&mut seen.evidence);
         record.ranks = ranks;
         let unchecked = plan.job.as_ref().and_then(Job::unchecked);
         record.unchecked.extend(unchecked.filter(|line| !record.unchecked.contains(line)));

@@ -1,9 +1,11 @@
 //! One of Proctor's own tests, from its spec file to its verdict.
 
+use std::io::Write;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
+use super::output::summary;
 use super::request::{Debugging, RunRequest};
 use super::test_run::TestRun;
 use crate::frameworks;
@@ -13,13 +15,36 @@ use crate::record::{Grade, Record};
 use crate::spec::{self, Layout, RunMode, ShellSettings};
 use crate::supervise::Supervisor;
 use crate::text::Text;
-use crate::verdict::Verdict;
+use crate::verdict::{Status, Verdict};
 
 /// How long past CTest's deadline to wait for its timeout signal.
 pub(super) const CTEST_LATENESS: Duration = Duration::from_secs(2);
 
 /// A failed test is a verdict. An error means that this process cannot supervise at all.
 pub fn run(request: &RunRequest) -> Result<Verdict> {
+    run_after(request, false)
+}
+
+/// A case's own test. It runs only if the shared run has left it no result, or one to retry.
+pub fn run_case(request: &RunRequest, key: &str) -> Result<Status> {
+    let layout = Layout::of(request.spec);
+    let Some((text, record)) = frameworks::take_result(&layout, request.config, key) else {
+        return Ok(run(request)?.status);
+    };
+    _ = std::io::stdout().write_all(text.as_bytes());
+    let retries = || {
+        anyhow::Ok(
+            ShellSettings::read()?.retries_for(&spec::load(&layout, request.config)?.spec.retries),
+        )
+    };
+    if !record.verdict.is_failure() || retries()? == 0 {
+        return Ok(Status::Code(record.status));
+    }
+    _ = std::io::stdout().write_all(summary::failed_attempt(&record).as_bytes());
+    Ok(run_after(request, true)?.status)
+}
+
+fn run_after(request: &RunRequest, has_failed: bool) -> Result<Verdict> {
     let started = Instant::now();
     let under_ctest = host::is_under_ctest();
     let own_group = match request.debugging {
@@ -30,35 +55,52 @@ pub fn run(request: &RunRequest) -> Result<Verdict> {
     };
     let supervisor =
         Supervisor::new(own_group).context("cannot supervise processes on this system")?;
-    let layout = Layout::of(request.spec);
-    let record = Record::begin(Text::new(&layout.spec), request.config);
-    let test = spec::load(&layout, request.config)
-        .and_then(|test| Ok(ShellSettings::read()?.apply(test)))
-        .map(|test| frameworks::scale_timeout(test.in_mode(&request.mode)));
-    let layout = layout.in_mode(&request.mode);
+    let (whole, shell) = (Layout::of(request.spec), ShellSettings::read());
+    let record = Record::begin(Text::new(&whole.spec), request.config);
+    let load = || {
+        let test = spec::load(&whole, request.config)?;
+        let test = shell.as_ref().map_err(|error| anyhow!("{error:#}"))?.apply(test);
+        anyhow::Ok(frameworks::scale_timeout(test.in_mode(&request.mode)))
+    };
+    let (mut test, layout) = (load(), whole.in_mode(&request.mode));
     let timing = test.as_ref().ok().and_then(|test| Timing::of(&test.spec).ok());
-    let deadline = timing
-        .filter(|_| request.debugging.is_none())
-        .and_then(|timing| timing.timeout)
-        .map(|timeout| started + timeout);
+    let timeout = timing.filter(|_| request.debugging.is_none()).and_then(|timing| timing.timeout);
+    let retries = match (&test, &shell, request.debugging) {
+        (Ok(test), Ok(shell), None) if !test.spec.service && test.mode != RunMode::Collect => {
+            shell.retries_for(&test.spec.retries)
+        }
+        _ => 0,
+    };
 
-    let mut run = TestRun::new(request, supervisor, record, deadline);
+    let mut run = TestRun::new(request, supervisor, record, timeout.map(|it| started + it));
+    run.is_retry = has_failed;
     if request.mode == RunMode::Collect {
         run.console.mute();
     }
-    let mut verdict = run
-        .lock_and_run(&layout, test)
-        .unwrap_or_else(|error| Verdict::error(vec![format!("{error:#}")]));
-    // A verdict that cannot be recorded is an error.
-    if let Err(error) = run.write_record(&layout, &verdict, started.elapsed()) {
-        verdict = Verdict::error([vec![format!("{error:#}")], verdict.reasons].concat());
-        run.note(&verdict);
-    }
+    let (mut left, mut began) = (retries.saturating_sub(has_failed.into()), started);
+    let verdict = loop {
+        let mut verdict = run
+            .lock_and_run(&layout, test)
+            .unwrap_or_else(|error| Verdict::error(vec![format!("{error:#}")]));
+        let is_last = left == 0 || verdict.grade == Grade::Passed;
+        if shell.as_ref().is_ok_and(|shell| shell.flaky_fails) {
+            verdict = run.fail_if_flaky(verdict);
+        }
+        // A verdict that cannot be recorded is an error.
+        if let Err(error) = run.write_record(&layout, &verdict, began.elapsed()) {
+            verdict = Verdict::error([vec![format!("{error:#}")], verdict.reasons].concat());
+            run.note(&verdict);
+        }
+        if is_last || !run.retry(&verdict, timeout) {
+            break verdict;
+        }
+        (test, left, began) = (load(), left - 1, Instant::now());
+    };
     run.say_closing();
     run.console.finish();
 
     // CTest shows Timeout only for a test that is still running at CTest's own deadline.
-    let ctest_timeout = timing.and_then(|timing| timing.ctest_timeout);
+    let ctest_timeout = timing.and_then(|timing| timing.ctest_timeout).filter(|_| retries == 0);
     if let Some(limit) = ctest_timeout.filter(|_| under_ctest && verdict.grade == Grade::Timeout) {
         run.supervisor.is_told_to_stop(started + limit + CTEST_LATENESS);
     }

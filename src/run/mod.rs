@@ -17,7 +17,7 @@ mod test_run;
 mod workspace;
 
 pub use debug_rank::debug_rank;
-pub use lifecycle::run;
+pub use lifecycle::{run, run_case};
 pub use output::drain;
 pub use plain::{CommandRequest, debug_plain, run_command, run_wrapped};
 pub use ranks::run_rank;

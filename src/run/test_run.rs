@@ -14,11 +14,13 @@ use super::steps::Steps;
 use super::workspace::{self, Inputs, Locks, ProducerResults, assign_ports};
 use crate::env;
 use crate::files::{self, Missing};
+use crate::frameworks;
 use crate::launcher::valgrind;
+use crate::os::host;
 use crate::plan::{
     self, AbsentPaths, DebugMode, Disabled, Plan, PlanContext, ProcessRole, Producers,
 };
-use crate::record::{Record, Stamp, StartMark};
+use crate::record::{Grade, Record, Stamp, StartMark, history};
 use crate::spec::{Layout, LoadedSpec, RunMode};
 use crate::supervise::Supervisor;
 use crate::text::Text;
@@ -33,6 +35,8 @@ pub struct TestRun<'a> {
     deadline: Option<Instant>,
     /// No other run is using the test's directory, and the old record is gone.
     owns_directory: bool,
+    /// This process has seen the test fail before.
+    pub is_retry: bool,
     /// The words by which `proctor debug` finds the test.
     debug_arguments: Vec<Text>,
 }
@@ -52,7 +56,34 @@ impl<'a> TestRun<'a> {
             record,
             deadline,
             owns_directory: false,
+            is_retry: false,
             debug_arguments: vec![Text::new(request.spec)],
+        }
+    }
+
+    /// Gets ready for another attempt, if the verdict and the caller allow one.
+    pub fn retry(&mut self, verdict: &Verdict, timeout: Option<Duration>) -> bool {
+        if !verdict.grade.is_failure() || self.supervisor.is_told_to_stop(Instant::now()) {
+            return false;
+        }
+        // What the failed attempt was allowed to leave could spoil the next one.
+        self.supervisor.end_leftovers();
+        self.console.say(&summary::failed_attempt(&self.record));
+        self.record = Record::begin(self.record.name.clone(), self.request.config);
+        self.deadline = timeout.map(|timeout| Instant::now() + timeout);
+        self.console.deadline = self.deadline;
+        (self.is_retry, self.owns_directory) = (true, false);
+        true
+    }
+
+    /// Under `PROCTOR_FLAKY=fail`.
+    pub fn fail_if_flaky(&self, verdict: Verdict) -> Verdict {
+        match self.record.attempts.len() {
+            failed @ 1.. if verdict.grade == Grade::Passed => Verdict::failed(vec![format!(
+                "is flaky: it passed only on attempt {}, and PROCTOR_FLAKY is fail",
+                failed + 1
+            )]),
+            _ => verdict,
         }
     }
 
@@ -130,8 +161,10 @@ impl<'a> TestRun<'a> {
         producer_results.check_logs(&plan.logs_read)?;
         self.record.upstream_inputs = producer_results.upstream_inputs();
         if test.spec.validates.is_some() && self.record.unchecked.is_empty() {
-            self.record.unchecked =
-                producer_results.unchecked_runs(&self.record.run, self.record.earlier_runs);
+            self.record.unchecked = producer_results.unchecked_runs(
+                &self.record.run,
+                self.record.earlier_runs.saturating_sub(self.record.attempts.len() as u32),
+            );
         }
         let reference = plan.compared.as_ref().and_then(|compared| compared.to_update.as_ref());
         let waiting = (&mut self.locks, &mut self.supervisor, self.deadline);
@@ -182,6 +215,8 @@ impl<'a> TestRun<'a> {
     fn identify(&mut self, test: &LoadedSpec) {
         self.record.name = test.name.clone();
         self.record.spec_digest = Some(test.digest.clone());
+        self.record.validates = test.spec.validates.clone();
+        self.record.ctest_name = frameworks::name_of_case(test);
         let is_registered = test.spec.plain.as_ref().is_some_and(|plain| plain.is_under_ctest);
         if is_registered || test.spec.binary_dir.is_some() && test.mode == RunMode::Whole {
             self.debug_arguments =
@@ -207,19 +242,30 @@ impl<'a> TestRun<'a> {
     }
 
     fn follow_last_record(&mut self, test: &LoadedSpec) -> Result<()> {
-        let is_needed = test.spec.plain.is_none() || !test.spec.outputs.is_empty();
-        let last = is_needed.then(|| Record::read(&test.layout.record()).ok().flatten()).flatten();
-        let Some(last) = last else { return Ok(()) };
-        if last.run == self.record.run {
-            self.record.earlier_runs = last.earlier_runs.saturating_add(1);
-            if test.spec.validates.is_some() {
-                self.record.unchecked = last.unchecked;
-            }
-        }
+        let Some(mut last) = Record::read(&test.layout.record()).ok().flatten() else {
+            return Ok(());
+        };
         // Version 0.1 kept no notes of what it made.
         let guard = test.guard().with_private(Some(test.layout.output_dir()));
         let mut unnoted = last.outputs.iter().filter(|output| output.digest.is_none());
-        unnoted.try_for_each(|output| guard.note_as_made(output.path.path()))
+        unnoted.try_for_each(|output| guard.note_as_made(output.path.path()))?;
+
+        let is_same_run = last.run == self.record.run;
+        if is_same_run {
+            self.record.earlier_runs = last.earlier_runs.saturating_add(1);
+            if test.spec.validates.is_some() {
+                self.record.unchecked = std::mem::take(&mut last.unchecked);
+            }
+        }
+        // Two plain tests may have one name. What is run twice from one shell may have been mended.
+        let is_same_test =
+            test.spec.plain.is_none() || last.command.get(1..) == test.spec.command.get(1..);
+        if self.is_retry || is_same_run && is_same_test && host::caller_is_ctest() {
+            self.record.attempts = workspace::keep_attempt(test, last)?;
+        } else if !last.attempts.is_empty() {
+            files::remove_tree(&test.layout.attempts())?;
+        }
+        Ok(())
     }
 
     pub fn lock_directory(&mut self, layout: &Layout) -> Result<()> {
@@ -251,7 +297,11 @@ impl<'a> TestRun<'a> {
         if !self.owns_directory {
             return Ok(());
         }
-        self.record.write(&layout.record()).inspect(|()| StartMark::write(None, &layout.lock()))
+        self.record.write(&layout.record())?;
+        StartMark::write(None, &layout.lock());
+        // A verdict does not depend on it.
+        _ = history::append(&layout.history(), &self.record);
+        Ok(())
     }
 
     pub fn note(&mut self, verdict: &Verdict) {
@@ -268,6 +318,7 @@ impl<'a> TestRun<'a> {
 
     pub fn say_closing(&mut self) {
         self.console.say(&summary::unchecked(&self.record));
+        self.console.say(&summary::flaky(&self.record));
         self.console.say(&summary::closing(&self.record, &self.debug_arguments));
     }
 }

@@ -87,6 +87,10 @@ pub struct Spec {
     pub outputs: Vec<Text>,
     pub allow_sanitizer_reports: bool,
     pub leftovers: Option<Text>,
+    pub crashes: Option<Text>,
+    pub memory_limit: Option<Text>,
+    pub terminal: bool,
+    pub retries: Option<Text>,
 
     pub timeout: Option<Text>,
     pub grace_period: Option<Text>,

@@ -26,6 +26,11 @@ impl Layout {
         Self { spec, home }
     }
 
+    /// For a test's directory, wherever it now is.
+    pub fn at(home: &Path) -> Self {
+        Self { spec: home.join(OWNING_NAME), home: home.into() }
+    }
+
     /// Where the CMake package would put a test of this name.
     pub fn of_test(binary_dir: &Path, name: &Text) -> Self {
         Self::of(&binary_dir.join("proctor").join(key(name).path()).join(OWNING_NAME))
@@ -41,6 +46,15 @@ impl Layout {
 
     pub fn record(&self) -> PathBuf {
         self.home.join("result.json")
+    }
+
+    pub fn history(&self) -> PathBuf {
+        self.home.join("history.jsonl")
+    }
+
+    /// Each failed attempt has a directory in this one, named by its number.
+    pub fn attempts(&self) -> PathBuf {
+        self.home.join("attempts")
     }
 
     pub fn lock(&self) -> PathBuf {

@@ -15,6 +15,8 @@ pub struct ShellSettings {
     pub strict: Option<bool>,
     pub leftovers: Option<Text>,
     pub timeout_scale: f64,
+    pub retries: u32,
+    pub flaky_fails: bool,
 }
 
 impl ShellSettings {
@@ -25,7 +27,14 @@ impl ShellSettings {
             strict: setting("PROCTOR_STRICT", typed::boolean)?,
             leftovers: setting("PROCTOR_LEFTOVERS", leftovers)?,
             timeout_scale: setting("PROCTOR_TIMEOUT_SCALE", values::scale)?.unwrap_or(1.0),
+            retries: setting("PROCTOR_RETRIES", values::retries)?.unwrap_or(0),
+            flaky_fails: setting("PROCTOR_FLAKY", values::flaky_fails)?.unwrap_or(false),
         })
+    }
+
+    /// For a test with this `RETRIES`. A value that is no number gives none, and the plan refuses it.
+    pub fn retries_for(&self, own: &Option<Text>) -> u32 {
+        given(own).map_or(self.retries, |own| values::retries(own).unwrap_or(0))
     }
 
     /// For a test that has a spec file.

@@ -3,18 +3,23 @@
 //! Proctor is a subreaper, so whatever the command orphans becomes Proctor's child. One loop waits
 //! for output, signals and the current phase's deadline; there are no threads and no polling.
 
+mod frames;
 mod holder;
 mod marked;
 mod query;
 mod stacks;
 mod supervisor;
+mod tracer;
 pub mod tree;
+mod untraceable;
 mod watch;
 mod watcher;
 
+pub use frames::one_a_line;
 pub use holder::start_holder;
 pub use marked::MarkedProcesses;
 pub use query::output_of;
-pub use stacks::{Backtrace, HANG_HEADING, explain_hang};
+pub use stacks::{Backtrace, HANG_HEADING, explain_hang, stack_from_core};
 pub use supervisor::Supervisor;
+pub use tracer::{TraceNote, Tracer};
 pub use watch::{Action, Sink, Stream, WatchOptions};

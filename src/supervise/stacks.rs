@@ -1,14 +1,15 @@
-//! Explains a hang: the process tree, and where each thread is.
+//! Asks a debugger where threads are: all of them in a hang, or the one that crashed.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::io::ErrorKind;
+use std::path::Path;
 use std::process::Command;
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use super::query::output_of;
-use super::tree;
+use super::{frames, tree};
 use crate::env::secret::Secrets;
 use crate::os::{debugging, procfs};
 use crate::text::{Text, excerpt, shell_words};
@@ -43,16 +44,32 @@ impl FromStr for Backtrace {
     }
 }
 
+/// What a debugger is to look at.
+#[derive(Clone, Copy)]
+enum Subject<'a> {
+    Process(i32),
+    Core { file: &'a Path, program: &'a Path },
+}
+
 impl Backtrace {
     /// eu-stack goes first: it takes milliseconds where gdb takes most of a second.
-    fn commands(self, pid: i32) -> Vec<Command> {
+    fn commands(self, subject: Subject) -> Vec<Command> {
         let mut eu_stack = Command::new("eu-stack");
-        eu_stack.args(["--source", "--inlines", "-n", "64", "-p", &pid.to_string()]);
+        eu_stack.args(["--source", "--inlines", "-n", "64"]);
         let mut gdb = Command::new("gdb");
-        gdb.args(["-nx", "-batch", "-iex", "set auto-load off", "-ex", "set width 0"]);
+        gdb.args(["-nx", "-batch", "-iex", "set auto-load off", "-iex", "set width 0"]);
         // Arguments may be large, and may be secrets.
-        gdb.args(["-ex", "set print frame-arguments presence", "-ex", "thread apply all -c bt 64"]);
-        gdb.args(["-p", &pid.to_string()]);
+        gdb.args(["-iex", "set print frame-arguments presence"]);
+        match subject {
+            Subject::Process(pid) => {
+                eu_stack.args(["-p", &pid.to_string()]);
+                gdb.args(["-ex", "thread apply all -c bt 64", "-p", &pid.to_string()]);
+            }
+            Subject::Core { file, program } => {
+                eu_stack.arg("--core").arg(file).arg("-e").arg(program);
+                gdb.args(["-ex", "thread apply 1 bt 64", "-c"]).args([file, program]);
+            }
+        }
         match self {
             Self::Auto => vec![eu_stack, gdb],
             Self::Gdb => vec![gdb],
@@ -117,7 +134,7 @@ pub fn explain_hang(backtrace: Backtrace, budget: Duration) -> String {
         std::thread::scope(|scope| {
             let readers = batch.iter().filter_map(|&index| {
                 let pid = listed[index].1.pid;
-                let read = move || read_stack(backtrace, pid, deadline);
+                let read = move || read_stack(backtrace, Subject::Process(pid), deadline);
                 Some((index, std::thread::Builder::new().spawn_scoped(scope, read).ok()?))
             });
             for (index, reader) in readers.collect::<Vec<_>>() {
@@ -159,34 +176,56 @@ pub fn explain_hang(backtrace: Backtrace, budget: Duration) -> String {
     text
 }
 
+/// The frames of the thread that crashed, one a line, or why there are none.
+pub fn stack_from_core(
+    backtrace: Backtrace,
+    file: &Path,
+    program: &Path,
+    deadline: Instant,
+) -> Result<Vec<String>, String> {
+    let lines = match read_stack(backtrace, Subject::Core { file, program }, deadline) {
+        _ if backtrace == Backtrace::Kernel => return Err("PROCTOR_BACKTRACE is off".into()),
+        Err(NoStack::NoFrames) => return Err("the debugger found no frames".into()),
+        lines => lines.map_err(|cause| cause.describe(backtrace))?,
+    };
+    let is_heading = |line: &&String| line.starts_with('T');
+    let first = lines
+        .iter()
+        .skip_while(|line| !is_heading(line))
+        .skip(1)
+        .take_while(|line| !is_heading(line));
+    Ok(frames::one_a_line(&first.map(String::as_str).collect::<Vec<_>>(), false))
+}
+
 /// The thread headings and frames from the first tool that prints any frames by `deadline`.
-fn read_stack(backtrace: Backtrace, pid: i32, deadline: Instant) -> Result<Vec<String>, NoStack> {
+fn read_stack(
+    backtrace: Backtrace,
+    subject: Subject,
+    deadline: Instant,
+) -> Result<Vec<String>, NoStack> {
     let mut cause = NoStack::NoTool;
-    for mut tool in backtrace.commands(pid) {
+    for mut tool in backtrace.commands(subject) {
         if Instant::now() >= deadline {
             return Err(NoStack::OutOfTime);
         }
         // A debuginfod server would be asked for symbols, and may take minutes to answer.
         tool.env_remove("LD_PRELOAD").env_remove("DEBUGINFOD_URLS");
         // The cause that got furthest is the one to report.
-        cause = cause.max(match output_of(tool, deadline).map(|output| frames(&output)) {
-            Ok(Some(lines)) => return Ok(lines),
-            Ok(None) if Instant::now() >= deadline => NoStack::OutOfTime,
-            Ok(None) if procfs::describe(pid).is_none() => NoStack::Ended,
-            Ok(None) if debugging::is_restricted_by_yama() => NoStack::Yama,
-            Ok(None) => NoStack::NoFrames,
-            Err(error) if error.kind() == ErrorKind::NotFound => NoStack::NoTool,
-            Err(_) => NoStack::CannotStartTool,
-        });
+        cause = cause.max(
+            match (output_of(tool, deadline).map(|it| frames::in_output(&it)), subject) {
+                (Ok(Some(lines)), _) => return Ok(lines),
+                (Ok(None), _) if Instant::now() >= deadline => NoStack::OutOfTime,
+                (Ok(None), Subject::Process(pid)) if procfs::describe(pid).is_none() => {
+                    NoStack::Ended
+                }
+                (Ok(None), Subject::Process(_)) if debugging::is_restricted_by_yama() => {
+                    NoStack::Yama
+                }
+                (Ok(None), _) => NoStack::NoFrames,
+                (Err(error), _) if error.kind() == ErrorKind::NotFound => NoStack::NoTool,
+                (Err(_), _) => NoStack::CannotStartTool,
+            },
+        );
     }
     Err(cause)
-}
-
-fn frames(output: &[u8]) -> Option<Vec<String>> {
-    let lines: Vec<String> = String::from_utf8_lossy(output)
-        .lines()
-        .filter(|line| ["#", "TID ", "Thread ", "    "].iter().any(|start| line.starts_with(start)))
-        .map(|line| excerpt(line.as_bytes()))
-        .collect();
-    lines.iter().any(|line| line.starts_with('#')).then_some(lines)
 }

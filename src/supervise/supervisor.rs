@@ -2,11 +2,16 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use super::marked::MarkedProcesses;
+use super::tree;
 use crate::os::signals::{self, Parent, SignalEvent, SignalReader};
 use crate::os::spawn::{self, ProcessGroup};
+use crate::os::wait::Reaped;
 use crate::os::{self, Ending, Launch, Mark, Signal, proxy, terminal};
+
+const LEFTOVER_GRACE: Duration = Duration::from_secs(2);
 
 /// This process's role as a supervisor. There is one, made before any thread.
 pub struct Supervisor {
@@ -61,6 +66,14 @@ impl Supervisor {
     pub fn resign_and_exec(&self, launch: &Launch) -> io::Error {
         spawn::stop_supervising(self.group);
         spawn::exec_or_interpret(launch)
+    }
+
+    /// Ends all that earlier commands were allowed to leave running.
+    pub fn end_leftovers(&mut self) {
+        if let Some(mark) = self.last_mark.filter(|_| tree::has_descendants()) {
+            MarkedProcesses::of_leftovers(mark).end(LEFTOVER_GRACE);
+            while let Ok(Reaped::Child { .. }) = tree::reap() {}
+        }
     }
 
     pub fn stop_on(&mut self, source: OwnedFd, held: Option<OwnedFd>) {

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::os::wait::{self, Reaped};
-use crate::os::{Process, Signal, procfs, signals, spawn};
+use crate::os::{Process, Signal, Usage, procfs, signals, spawn};
 
 pub fn signal_descendants(signals: &[Signal]) {
     for descendant in descendants() {
@@ -74,6 +74,19 @@ pub fn fork_helper() -> io::Result<Option<i32>> {
     Ok(pid)
 }
 
+/// A helper process that is killed when this is dropped.
+pub(super) struct Helper(pub i32);
+
+impl Drop for Helper {
+    fn drop(&mut self) {
+        if exempt().contains(&self.0) {
+            signals::send(self.0, Signal::KILL);
+            wait::reap_one(self.0);
+            end_exemption(self.0);
+        }
+    }
+}
+
 /// A helper process never returns into the code that forked it.
 pub fn exit_helper(success: bool) -> ! {
     std::process::exit((!success).into())
@@ -84,7 +97,10 @@ pub(super) fn reap() -> io::Result<Reaped> {
     let (reaped, has_exempt) = (wait::reap()?, !exempt().is_empty());
     match reaped {
         Reaped::NoneYet if has_exempt && descendants().is_empty() => return Ok(Reaped::NoneLeft),
-        Reaped::Child { pid, .. } => end_exemption(pid),
+        Reaped::Child { pid, ending, .. } if exempt().contains(&pid) => {
+            end_exemption(pid);
+            return Ok(Reaped::Child { pid, ending, usage: Usage::default() });
+        }
         _ => {}
     }
     Ok(reaped)

@@ -1,8 +1,8 @@
 //! The event loop that runs until a command, and all that it started, has ended.
 
 use std::fs::File;
-use std::io::{self, Read};
-use std::os::fd::AsFd;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::marked::KILLING_TIME;
@@ -28,6 +28,8 @@ pub struct WatchOptions {
     pub keep_leftovers: bool,
     /// Give stderr a pipe of its own. Sharing one keeps stdout and stderr in order.
     pub split_streams: bool,
+    /// Pseudo-terminals take the place of the pipes.
+    pub uses_terminal: bool,
     /// Whether the caller's timeout signal applies to this command.
     pub obeys_callers_timeout: bool,
     /// As under CTest, the command has not ended while any process holds its output open.
@@ -48,7 +50,11 @@ pub enum Stream {
 }
 
 pub trait Sink {
+    /// The channel of the [`super::Tracer`] that is to trace the command.
+    fn tracer(&self) -> Option<BorrowedFd<'_>>;
     fn started(&mut self, pid: i32);
+    /// Once, when the command turns out to take more than a moment.
+    fn is_lasting(&mut self);
     fn output(&mut self, stream: Stream, bytes: &[u8]);
     /// Whether to close the stream's pipe, so that writing to it fails.
     fn refuses(&self, stream: Stream) -> bool;
@@ -63,6 +69,8 @@ pub trait Sink {
 pub enum Action {
     Signal(Signal),
     TimeOut,
+    /// Kills all its processes at once.
+    Kill,
 }
 
 #[derive(Debug)]
@@ -99,21 +107,26 @@ impl Supervisor {
         options: WatchOptions,
         sink: &mut dyn Sink,
     ) -> io::Result<WatchResult> {
-        let (out, out_writer) = os::io::output_pipe()?;
+        let open =
+            if options.uses_terminal { os::io::output_terminal } else { os::io::output_pipe };
+        let (out, out_writer) = open()?;
         let mut pipes = vec![(Stream::Out, out)];
         let err_writer = if options.split_streams {
-            let (err, err_writer) = os::io::output_pipe()?;
+            let (err, err_writer) = open()?;
             pipes.push((Stream::Err, err));
             err_writer
         } else {
             out_writer.try_clone()?
         };
-        let spawned =
-            spawn::spawn(launch, [stdin.try_clone()?, out_writer, err_writer], self.group)?;
+        let spawned = spawn::spawn(
+            launch,
+            [stdin.try_clone()?, out_writer, err_writer],
+            self.group,
+            sink.tracer(),
+        )?;
         let (pid, mark) = (spawned.pid, *self.last_mark.insert(spawned.mark));
         sink.started(pid);
-        // A rank's supervisor is behind a proxy, and what it orphans goes to the launcher or the lead.
-        let watcher_due = (!self.signals.is_rank()).then(|| Instant::now() + WATCHER_DELAY);
+        let watcher_due = Some(Instant::now() + WATCHER_DELAY);
         let terminal = self.group.is_none().then(|| TerminalLoan::for_command(pid)).flatten();
         let mut watch = Watch {
             supervisor: self,
@@ -212,17 +225,27 @@ impl Watch<'_> {
             return Ok(());
         }
         if self.watcher_due.take_if(has_come).is_some() {
-            // With no room for another process, the test still runs.
-            self.watcher = Watcher::start(self.mark, self.options.grace).ok();
+            self.sink.is_lasting();
+            // A rank's supervisor is behind a proxy, and what it orphans goes to the launcher or the lead.
+            if !self.supervisor.signals.is_rank() {
+                // With no room for another process, the test still runs.
+                self.watcher = Watcher::start(self.mark, self.options.grace).ok();
+            }
         }
         if self.options.warn_at.take_if(has_come).is_some() {
             self.sink.running_out_of_time();
         }
         if self.poll_due.take_if(has_come).is_some() && self.phase == Phase::Running {
             self.poll_due = self.options.poll_every.map(|time| Instant::now() + time);
-            match self.sink.poll().filter(|_| self.process_exit.is_none()) {
+            let action = self.sink.poll();
+            match action.filter(|it| self.process_exit.is_none() || matches!(it, Action::Kill)) {
                 Some(Action::Signal(signal)) => signals::send(self.pid, signal),
                 Some(Action::TimeOut) => self.cut_short(Ending::TimedOut)?,
+                Some(Action::Kill) => {
+                    self.ending = Some(Ending::Signalled(Signal::KILL));
+                    self.sink.cutting_short(Ending::Signalled(Signal::KILL));
+                    self.kill();
+                }
                 None => {}
             }
         }
@@ -233,7 +256,11 @@ impl Watch<'_> {
     fn read(&mut self) -> io::Result<usize> {
         let (mut total, mut index) = (0, 0);
         while let Some((stream, pipe)) = self.pipes.get_mut(index) {
-            match if self.sink.refuses(*stream) { Ok(0) } else { pipe.read(&mut self.buffer) } {
+            match if self.sink.refuses(*stream) {
+                Ok(0)
+            } else {
+                os::io::read_output(pipe, &mut self.buffer)
+            } {
                 Ok(0) => {
                     self.pipes.remove(index);
                     continue;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::marked::MarkedProcesses;
 use super::tree;
-use crate::os::{Mark, Signal, signals, spawn, wait};
+use crate::os::{Mark, spawn};
 
 /// A shorter command gets none, as a fork would add a tenth to its cost. Until then only its
 /// process group dies with the supervisor.
@@ -13,7 +13,7 @@ pub(super) const WATCHER_DELAY: Duration = Duration::from_millis(10);
 
 /// Dropping it ends the watcher alone.
 pub(super) struct Watcher {
-    pid: i32,
+    _helper: tree::Helper,
     _held_open: PipeWriter,
 }
 
@@ -27,16 +27,6 @@ impl Watcher {
             processes.end(grace);
             tree::exit_helper(true);
         };
-        Ok(Self { pid, _held_open: writer })
-    }
-}
-
-impl Drop for Watcher {
-    fn drop(&mut self) {
-        if tree::exempt().contains(&self.pid) {
-            signals::send(self.pid, Signal::KILL);
-            wait::reap_one(self.pid);
-            tree::end_exemption(self.pid);
-        }
+        Ok(Self { _helper: tree::Helper(pid), _held_open: writer })
     }
 }

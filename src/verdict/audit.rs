@@ -4,6 +4,7 @@ use super::ctest;
 use super::expectations::{Exit, Expectations, PatternRole};
 use super::judge::{Evaluation, judge};
 use super::observations::Observations;
+use super::reasons::abridged;
 use super::status::{Status, Verdict};
 use crate::os::Ending;
 use crate::record::Grade;
@@ -36,7 +37,7 @@ pub fn audit(
         let matches = matches
             .map(|((role, _), line)| line.clone().filter(|_| *role != PatternRole::IgnoredPreload));
         let seen = Observations { faults: Vec::new(), matches: matches.collect(), ..seen.clone() };
-        return as_ctest(judge(expected, &seen));
+        return Audit { overrules_ctest: seen.is_over_memory, ..as_ctest(judge(expected, &seen)) };
     };
     let theirs = Verdict {
         status: Status::Code(code),
@@ -67,7 +68,8 @@ impl Auditor<'_> {
     /// What the test's `PROCTOR_*` properties asked for and did not get.
     fn failed_checks(&self) -> Vec<String> {
         let Evaluation { expected, seen } = self.evaluation;
-        let mut reasons = self.evaluation.forbidden_leftovers();
+        let mut reasons =
+            [abridged(&seen.violations), self.evaluation.forbidden_leftovers()].concat();
         if self.grade == Grade::Passed {
             if expected.has_exit_codes && !expected.exit.accepts(seen.ending) {
                 reasons.push(expected.exit.mismatch(seen.ending));

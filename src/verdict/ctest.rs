@@ -39,7 +39,9 @@ pub fn overrule(
     native: Verdict,
 ) -> (Verdict, Option<String>) {
     // On a launch failure, a timeout and a crash the two agree.
-    let (Ending::Exited(code), true) = (seen.ending, seen.faults.is_empty()) else {
+    let (Ending::Exited(code), true) =
+        (seen.ending, seen.faults.is_empty() && seen.violations.is_empty())
+    else {
         return (native, None);
     };
     let theirs = judge(expected, seen, code, expected.exit == Exit::Nonzero);

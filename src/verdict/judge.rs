@@ -23,6 +23,7 @@ pub fn judge(expected: &Expectations, seen: &Observations) -> Verdict {
         return Verdict::error([seen.faults.clone(), ignored].concat());
     }
     let code = match seen.ending {
+        _ if seen.is_over_memory => return verdict(Grade::Failed, Status::Code(1), Vec::new()),
         Ending::Interrupted(signal) => {
             return verdict(
                 Grade::Interrupted,
@@ -49,6 +50,7 @@ pub fn judge(expected: &Expectations, seen: &Observations) -> Verdict {
     };
     if reports.is_empty()
         && !seen.forbids_skip
+        && seen.violations.is_empty()
         && let Some(reason) = evaluation.reason_to_skip()
     {
         return Verdict::skipped(vec![reason]);
@@ -163,6 +165,7 @@ impl Evaluation<'_> {
         {
             reasons.extend(abridged(&cases.failed));
         }
+        reasons.extend(abridged(&self.seen.violations));
         reasons.extend(self.forbidden_leftovers());
         reasons.extend(abridged(&describe_processes(
             &self.seen.survivors,

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::os::{Ending, Process};
+use crate::record::Evidence;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Observations {
@@ -17,6 +18,11 @@ pub struct Observations {
     pub ending_problems: Vec<String>,
     /// Other expectations that were not met, such as outputs.
     pub unmet: Vec<String>,
+    /// What fails the test however it ended: a crash under `CRASHES fail`, or too much memory.
+    pub violations: Vec<String>,
+    /// Proctor has killed it for its memory.
+    pub is_over_memory: bool,
+    pub evidence: Evidence,
     /// Where several processes took part: one has failed that did not skip.
     pub forbids_skip: bool,
     pub leftovers: Vec<Process>,
@@ -36,6 +42,9 @@ impl Observations {
             ctest_matches,
             ending_problems,
             unmet,
+            violations: Vec::new(),
+            is_over_memory: false,
+            evidence: Evidence::default(),
             forbids_skip: false,
             leftovers,
             survivors,

@@ -78,6 +78,13 @@ pub fn fold(
     job.faults.extend(grouped(ranks.iter().flat_map(|rank| {
         rank.seen.faults.iter().map(|fault| (rank.number, format!(": {fault}")))
     })));
+    job.violations.extend(grouped(ranks.iter().flat_map(|rank| {
+        rank.seen.violations.iter().map(|violation| (rank.number, format!(": {violation}")))
+    })));
+    for rank in &ranks {
+        job.is_over_memory |= rank.seen.is_over_memory;
+        job.evidence.add(&format!("rank {}: ", rank.number), rank.seen.evidence.clone());
+    }
     job.leftovers = ranks.iter().flat_map(|rank| rank.seen.leftovers.clone()).collect();
     job.survivors.extend(ranks.iter().flat_map(|rank| rank.seen.survivors.clone()));
     match_patterns(expected, every_rank, &mut job, &ranks);

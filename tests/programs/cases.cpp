@@ -53,6 +53,9 @@ void act(int index) {
   if (auto at = action.find('@'); at != std::string::npos) {
     action = action.substr(at + 1) == variable("RANK") ? action.substr(0, at) : "pass";
   }
+  static int rounds[most_cases];
+  if (action.rfind("then-", 0) == 0) action = rounds[index]++ ? action.substr(5) : "pass";
+  if (action == "fail-once") action = rounds[index]++ ? "pass" : "fail";
   int sum = action == "fail" || action == "exit" || action == "fake-skip" ? 3 : 2;
   if (action == "fake-skip") puts("[  SKIPPED ] one input");
   EXPECT_TWO(sum);
@@ -66,6 +69,7 @@ void act(int index) {
   if (action == "throw") throw std::runtime_error("no memory");
   if (action == "leak") for (int i = 0; i < 9; i++) printf("%p\n", malloc(99));
   if (action == "report") fputs("cases.cpp:1:2: runtime error: signed integer overflow: 1 + 2 cannot be represented in type 'int'\n", stderr);
+  if (action == "succeed-at-exit") atexit([] { fflush(nullptr), _exit(0); });
   if (action == "fail-at-exit") atexit([] { _exit(7); });
 }
 

@@ -5,8 +5,10 @@
 mod support;
 
 mod amendments;
+mod artifacts;
 mod combinations;
 mod configure;
+mod crashes;
 mod ctest_features;
 mod differential;
 mod directories;
@@ -14,6 +16,7 @@ mod discovery;
 mod docs;
 mod environment;
 mod files;
+mod flaky;
 mod formats;
 mod installed;
 mod journal;

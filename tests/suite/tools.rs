@@ -184,21 +184,34 @@ fn the_page_keeps_text_as_text_and_stays_small_at_10000_tests() {
             && dom.contains("exited with 3")
     );
 
+    let archive = repository().join("tests/formats/1/archives/part.zip");
+    project.tool(&["report", archive.to_str().unwrap(), "--html", "part.html"]).ok();
+    let dom = render("build/part.html");
+    let shown = [
+        "part 2/2 is missing",
+        "in write_to_nowhere",
+        "Attempt 1: failed",
+        "1 flaky",
+        "<figure><i class=\"bad\"",
+    ];
+    assert!(shown.iter().all(|text| dom.contains(text)), "{dom}");
+
+    let past =
+        proctor::record::history::read(&project.path("build/proctor/ring/history.jsonl")).unwrap();
     let entry = |n| proctor::report::Entry {
         name: format!("test-{n}"),
-        disabled: false,
-        validates: None,
         record: serde_json::from_value(project.record("ring")).unwrap(),
-        log_tail: Vec::new(),
+        history: vec![past[0].clone(); 50],
+        ..Default::default()
     };
-    project.write(
-        "many.html",
-        proctor::report::page(&(0..10_000).map(entry).collect::<Vec<_>>()).unwrap(),
-    );
+    let results =
+        proctor::report::Results { entries: (0..10_000).map(entry).collect(), parts: Vec::new() };
+    project.write("many.html", proctor::report::page(&results, &[]).unwrap());
     assert_eq!(render("many.html").matches("<details").count(), 200);
     let filtered = render("many.html#filter=test-9999");
     assert!(
         filtered.matches("<details").count() == 1
+            && filtered.matches("<i ").count() == 100
             && filtered.contains("[test] LEVEL=debug  (overrides base=info)"),
         "{filtered}"
     );

@@ -83,6 +83,11 @@ impl Ledger {
         self.results.insert(index, CaseResult { case: self.all[index].clone(), ..result });
     }
 
+    /// Whether the list has it as one that can run.
+    pub fn is_listed(&self, reported: &Case) -> bool {
+        self.find(reported, |index| !self.all[index].is_disabled).is_some()
+    }
+
     pub fn has_result(&self, reported: &Case) -> bool {
         self.find(reported, |index| self.results.contains_key(&index)).is_some()
     }

@@ -124,6 +124,12 @@ impl CaseRun<'_> {
             files.iter().map(|it| framework.read_progress(&it.written())).collect();
         self.show_withheld(&plan, &processes, &mut result.seen, runner)?;
         self.ledger.add_results(&batch, &processes, plan.job.is_some());
+        let reported = processes.iter().flat_map(|process| &process.results);
+        let unlisted = reported
+            .filter(|it| it.outcome == CaseOutcome::Failed && !self.ledger.is_listed(&it.case));
+        self.events.extend(unlisted.map(|it| Event::Fault {
+            why: format!("{}, and was not in the list of cases", it.line()),
+        }));
         let is_finished = processes.iter().all(|process| process.is_finished);
         let has_run = processes.iter().any(|it| !it.results.is_empty() || it.running.is_some());
         let seen = &mut result.seen;
@@ -148,6 +154,7 @@ impl CaseRun<'_> {
         if (test.timeouts > 1 || blamed.is_some() && !is_one_case) && !is_over && !skips {
             // The cases' results show it.
             (seen.ending, seen.ending_problems) = (Ending::Exited(0), Vec::new());
+            seen.violations.retain(|_| !(seen.is_over_memory && blamed.is_some()));
         }
         self.add(result, ranks);
 
@@ -233,6 +240,7 @@ impl CaseRun<'_> {
             (Ending::TimedOut, Some(limit)) => {
                 format!("did not end within {} s", limit.as_secs_f64())
             }
+            _ if seen.is_over_memory => seen.violations.join("; "),
             _ => ending.to_string(),
         };
         let Some((_, index, rank)) = running.min().or(alone.map(|&index| (false, index, 0))) else {
@@ -265,6 +273,7 @@ impl CaseRun<'_> {
         let mut detail = String::from_utf8_lossy(&files::read_end(log, SHOWN as u64)).into_owned();
         let report = plan.expectations.lines(PatternRole::SanitizerReport, &seen.matches).next();
         detail.extend(report.filter(|line| !detail.contains(line)).map(|line| format!("{line}\n")));
+        detail.extend(seen.evidence.lines().iter().map(|line| format!("proctor: {line}\n")));
         let case = Case::default();
         self.ledger
             .settle(index, CaseResult { case, outcome: CaseOutcome::Failed, summary, detail });
@@ -337,6 +346,8 @@ impl CaseRun<'_> {
         total.faults.extend(seen.faults);
         total.ending_problems.extend(seen.ending_problems);
         total.unmet.extend(seen.unmet);
+        total.violations.extend(seen.violations);
+        total.evidence.add("", seen.evidence);
         total.forbids_skip |= seen.forbids_skip;
         total.leftovers.extend(seen.leftovers);
         total.survivors.extend(seen.survivors);

@@ -1,9 +1,13 @@
 //! Runs one planned command: a test's, a step's, a service's or a rank's.
 
+mod crashes;
+mod memory;
 pub mod readiness;
 mod runner;
 mod sanitizer_logs;
+mod sink;
 mod stdin;
 
 pub use readiness::{ReadinessReceiver, ReadinessSender, Unmet};
-pub use runner::{CommandResult, CommandRunner, Poll, explain_timeout};
+pub use runner::{CommandResult, CommandRunner, explain_timeout};
+pub use sink::Poll;

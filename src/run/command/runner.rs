@@ -9,19 +9,24 @@ use anyhow::{Result, anyhow, ensure};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
+use super::crashes;
+use super::memory::{self, MemoryWatch};
 use super::readiness::ReadinessSender;
 use super::sanitizer_logs::{self, EarlierLogs};
+use super::sink::{BeforeKill, CommandSink, Poll};
 use super::stdin::open_stdin;
 use crate::keywords::values::Leftovers;
 use crate::os::{Ending, Launch, Process, Usage, spawn};
 use crate::plan::Plan;
 use crate::record;
 use crate::run::output::{Capture, Console};
-use crate::supervise::{self, Action, Sink, Stream, Supervisor, WatchOptions, tree};
+use crate::supervise::{self, Supervisor, WatchOptions, tree};
 use crate::verdict::Observations;
 
 /// A launcher needs a moment after TERM to end its ranks and remove their shared memory.
 const LAUNCHER_GRACE: Duration = Duration::from_secs(2);
+
+const NO_OUTPUT: &str = "it printed nothing; what it may have buffered would show with TERMINAL, or PROCTOR_TERMINAL=ON";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct CommandResult {
@@ -52,15 +57,6 @@ pub struct CommandRunner<'a> {
     /// For the next command.
     pub poll: Option<Poll>,
 }
-
-/// Looks at intervals for a reason to act on a running command.
-pub struct Poll {
-    pub every: Duration,
-    pub look: Box<dyn FnMut() -> Option<Action>>,
-}
-
-/// What this process does just before it ends a command early. Returns what to say about it.
-pub type BeforeKill<'a> = &'a mut dyn FnMut(Ending) -> String;
 
 /// The usual [`BeforeKill`]: at a timeout, the process tree and its stacks.
 pub fn explain_timeout(plan: &Plan, ending: Ending) -> String {
@@ -111,6 +107,7 @@ impl<'a> CommandRunner<'a> {
             }
             None => (open_stdin(&plan.streams.stdin)?, None),
         };
+        let tracer = crashes::start_tracer(plan, log);
         let capture = Capture::open(plan, log, self.console)?;
         // By the file system's clock, which may lag the wall clock or belong to another host.
         let earlier = EarlierLogs::of(plan, log.metadata()?.modified()?);
@@ -131,17 +128,33 @@ impl<'a> CommandRunner<'a> {
             obeys_callers_timeout: self.obeys_callers_timeout,
             until_output_ends: plan.is_plain_under_ctest(),
             timeout_signal: plain.and_then(|plain| plain.timeout_signal),
-            poll_every: poll.as_ref().map(|poll| poll.every),
+            uses_terminal: plan.settings.terminal && plan.job.is_none(),
+            poll_every: plan
+                .settings
+                .memory_limit
+                .map(|_| memory::INTERVAL)
+                .or(poll.as_ref().map(|it| it.every)),
             warn_at: plain.and_then(|plain| plain.stacks_after).map(|time| Instant::now() + time),
         };
-        let mut sink = CommandSink { capture, before_kill, readiness, poll };
+        let mut sink = CommandSink {
+            capture,
+            before_kill,
+            readiness,
+            poll: poll.map(|poll| (poll, Instant::now())),
+            pid: 0,
+            has_output: false,
+            tracer,
+            memory: MemoryWatch::new(plan.settings.memory_limit),
+        };
         let outcome = match self.supervisor.run(launch, &stdin, options, &mut sink) {
             Err(error) if plain.is_some() && spawn::is_refused(&error) => {
+                sink.tracer = crashes::start_tracer(plan, log);
                 self.supervisor.run(&launch.clone().through_shell(), &stdin, options, &mut sink)
             }
             outcome => outcome,
         };
-        let outcome = outcome.map_err(|error| launch_failure(launch, &error))?;
+        sink.stop_tracer();
+        let mut outcome = outcome.map_err(|error| launch_failure(launch, &error))?;
         let captured = sink.capture.finish(outcome.open_pipes);
         if options.keep_leftovers {
             tree::exempt_children();
@@ -165,6 +178,13 @@ impl<'a> CommandRunner<'a> {
         if let (Ending::TimedOut, Some(exit)) = (seen.ending, outcome.exit_before_cut) {
             seen.ending_problems.push(format!("{exit}, but another process kept its output open"));
         }
+        sink.memory.conclude(&mut outcome.usage, &mut seen);
+        crashes::explain(plan, sink.pid, sink.tracer, &mut seen);
+        let has_lost_buffers = matches!(seen.ending, Ending::Signalled(_) | Ending::TimedOut)
+            && !(seen.is_over_memory || plan.expectations.exit.accepts(seen.ending));
+        if has_lost_buffers && !(sink.has_output || plan.settings.terminal || plan.job.is_some()) {
+            seen.evidence.hints.push(NO_OUTPUT.into());
+        }
         let kept: Vec<i32> = seen.leftovers.iter().map(|process| process.pid).collect();
         sanitizer_logs::search(plan, &earlier, &kept, &mut seen.matches);
         seen.matches
@@ -178,40 +198,6 @@ impl<'a> CommandRunner<'a> {
             usage: outcome.usage,
             log_omitted: captured.log_omitted,
         })
-    }
-}
-
-struct CommandSink<'a, 'i> {
-    capture: Capture<'a>,
-    before_kill: BeforeKill<'i>,
-    readiness: Option<ReadinessSender<'a>>,
-    poll: Option<Poll>,
-}
-
-impl Sink for CommandSink<'_, '_> {
-    fn started(&mut self, pid: i32) {
-        self.readiness.iter_mut().for_each(|readiness| readiness.started(pid));
-    }
-
-    fn output(&mut self, stream: Stream, bytes: &[u8]) {
-        self.capture.output(stream, bytes);
-        self.readiness.iter_mut().for_each(|readiness| readiness.output(bytes));
-    }
-
-    fn refuses(&self, stream: Stream) -> bool {
-        self.capture.refuses(stream)
-    }
-
-    fn cutting_short(&mut self, ending: Ending) {
-        self.capture.note(&(self.before_kill)(ending));
-    }
-
-    fn poll(&mut self) -> Option<Action> {
-        (self.poll.as_mut()?.look)()
-    }
-
-    fn running_out_of_time(&mut self) {
-        self.capture.note_in_log(&(self.before_kill)(Ending::TimedOut));
     }
 }
 

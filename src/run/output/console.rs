@@ -24,7 +24,7 @@ pub struct Console {
     errors: Option<Box<Console>>,
     waiting: VecDeque<u8>,
     /// Past this, output that the reader will not take is dropped.
-    deadline: Option<Instant>,
+    pub deadline: Option<Instant>,
     stalled: bool,
     closed: bool,
     failure: Option<Errno>,

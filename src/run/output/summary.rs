@@ -6,6 +6,7 @@ use std::fmt::Write;
 use crate::env::{self, Origin};
 use crate::keywords::values::Leftovers;
 use crate::os::{Ending, Process};
+use crate::pattern;
 use crate::record::{Grade, RankRecord, Record};
 use crate::text::{Text, excerpt, shell_words};
 use crate::verdict::{self};
@@ -41,6 +42,34 @@ pub fn unchecked(record: &Record) -> String {
     record.unchecked.iter().map(|line| format!("proctor: not checked: {line}\n")).collect()
 }
 
+pub fn failed_attempt(record: &Record) -> String {
+    let (number, lines) =
+        (record.attempts.len() + 1, [record.reasons.clone(), record.evidence.lines()].concat());
+    let lines: String = lines.iter().map(|line| format!("  {line}\n")).collect();
+    format!("proctor: attempt {number} failed, and the test runs again\n{lines}")
+}
+
+pub fn flaky(record: &Record) -> String {
+    match record.is_flaky() {
+        true => format!("proctor: flaky: it passed on attempt {}\n", record.attempts.len() + 1),
+        false => String::new(),
+    }
+}
+
+/// The command that would give the stack of a crash.
+fn command_for_stack(debug_arguments: &[Text]) -> String {
+    match debug_arguments {
+        [name, option, ..] if option.0 == "--test-dir" => {
+            let only = pattern::exactly(name).quoted();
+            format!(
+                "proctor ctest --crashes explain -R {only} {}",
+                shell_words(&debug_arguments[1..])
+            )
+        }
+        spec => format!("PROCTOR_CRASHES=explain proctor run {}", shell_words(spec)),
+    }
+}
+
 pub fn warnings(warnings: &[String]) -> String {
     match warnings {
         [] => String::new(),
@@ -51,12 +80,13 @@ pub fn warnings(warnings: &[String]) -> String {
     }
 }
 
-/// Nothing for a pass. For a failure: why, and all it takes to run the command again.
+/// For a pass, only its evidence. For a failure: why, and all it takes to run the command again.
 /// `debug_arguments` are the words by which `proctor debug` finds the test.
 pub fn closing(record: &Record, debug_arguments: &[Text]) -> String {
     let name = excerpt(record.name.bytes());
+    let evidence = record.evidence.lines();
     let mut block = match record.verdict {
-        Grade::Passed => return String::new(),
+        Grade::Passed => return evidence.iter().map(|line| format!("proctor: {line}\n")).collect(),
         Grade::Skipped => {
             return format!("proctor: {name} SKIPPED: {}\n", record.reasons.join("; "));
         }
@@ -74,7 +104,7 @@ pub fn closing(record: &Record, debug_arguments: &[Text]) -> String {
             format!("proctor: {name} FAILED after {:.2} s\n", record.seconds)
         }
     };
-    for reason in &record.reasons {
+    for reason in record.reasons.iter().chain(&evidence) {
         _ = writeln!(block, "  {reason}");
     }
     let mut field = |label: &str, value: String| _ = writeln!(block, "  {label:<9} {value}");
@@ -102,6 +132,16 @@ pub fn closing(record: &Record, debug_arguments: &[Text]) -> String {
         if !record.ranks.is_empty() {
             field("by rank:", Text::new(log.path.path().with_file_name("ranks")).quoted());
         }
+    }
+    if !record.attempts.is_empty()
+        && let Some(log) = &record.log
+    {
+        field("earlier:", Text::new(log.path.path().with_file_name("attempts")).quoted());
+    }
+    if matches!(record.ending, Some(Ending::Signalled(signal)) if signal.is_crash())
+        && record.evidence.crashes.is_empty()
+    {
+        field("stack:", command_for_stack(debug_arguments));
     }
     if record.ending.is_some() && record.verdict != Grade::Interrupted {
         let went_wrong = |rank: &&RankRecord| {

@@ -1,5 +1,7 @@
 //! What the hook's wrapper and `proctor run --` have in common.
 
+use std::fs::File;
+use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
@@ -10,16 +12,16 @@ use crate::ctest::{Note, PlainTest};
 use crate::env::Variables;
 use crate::keywords::values::DEFAULT_GRACE;
 use crate::os::{Ending, ProcessIdentity};
-use crate::plan;
 use crate::record::{Grade, Record};
 use crate::run::lifecycle::CTEST_LATENESS;
-use crate::run::output::summary;
+use crate::run::output::{Console, summary};
 use crate::run::request::{Debugging, RunRequest};
 use crate::run::test_run::TestRun;
 use crate::spec::{LoadedSpec, RunMode, ShellSettings};
 use crate::supervise::{self, Supervisor};
 use crate::text::Text;
 use crate::verdict::{Status, Verdict};
+use crate::{files, plan};
 
 /// How much later than the command ctest may die of the same signal.
 const SAME_SIGNAL: Duration = Duration::from_millis(200);
@@ -56,16 +58,16 @@ impl PlainRun<'_> {
             // So that the mistake in its properties is recorded.
             run.lock_directory(&layout)?;
         }
-        let verdict = match run.lock_and_run(&layout, loaded) {
-            Ok(verdict) => blame_interrupt(verdict, &mut run.supervisor),
-            Err(error) if self.test.asks_for_checks(self.shell) => failure(&error),
-            Err(error) => {
-                run.abandon(&layout);
-                failure(&self.run_unsupervised(&error, &run.supervisor))
-            }
-        };
-        if let Err(error) = run.write_record(&layout, &verdict, started.elapsed()) {
-            (self.tell_summary)(Note::Unsupervised(format!("{error:#}")));
+        // CTest matches its patterns against all that it gets, so it must get only the last attempt.
+        let withholds = self.retries() > 0 && self.judge.reads_output();
+        if withholds {
+            run.console.mute();
+        }
+        let verdict = self.run_attempts(&mut run, loaded, started);
+        if withholds {
+            run.console = Console::default();
+            _ = File::open(layout.log()).and_then(|mut log| io::copy(&mut log, &mut io::stdout()));
+            _ = io::stdout().flush();
         }
         let status = self.conclude(&mut run, &verdict);
         if let Some(limit) = self.ctest_limit.filter(|_| verdict.grade == Grade::Timeout) {
@@ -80,6 +82,45 @@ impl PlainRun<'_> {
             (self.tell_summary)(Note::Leftovers { processes, holder, masked });
         }
         Ok(status)
+    }
+
+    /// Without the test's properties Proctor cannot tell whether an attempt has failed.
+    fn retries(&self) -> u32 {
+        if matches!(self.judge, Judge::Unknown) { 0 } else { self.test.retries(self.shell.retries) }
+    }
+
+    fn run_attempts(
+        &self,
+        run: &mut TestRun,
+        mut loaded: Result<LoadedSpec>,
+        mut began: Instant,
+    ) -> Verdict {
+        let (layout, mut left) = (self.test.layout(), self.retries());
+        loop {
+            let again = loaded.as_ref().ok().filter(|_| left > 0).cloned();
+            let mut verdict = match run.lock_and_run(&layout, loaded) {
+                Ok(verdict) => blame_interrupt(verdict, &mut run.supervisor),
+                Err(error) if run.is_retry || self.test.asks_for_checks(self.shell) => {
+                    failure(&error)
+                }
+                Err(error) => {
+                    run.abandon(&layout);
+                    failure(&self.run_unsupervised(&error, &run.supervisor))
+                }
+            };
+            let has_passed = verdict.grade == Grade::Passed;
+            if has_passed && self.shell.flaky_fails {
+                verdict = run.fail_if_flaky(verdict);
+                run.record.overrules_ctest = verdict.grade != Grade::Passed;
+            }
+            if let Err(error) = run.write_record(&layout, &verdict, began.elapsed()) {
+                (self.tell_summary)(Note::Unsupervised(format!("{error:#}")));
+            }
+            match again.filter(|_| !has_passed && run.retry(&verdict, self.limit)) {
+                Some(test) => (loaded, left, began) = (Ok(test), left - 1, Instant::now()),
+                None => return verdict,
+            }
+        }
     }
 
     /// Proctor's own trouble must not change a verdict. Returns only if the command cannot start.
@@ -97,11 +138,22 @@ impl PlainRun<'_> {
     /// Says what can be said without changing the verdict, and returns the status to end with.
     fn conclude(&self, run: &mut TestRun, verdict: &Verdict) -> Status {
         let (findings, overrules) = (run.record.warnings.clone(), run.record.overrules_ctest);
-        let must_fail = overrules || verdict.grade == Grade::Error;
+        // CTest has not seen that the time was up, or what the log leaves out.
+        let is_unseen = self.retries() > 0
+            && !matches!(self.judge, Judge::Script)
+            && (verdict.grade == Grade::Timeout
+                || verdict.grade == Grade::Failed && run.record.log_omitted_bytes > 0);
+        let must_fail = overrules || is_unseen || verdict.grade == Grade::Error;
         let has_exited = matches!(run.record.ending, Some(Ending::Exited(_)));
         if must_fail || !has_exited || !self.judge.reads_output() {
             run.console.say(&summary::warnings(&findings));
             run.say_closing();
+        } else if run.record.is_flaky() {
+            let (output, line) =
+                (files::read_limited(&self.test.layout().log(), 64), summary::flaky(&run.record));
+            if output.is_ok_and(|output| !self.test.is_changed_by(&output, &line)) {
+                run.console.write(line.as_bytes());
+            }
         }
         let (status, mark) = match self.judge {
             Judge::Script if !overrules => (verdict.status, None),

@@ -45,7 +45,10 @@ pub fn run_wrapped(call: &WrapperCall) -> Result<Status> {
 
     let (config, search_path) =
         (settings.config.as_deref(), settings.search_path(&test, &variables));
-    let (limit, delayed) = (settings.limits.of(&test), settings.limits.delayed(&test));
+    // With retries Proctor keeps the limit of each attempt, and CTest's is for them all.
+    let is_retried = test.retries(settings.shell.retries) > 0;
+    let (limit, delayed) =
+        (settings.limits.of(&test), settings.limits.delayed(&test).filter(|_| !is_retried));
     let loaded =
         ctest::load_plain(&test, config, &settings.shell, variables.clone(), search_path.clone());
     let loaded = loaded.map(|mut loaded| {
@@ -61,7 +64,7 @@ pub fn run_wrapped(call: &WrapperCall) -> Result<Status> {
         variables: &variables,
         search_path: search_path.as_ref(),
         judge: Judge::CTest { test: &test, failure_mark: Some(&settings.failure_mark()) },
-        limit: delayed.and(limit).map(duration),
+        limit: limit.filter(|_| is_retried || delayed.is_some()).map(duration),
         ctest_limit: delayed.map(duration),
         run_owner: Some(settings.owner),
         tell_summary: &tell_summary,

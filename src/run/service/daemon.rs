@@ -1,5 +1,8 @@
 //! The service daemon: runs the service, and reports what was wrong with it once it has ended.
 
+use std::fs::File;
+use std::io::Write;
+
 use anyhow::Result;
 
 use super::state::ServiceState;
@@ -37,7 +40,19 @@ pub(super) fn supervise_service(
                 (ending, _) => Some(format!("the service {ending} before it was stopped")),
             });
             seen.ending = Ending::Exited(0);
-            verdict::judge(&plan.expectations, &seen).reasons
+            let (reasons, evidence) =
+                (verdict::judge(&plan.expectations, &seen).reasons, seen.evidence.lines());
+            if reasons.is_empty() {
+                let noted: String =
+                    evidence.iter().map(|line| format!("proctor: {line}\n")).collect();
+                _ = File::options()
+                    .append(true)
+                    .open(test.layout.log())
+                    .and_then(|mut it| it.write_all(noted.as_bytes()));
+                reasons
+            } else {
+                [reasons, evidence].concat()
+            }
         }
         Err(error) => vec![format!("{error:#}")],
     };

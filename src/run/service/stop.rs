@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::state::{ServiceState, log_tail};
 use crate::launcher::valgrind;
 use crate::plan::Timing;
-use crate::record::{Grade, Record, Stamp};
+use crate::record::{Grade, Record, Stamp, history};
 use crate::run::output::{Console, summary};
 use crate::spec::{self, Layout, RunMode};
 use crate::supervise::Supervisor;
@@ -58,5 +58,6 @@ pub fn stop(layout: &Layout, config: Option<&str>, tool: &[Text]) -> Result<Stat
     console.say(&summary::closing(&record, &[]));
     console.finish();
     fs::create_dir_all(&own.home)?;
+    _ = history::append(&own.history(), &record);
     record.write(&own.record()).map(|()| Status::Code(record.status))
 }

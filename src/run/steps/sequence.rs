@@ -186,6 +186,7 @@ impl<'a> Steps<'a> {
             command,
             log: Some(Text::new(&step.log)),
             last_lines,
+            evidence: seen.evidence,
             ..step.record(grade, reasons)
         })
     }

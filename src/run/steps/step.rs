@@ -39,7 +39,7 @@ impl Step {
     }
 
     pub fn record(&self, verdict: Grade, reasons: Vec<String>) -> StepRecord {
-        let (command, log, last_lines) = Default::default();
+        let (command, log, last_lines, evidence) = Default::default();
         StepRecord {
             name: self.test.name.clone(),
             when: self.when,
@@ -49,6 +49,7 @@ impl Step {
             command,
             log,
             last_lines,
+            evidence,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What a run needs around it: files, locks, ports and its producers' results.
 
+mod attempts;
 mod file_clock;
 mod files;
 mod inputs;
@@ -10,6 +11,7 @@ mod producers;
 mod references;
 mod used_files;
 
+pub use attempts::keep_attempt;
 pub use file_clock::await_tick;
 pub use files::{clear, create_test_directory, remove_outputs, stage_copies};
 pub use inputs::Inputs;

@@ -176,9 +176,10 @@ impl ProducerResults<'_> {
 
     /// CTest repeats a producer to the end before it starts a consumer, which has run `own` times.
     pub fn unchecked_runs(&self, run: &str, own: u32) -> Vec<String> {
-        let repeated = self.records.iter().filter(|(_, it)| it.run == run && it.earlier_runs > own);
+        let passes = |it: &Record| (it.earlier_runs + 1).saturating_sub(it.attempts.len() as u32);
+        let repeated = self.records.iter().filter(|(_, it)| it.run == run && passes(it) > own + 1);
         let describe = |(producer, record): &(&LoadedSpec, Record)| {
-            let (name, runs) = (&producer.name, record.earlier_runs + 1);
+            let (name, runs) = (&producer.name, passes(record));
             format!("{name} ran {runs} times, and only its last run was validated")
         };
         repeated.map(describe).collect()

@@ -90,8 +90,12 @@ fn a_broken_spec_does_not_leave_the_old_pass_behind() {
 /// `SNAPSHOTS=overwrite` writes them anew.
 #[test]
 fn the_published_schemas_are_current() {
-    for (name, schema) in [("spec", proctor::spec::schema()), ("result", proctor::record::schema())]
-    {
+    for (name, schema) in [
+        ("spec", proctor::spec::schema()),
+        ("result", proctor::record::schema()),
+        ("history", proctor::record::history::schema()),
+        ("archive", proctor::report::archive::schema()),
+    ] {
         let published = snapbox::Data::read_from(
             &repository().join(format!("docs/schema/{name}.schema.json")),
             Some(snapbox::data::DataFormat::Text),

@@ -164,3 +164,38 @@ fn an_unknown_framework_and_discovery_without_one_are_mistakes() {
     );
     project.configure(&[]).exits(1).says("boost").says("doctest").says("DISCOVER_CASES");
 }
+
+#[test]
+fn a_failure_or_an_exit_in_any_round_of_a_repeat_stands() {
+    if Framework::GoogleTest.is_there() {
+        let project = Framework::GoogleTest
+            .project(&[], &UNIT.replace("./cases", "./cases --gtest_repeat=2"));
+        for (action, verdict) in
+            [("fail-once", "a failed"), ("then-exit", "a failed"), ("pass", "a passed")]
+        {
+            project.set_cases(&[&format!("{action} a"), "succeed-at-exit b"]);
+            project.ctest(&[]).shows("unit", if action == "pass" { "Passed" } else { "Failed" });
+            assert_eq!(project.cases("unit"), [verdict, "b passed"]);
+        }
+    }
+}
+
+#[test]
+fn the_commands_own_order_reporter_and_range_are_honoured_after_a_crash_too() {
+    let cases = ["pass a", "off hidden", "pass b", "crash c", "fail d", "pass e", "pass f"];
+    let all = ["a passed", "b passed", "c failed", "d failed", "e passed", "f passed"];
+    for (framework, options, expected) in [
+        (Framework::Catch3, "--order lex --reporter junit --out=own.xml", &all[..]),
+        (Framework::Catch2, "--order decl -r junit -o own.xml", &all),
+        (Framework::Catch3, "--shard-count 3 --shard-index 1", &all[2..4]),
+        (Framework::Doctest, "--reporters=junit --out=own.xml --quiet", &all),
+        (Framework::Doctest, "--first=2 --last=4", &all[1..4]),
+    ] {
+        if framework.is_there() {
+            let project =
+                framework.project(&cases, &UNIT.replace("./cases", &format!("./cases {options}")));
+            project.ctest(&[]).shows("unit", "Failed");
+            assert_eq!(project.cases("unit"), expected, "{options}");
+        }
+    }
+}

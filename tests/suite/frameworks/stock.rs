@@ -146,3 +146,16 @@ fn a_name_that_selects_another_case_too() {
         }
     }
 }
+
+#[test]
+fn a_failure_that_the_program_does_not_return() {
+    for framework in Framework::each() {
+        let project = framework.project(
+            &["succeed-at-exit a", "fail b"],
+            "add_test(NAME all COMMAND ./cases)\nset_tests_properties(all PROPERTIES PROCTOR_FRAMEWORK ${FRAMEWORK})
+            proctor_add_execute_test(unit COMMAND ./cases FRAMEWORK ${FRAMEWORK})",
+        );
+        let ran = project.supervised(&[]).shows("all", "Passed").shows("unit", "Failed");
+        ran.says("reported a failure, and yet the program exited with 0");
+    }
+}

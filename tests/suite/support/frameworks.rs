@@ -120,11 +120,8 @@ impl Framework {
     }
 
     pub fn project_with(self, cases: &[&str], body: &str, options: &[String]) -> Project {
-        let project = Project::new(format!(
-            "# Differs from 0.1: it has no FRAMEWORK.\nfind_package(Proctor 0.2 REQUIRED)\n\
-             set(FRAMEWORK {})\n{body}",
-            self.keyword()
-        ));
+        let project =
+            Project::asking_for_newest(&format!("set(FRAMEWORK {})\n{body}", self.keyword()));
         run(project.cmake().args(options)).ok().lacks("Warning");
         project.set_cases(cases);
         self.link(&project.path("build/cases"), &[]);

@@ -70,15 +70,20 @@ pub fn is_installed(program: &str) -> bool {
 }
 
 pub fn possible(possible: bool, need: &str) -> bool {
-    if !possible {
+    assert!(possible || std::env::var_os("CI").is_none(), "this test needs {need}");
+    host_allows(possible, need)
+}
+
+/// For a setting of the kernel, which not even CI can install.
+pub fn host_allows(allows: bool, need: &str) -> bool {
+    if !allows {
         let test = std::thread::current().name().unwrap().to_owned();
-        assert!(std::env::var_os("CI").is_none(), "{test} needs {need}");
         // Past the harness, which hides the output of a passing test.
         std::io::stderr()
             .write_all(format!("SKIPPED {test}: it needs {need}\n").as_bytes())
             .unwrap();
     }
-    possible
+    allows
 }
 
 /// A finished command, with stdout and stderr together.

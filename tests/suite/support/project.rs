@@ -29,6 +29,13 @@ impl Project {
         Self::within(Scratch::new(), body)
     }
 
+    /// One that uses what the last release lacks.
+    pub fn asking_for_newest(body: &str) -> Self {
+        Self::new(format!(
+            "# Differs from 0.1: it uses newer words.\nfind_package(Proctor 0.2 REQUIRED)\n{body}"
+        ))
+    }
+
     /// One that knows nothing of Proctor.
     pub fn plain(body: &str) -> Self {
         let head = "cmake_minimum_required(VERSION 3.21)\nproject(test NONE)\nenable_testing()\n\

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
+use super::evidence::Evidence;
 use crate::env::Variable;
 use crate::files;
 use crate::os::{Ending, Process, Signal, Usage, host};
@@ -36,12 +37,34 @@ pub enum Grade {
     Error,
 }
 
+impl Grade {
+    pub fn is_red(self) -> bool {
+        !matches!(self, Self::Passed | Self::Skipped)
+    }
+
+    /// Whether the test itself is to blame, so that another attempt may go better.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::Exception | Self::Timeout)
+    }
+
+    /// As the record spells it.
+    pub fn word(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
 /// The result of one run of one test.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Record {
     /// The version of this format.
     pub version: u64,
     pub name: Text,
+    /// For a discovered case, the name of its own CTest test.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ctest_name: Option<Text>,
+    /// The execute test that it validates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub validates: Option<Text>,
     /// The build configuration, under a multi-config generator.
     pub config: Option<String>,
     /// The same for all tests of one ctest run.
@@ -106,6 +129,24 @@ pub struct Record {
     pub cases_left_out: u32,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub ports: BTreeMap<String, u16>,
+    #[serde(flatten)]
+    pub evidence: Evidence,
+    /// The attempts that failed before this one, in the same ctest run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<FailedAttempt>,
+    /// The reference that `PROCTOR_UPDATE` rewrote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub updated_reference: Option<Text>,
+}
+
+/// Attempt `n` has its record, log and outputs in the test's `attempts/<n>/`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct FailedAttempt {
+    pub verdict: Grade,
+    pub reasons: Vec<String>,
+    pub seconds: f64,
+    #[serde(flatten)]
+    pub evidence: Evidence,
 }
 
 fn is_zero(count: &u32) -> bool {
@@ -131,11 +172,17 @@ pub struct StepRecord {
     pub log: Option<Text>,
     /// The end of the log, if the step did not pass.
     pub last_lines: Vec<String>,
+    /// It is moved to the test's own.
+    #[serde(flatten)]
+    pub evidence: Evidence,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CaseRecord {
     pub name: String,
+    /// With `DISCOVER_CASES`, the name of its own test.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ctest_name: Option<Text>,
     pub verdict: Grade,
     /// Why it did not pass.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -166,6 +213,10 @@ impl Record {
             started: seconds(SystemTime::now()),
             ..Self::default()
         }
+    }
+
+    pub fn is_flaky(&self) -> bool {
+        self.verdict == Grade::Passed && !self.attempts.is_empty()
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {

@@ -1,0 +1,45 @@
+//! `proctor history`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use super::common::{BuildTree, print, print_json, read_results};
+use crate::verdict::Status;
+use crate::{report, text};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  proctor history --test-dir build\n  proctor history ring --from results.zip"
+)]
+pub struct Arguments {
+    /// List this test's runs
+    test: Option<String>,
+    #[command(flatten)]
+    tree: BuildTree,
+    /// Read this archive, or build tree that has been moved
+    #[arg(long, value_name = "PATH", conflicts_with = "test_dir")]
+    from: Vec<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn main(Arguments { test, tree, from, json }: &Arguments) -> Result<Status> {
+    let mut entries = if from.is_empty() { tree.results()? } else { read_results(from)? }.entries;
+    if let Some(test) = test {
+        let names = || entries.iter().map(|entry| &*entry.name);
+        match (names().any(|name| name == test), text::nearest(test, names())) {
+            (true, _) => entries.retain(|entry| entry.name == *test),
+            (false, Some(near)) => bail!("there is no test {test}; did you mean {near}?"),
+            (false, None) => bail!("there is no test {test}; `proctor list` shows them"),
+        }
+    }
+    let trends = report::trends(&entries, test.is_some());
+    if *json {
+        print_json(&trends)?
+    } else {
+        print(report::describe_trends(&trends))?
+    }
+    Ok(Status::Code(0))
+}

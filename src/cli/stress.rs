@@ -1,0 +1,48 @@
+//! `proctor stress`.
+
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::Result;
+
+use super::common::{BuildTree, print};
+use crate::stress::Stress;
+use crate::verdict::Status;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  proctor stress ring --runs 200\n  PROCTOR_CRASHES=explain proctor stress ring"
+)]
+pub struct Arguments {
+    /// The test to run, together with its producers and its validate tests
+    test: String,
+    #[command(flatten)]
+    tree: BuildTree,
+    /// How often to run them
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
+}
+
+pub fn main(Arguments { test, tree, runs }: &Arguments) -> Result<Status> {
+    let mut stress = Stress::new(&tree.test_dir, tree.config.as_deref(), test)?;
+    let is_terminal = io::stderr().is_terminal();
+    while stress.rounds < *runs {
+        if let Err(error) = stress.run_round() {
+            if stress.failed > 0 {
+                print(stress.summary())?;
+            }
+            return Err(error);
+        }
+        // A log gets a line for each tenth.
+        if is_terminal || stress.rounds.is_multiple_of(runs.div_ceil(10)) {
+            let end = if is_terminal && stress.rounds < *runs { '\r' } else { '\n' };
+            _ = write!(
+                io::stderr(),
+                "run {}/{runs}: {} failed so far{end}",
+                stress.rounds,
+                stress.failed
+            );
+        }
+    }
+    print(stress.summary())?;
+    Ok(Status::Code((stress.failed > 0).into()))
+}

@@ -1,0 +1,139 @@
+//! `--partition K/N`: one of several parts of a suite, each for a machine of its own.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::registered::RegisteredTest;
+use crate::listfile::Script;
+use crate::text::{Text, text};
+use crate::{files, record};
+
+const MOST_PARTS: u32 = 10_000;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Part {
+    /// From 1.
+    pub number: u32,
+    pub of: u32,
+    /// A digest of how all tests were split. It is the same for the parts of one whole.
+    pub split: String,
+}
+
+impl FromStr for Part {
+    type Err = &'static str;
+
+    fn from_str(word: &str) -> Result<Self, Self::Err> {
+        let numbers = word.split_once('/').and_then(|(k, n)| k.parse().ok().zip(n.parse().ok()));
+        let part = numbers.map(|(number, of)| Self { number, of, split: String::new() });
+        part.filter(Self::is_valid).ok_or("expected K/N with K from 1 to N, such as 2/4")
+    }
+}
+
+impl Part {
+    pub fn is_valid(&self) -> bool {
+        (1..=self.of).contains(&self.number) && self.of <= MOST_PARTS
+    }
+}
+
+/// A part, and what it leaves to the others.
+#[derive(Serialize, Deserialize)]
+pub struct Partition {
+    pub part: Part,
+    pub others: Vec<Text>,
+    /// When its run ended, in seconds since 1970. A later record is of another run.
+    pub ended: f64,
+}
+
+/// The tests that a fixture, `DEPENDS` or a name joins, each group sorted by name.
+fn groups(tests: &[RegisteredTest]) -> Vec<Vec<&Text>> {
+    let mut leaders: Vec<usize> = (0..tests.len()).collect();
+    let find = |leaders: &mut Vec<usize>, mut index: usize| {
+        while leaders[index] != index {
+            leaders[index] = leaders[leaders[index]];
+            index = leaders[index];
+        }
+        index
+    };
+    let mut first_users: HashMap<(bool, &Text), usize> = HashMap::new();
+    for (index, test) in tests.iter().enumerate() {
+        let fixtures =
+            ["FIXTURES_SETUP", "FIXTURES_REQUIRED", "FIXTURES_CLEANUP"].map(|it| test.list(it));
+        let names = [&test.name].into_iter().chain(test.list("DEPENDS")).map(|name| (false, name));
+        for link in names.chain(fixtures.into_iter().flatten().map(|fixture| (true, fixture))) {
+            let [own, other] =
+                [index, *first_users.entry(link).or_insert(index)].map(|it| find(&mut leaders, it));
+            leaders[own] = other;
+        }
+    }
+    let mut groups: BTreeMap<usize, Vec<&Text>> = BTreeMap::new();
+    for (index, test) in tests.iter().enumerate() {
+        groups.entry(find(&mut leaders, index)).or_default().push(&test.name);
+    }
+    groups.values_mut().for_each(|names| names.sort());
+    groups.into_values().collect()
+}
+
+impl Partition {
+    /// The largest group first, each goes to the part with the fewest tests. Only names count, so the
+    /// order of the tests and their times do not.
+    pub(super) fn new(part: Part, tests: &[RegisteredTest]) -> Self {
+        let mut groups = groups(tests);
+        groups.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+        let (mut sizes, mut others) = (vec![0; part.of as usize], Vec::new());
+        for group in &groups {
+            let smallest = (0..sizes.len()).min_by_key(|&index| sizes[index]).unwrap_or(0);
+            sizes[smallest] += group.len();
+            if smallest + 1 != part.number as usize {
+                others.extend(group.iter().map(|&name| name.clone()));
+            }
+        }
+        let split = format!("{:x}", md5::compute(serde_json::to_vec(&groups).unwrap_or_default()));
+        Self { part: Part { split, ..part }, others, ended: 0.0 }
+    }
+
+    /// Has the hook leave the others out.
+    pub(super) fn script(&self) -> Vec<u8> {
+        let mut script = Script::default();
+        for name in &self.others {
+            script.call(
+                "set",
+                [
+                    text!["_proctor_elsewhere_", name],
+                    "".into(),
+                    "CACHE".into(),
+                    "INTERNAL".into(),
+                    "".into(),
+                ],
+            );
+        }
+        script.0
+    }
+
+    fn file(tree: &Path) -> PathBuf {
+        tree.join("proctor/@part.json")
+    }
+
+    pub(super) fn forget(tree: &Path) {
+        _ = files::remove_file(&Self::file(tree));
+    }
+
+    /// For `proctor report`.
+    pub(super) fn store(self, tree: &Path) -> Result<()> {
+        let json = serde_json::to_vec(&Self { ended: record::seconds(SystemTime::now()), ..self })?;
+        fs::create_dir_all(tree.join("proctor"))
+            .and_then(|()| files::write_atomically(&Self::file(tree), &json))
+            .with_context(|| format!("cannot write {}", Self::file(tree).display()))
+    }
+
+    /// That of the last `proctor ctest`, if it ran a part.
+    pub fn read(tree: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(Self::file(tree)).ok()?).ok()
+    }
+}

@@ -1,0 +1,77 @@
+//! ptrace, as far as it takes to see each signal before its thread does.
+
+use std::io;
+
+use nix::errno::Errno;
+
+use super::signal_names::Signal;
+
+/// Why a traced thread has stopped. It stays so until it is resumed.
+pub enum Stop {
+    /// It has started another program.
+    Exec,
+    /// It is about to get this signal.
+    Signal(Signal),
+    /// Job control has stopped its process.
+    Suspended,
+    Other,
+}
+
+/// A raw system call: a program that imports `ptrace` counts as a debugger, and Proctor is none.
+fn request(kind: impl Into<i64>, thread: i32, address: usize, data: usize) -> io::Result<()> {
+    // SAFETY: only `registers` passes a pointer, and that is to a buffer of the size that it states.
+    let result =
+        unsafe { libc::syscall(libc::SYS_ptrace, kind.into(), i64::from(thread), address, data) };
+    Ok(Errno::result(result).map(drop)?)
+}
+
+/// Traces the process, and every process and thread that it starts.
+pub fn seize(pid: i32) -> io::Result<()> {
+    let options = libc::PTRACE_O_TRACEFORK
+        | libc::PTRACE_O_TRACEVFORK
+        | libc::PTRACE_O_TRACECLONE
+        | libc::PTRACE_O_TRACEEXEC;
+    request(libc::PTRACE_SEIZE, pid, 0, options as usize)
+}
+
+/// Waits for a thread to stop. None once no traced thread is left.
+pub fn next_stop() -> Option<(i32, Stop)> {
+    loop {
+        let mut status = 0;
+        // SAFETY: the pointer is to a live local.
+        let thread = match Errno::result(unsafe { libc::waitpid(-1, &mut status, libc::__WALL) }) {
+            Ok(thread) if libc::WIFSTOPPED(status) => thread,
+            Ok(_) | Err(Errno::EINTR) => continue,
+            Err(_) => return None,
+        };
+        let stop = match (status >> 16, libc::WSTOPSIG(status)) {
+            (0, signal) => Stop::Signal(Signal(signal)),
+            (libc::PTRACE_EVENT_EXEC, _) => Stop::Exec,
+            (_, libc::SIGTRAP) => Stop::Other,
+            _ => Stop::Suspended,
+        };
+        return Some((thread, stop));
+    }
+}
+
+/// Lets the thread do what it would have done untraced. That fails only if it has been killed.
+pub fn resume(thread: i32, stop: &Stop) {
+    _ = match stop {
+        Stop::Signal(signal) => request(libc::PTRACE_CONT, thread, 0, signal.0 as usize),
+        Stop::Suspended => request(libc::PTRACE_LISTEN, thread, 0, 0),
+        Stop::Exec | Stop::Other => request(libc::PTRACE_CONT, thread, 0, 0),
+    };
+}
+
+pub fn release(thread: i32) {
+    _ = request(libc::PTRACE_DETACH, thread, 0, 0);
+}
+
+/// A stopped thread's general registers, as a core file holds them.
+pub(super) fn registers(thread: i32) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0_u8; 1024];
+    let mut buffer = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+    request(libc::PTRACE_GETREGSET, thread, 1, &raw mut buffer as usize)?;
+    bytes.truncate(buffer.iov_len);
+    Ok(bytes)
+}

@@ -1,0 +1,49 @@
+//! What explains a command's end, and has no part in its verdict.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Evidence {
+    /// The processes that died of a fault of their own, as far as they were seen.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub crashes: Vec<Crash>,
+    /// What else may explain the ending, or would give more evidence.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hints: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Crash {
+    /// The process and the signal.
+    pub summary: String,
+    /// The frames of the thread that got the signal, innermost first; or why there are none.
+    pub stack: Vec<String>,
+}
+
+/// How many crashes are printed. A record has all that were noted.
+const MOST_SHOWN: usize = 8;
+
+impl Evidence {
+    /// `whose` is such as `rank 3: `.
+    pub fn add(&mut self, whose: &str, other: Self) {
+        let name = |crash: Crash| Crash { summary: format!("{whose}{}", crash.summary), ..crash };
+        self.crashes.extend(other.crashes.into_iter().map(name));
+        for hint in other.hints {
+            if !self.hints.iter().any(|known| known.ends_with(&hint)) {
+                self.hints.push(format!("{whose}{hint}"));
+            }
+        }
+    }
+
+    pub fn lines(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for crash in self.crashes.iter().take(MOST_SHOWN) {
+            lines.push(crash.summary.clone());
+            lines.extend(crash.stack.iter().map(|frame| format!("  {frame}")));
+        }
+        let more = self.crashes.len().saturating_sub(MOST_SHOWN);
+        lines.extend((more > 0).then(|| format!("and {more} more crashes")));
+        [lines, self.hints.clone()].concat()
+    }
+}

@@ -1,0 +1,86 @@
+//! `history.jsonl`: a line for each of a test's recent runs.
+//!
+//! Only the run that holds the test's lock writes. Each line also begins with a line feed, so one that a
+//! kill has cut short spoils no other.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use schemars::{JsonSchema, Schema};
+use serde::{Deserialize, Serialize};
+
+use super::format::{Grade, Record};
+use crate::{files, text};
+
+/// The format that this binary writes, and the newest that it reads.
+pub const VERSION: u64 = 1;
+const MOST_RUNS: usize = 100;
+/// Past this size the oldest lines go. It is more than `MOST_RUNS` lines can take.
+const LARGEST_FILE: u64 = 64 << 10;
+const LONGEST_REASON: usize = 60;
+
+/// One run of a test, or one attempt of a run that was retried.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct PastRun {
+    /// The version of this format.
+    pub version: u64,
+    /// Seconds since 1970.
+    pub started: u64,
+    pub verdict: Grade,
+    /// Whether it passed where an earlier attempt of the same ctest run had failed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub flaky: bool,
+    pub seconds: f32,
+    pub peak_memory_bytes: u64,
+    /// The start of the first reason.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Box<str>>,
+}
+
+pub fn append(path: &Path, record: &Record) -> io::Result<()> {
+    let run = PastRun {
+        version: VERSION,
+        started: record.started as u64,
+        verdict: record.verdict,
+        flaky: record.is_flaky(),
+        seconds: record.seconds as f32,
+        peak_memory_bytes: record.usage.peak_memory_bytes,
+        reason: record.reasons.first().map(|reason| reason.chars().take(LONGEST_REASON).collect()),
+    };
+    let mut file = File::options().create(true).append(true).open(path)?;
+    file.write_all(format!("\n{}", serde_json::to_string(&run)?).as_bytes())?;
+    if file.metadata()?.len() > LARGEST_FILE {
+        let end = files::read_end(path, LARGEST_FILE);
+        let start = memchr::memrchr_iter(b'\n', &end).take(MOST_RUNS).last().unwrap_or(0);
+        files::write_atomically(path, &end[start..])?;
+    }
+    Ok(())
+}
+
+/// The last runs, oldest first. A line that cannot be read is passed over.
+pub fn read(path: &Path) -> Result<Vec<PastRun>> {
+    #[derive(Deserialize)]
+    struct Header {
+        version: u64,
+    }
+    let (content, mut runs) = (files::read_end(path, 2 * LARGEST_FILE), Vec::new());
+    for line in text::without_bom(&content).rsplit(|&byte| byte == b'\n') {
+        let run = serde_json::from_slice::<PastRun>(line).ok();
+        let header = || serde_json::from_slice(line).map_or(VERSION, |Header { version }| version);
+        let version = run.as_ref().map_or_else(header, |run| run.version);
+        ensure!(
+            version <= VERSION,
+            "{} has format version {version}, and this proctor reads up to {VERSION}; upgrade proctor",
+            path.display()
+        );
+        runs.extend(run);
+    }
+    Ok(runs.into_iter().take(MOST_RUNS).rev().collect())
+}
+
+/// The JSON Schema of one line.
+pub fn schema() -> Schema {
+    schemars::schema_for!(PastRun)
+}

@@ -1,0 +1,11 @@
+//! What Proctor stores of a test's runs: the record of the last one, and a line for each before it.
+
+mod evidence;
+mod format;
+pub mod history;
+
+pub use evidence::{Crash, Evidence};
+pub use format::{
+    CaseRecord, FailedAttempt, FileTime, Grade, RankRecord, Record, Stamp, StartMark, StepRecord,
+    VERSION, When, schema, seconds,
+};

@@ -1,0 +1,74 @@
+//! What has changed since another run.
+
+use std::collections::{HashMap, HashSet};
+
+use super::entry::Entry;
+use super::results::{Results, Section};
+use crate::record::{Grade, Record};
+
+/// A change is clear if it is both by this factor and by these amounts.
+const FACTOR: f64 = 1.5;
+const SECONDS: f64 = 0.5;
+const MEGABYTES: f64 = 20.0;
+
+fn grown(
+    now: &Record,
+    then: &Record,
+    measure: fn(&Record) -> f64,
+    least: f64,
+    unit: &str,
+) -> Option<String> {
+    let (have_passed, [now, then]) =
+        ([now, then].iter().all(|it| it.verdict == Grade::Passed), [now, then].map(measure));
+    (have_passed && now >= then * FACTOR && now - then >= least)
+        .then(|| format!(": {then:.1} {unit} to {now:.1} {unit}"))
+}
+
+pub fn changes(now: &Results, baseline: &Results) -> Vec<Section> {
+    let mut earlier: HashMap<&str, &Record> = HashMap::new();
+    for (name, record) in
+        baseline.entries.iter().filter_map(|it| Some((&it.name, it.record.as_ref()?)))
+    {
+        let known = earlier.entry(name).or_insert(record);
+        if record.verdict.is_red() {
+            *known = record;
+        }
+    }
+    let section = |title: &str, describe: &dyn Fn(&Record, Option<&Record>) -> Option<String>| {
+        let line = |it: &Entry| {
+            Some(it.name.clone() + &describe(it.record.as_ref()?, earlier.get(&*it.name).copied())?)
+        };
+        Section { title: title.into(), lines: now.entries.iter().filter_map(line).collect() }
+    };
+    let when = |holds: bool| holds.then(String::new);
+    let has_run: HashSet<&str> =
+        now.entries.iter().filter(|it| it.record.is_some()).map(|it| &*it.name).collect();
+    let gone =
+        baseline.entries.iter().filter(|it| it.record.is_some() && !has_run.contains(&*it.name));
+    let megabytes = |record: &Record| record.usage.peak_memory_bytes as f64 / 1e6;
+    let mut sections = vec![
+        section("newly failing", &|now, then| {
+            when(now.verdict.is_red() && !then.is_some_and(|it| it.verdict.is_red()))
+        }),
+        section("newly flaky", &|now, then| {
+            when(now.is_flaky() && !then.is_some_and(Record::is_flaky))
+        }),
+        section("newly skipped", &|now, then| {
+            when(now.verdict == Grade::Skipped && then?.verdict != Grade::Skipped)
+        }),
+        section("fixed", &|now, then| {
+            when(now.verdict == Grade::Passed && !now.is_flaky() && then?.verdict.is_red())
+        }),
+        Section {
+            title: "gone, or not run".into(),
+            lines: gone.map(|it| it.name.clone()).collect(),
+        },
+        section("slower", &|now, then| grown(now, then?, |it| it.seconds, SECONDS, "s")),
+        section("larger", &|now, then| grown(now, then?, megabytes, MEGABYTES, "MB")),
+    ];
+    sections.retain(|section| !section.lines.is_empty());
+    if sections.is_empty() {
+        sections.push(Section { title: "no change since the baseline".into(), lines: Vec::new() });
+    }
+    sections
+}

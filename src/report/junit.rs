@@ -1,0 +1,90 @@
+//! The report as JUnit XML, with attempts as Maven's Surefire writes them.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use anyhow::Result;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestRerun, TestSuite};
+
+use super::entry::Entry;
+use super::results::Results;
+use crate::record::{CaseRecord, FailedAttempt, Grade};
+
+fn status(verdict: Grade, reasons: &[String]) -> TestCaseStatus {
+    let mut status = match verdict {
+        Grade::Passed => return TestCaseStatus::success(),
+        Grade::Skipped => TestCaseStatus::skipped(),
+        _ => TestCaseStatus::non_success(kind(verdict)),
+    };
+    status.set_type(verdict.word()).set_message(reasons.first().map_or("", |it| it));
+    status
+}
+
+fn kind(verdict: Grade) -> NonSuccessKind {
+    if verdict.is_failure() { NonSuccessKind::Failure } else { NonSuccessKind::Error }
+}
+
+fn time(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds).unwrap_or_default()
+}
+
+fn rerun(attempt: &FailedAttempt) -> TestRerun {
+    let mut rerun = TestRerun::new(kind(attempt.verdict));
+    rerun.set_type(attempt.verdict.word()).set_time(time(attempt.seconds));
+    rerun.set_message(attempt.reasons.first().map_or("", |it| it));
+    rerun.set_description([attempt.reasons.clone(), attempt.evidence.lines()].concat().join("\n"));
+    rerun
+}
+
+fn test(entry: &Entry) -> TestCase {
+    let Some(record) = &entry.record else {
+        return TestCase::new(&entry.name, status(Grade::Skipped, &[entry.verdict()]));
+    };
+    let (mut status, remarks) =
+        (status(record.verdict, &record.reasons), entry.remarks().join("\n"));
+    status.add_reruns(record.attempts.iter().map(rerun)).set_description(&remarks);
+    let mut test = TestCase::new(&entry.name, status);
+    test.set_classname(&entry.name).set_time(time(record.seconds));
+    if entry.is_red() {
+        test.set_system_out(entry.log_tail.join("\n"));
+    } else if !remarks.is_empty() {
+        test.set_system_err(remarks);
+    }
+    test
+}
+
+pub fn junit(results: &Results) -> Result<String> {
+    let (mut report, mut all) = (Report::new("proctor"), TestSuite::new("tests"));
+    all.add_test_cases(results.entries.iter().map(test));
+    // So that a missing part does not look like a green run.
+    all.add_test_cases(
+        results
+            .gaps()
+            .into_iter()
+            .filter(|_| results.parts.len() > 1)
+            .map(|gap| TestCase::new(&gap, status(Grade::Error, std::slice::from_ref(&gap)))),
+    );
+    report.add_test_suite(all);
+    let records =
+        || results.entries.iter().filter_map(|entry| Some((entry, entry.record.as_ref()?)));
+    // Cases that are tests of their own are there already.
+    let names: HashSet<&str> = results.entries.iter().map(|entry| &*entry.name).collect();
+    for (entry, record) in records() {
+        let case = |case: &CaseRecord| {
+            let mut test = TestCase::new(
+                &case.name,
+                status(case.verdict, std::slice::from_ref(&case.message)),
+            );
+            test.set_classname(&entry.name);
+            test
+        };
+        let inside = record.cases.iter().filter(|it| {
+            !it.ctest_name.as_ref().is_some_and(|name| names.contains(&*name.lossy()))
+        });
+        let mut suite = TestSuite::new(&entry.name);
+        if !suite.add_test_cases(inside.map(case)).test_cases.is_empty() {
+            report.add_test_suite(suite);
+        }
+    }
+    Ok(report.to_string()?)
+}

@@ -1,0 +1,53 @@
+//! The report as a job's summary. All that comes from a test stands in HTML blocks, with every character
+//! that could mean something as a reference.
+
+use std::fmt::Write;
+
+use super::results::{Results, Section};
+
+/// GitHub takes 1 MiB.
+const LONGEST: usize = 900 << 10;
+const MOST_LINES: usize = 100;
+const MOST_OPEN: usize = 5;
+
+fn escape(text: &str) -> String {
+    let text = anstream::adapter::strip_str(text).to_string();
+    text.chars().take(1000).fold(String::new(), |mut escaped, character| {
+        match character.is_control() || "&<>\"`*_[]\\|~$@#!".contains(character) {
+            true => _ = write!(escaped, "&#{};", u32::from(character)),
+            false => escaped.push(character),
+        }
+        escaped
+    })
+}
+
+fn block(lines: &[String]) -> String {
+    let mut shown: Vec<String> = lines.iter().take(MOST_LINES).map(|line| escape(line)).collect();
+    shown.extend(
+        (lines.len() > MOST_LINES).then(|| format!("and {} more", lines.len() - MOST_LINES)),
+    );
+    if shown.is_empty() { String::new() } else { format!("<pre>{}</pre>\n\n", shown.join("\n")) }
+}
+
+pub fn markdown(results: &Results, sections: &[Section]) -> String {
+    let mut text = format!("## Tests: {}\n\n", results.headline());
+    for Section { title, lines } in sections {
+        _ = write!(text, "### {title}\n\n{}", block(lines));
+    }
+    let remarkable = results.remarkable();
+    for (index, (entry, remarks)) in remarkable.iter().enumerate() {
+        let open = if entry.is_red() && index < MOST_OPEN { " open" } else { "" };
+        let log = if entry.is_red() { block(&entry.log_tail) } else { String::new() };
+        let (label, name) = (entry.label(), escape(&entry.name));
+        let item = format!(
+            "<details{open}><summary><b>{label}</b> <code>{name}</code></summary>\n\n{}{log}</details>\n\n",
+            block(remarks)
+        );
+        if text.len() + item.len() > LONGEST {
+            _ = writeln!(text, "There is no room for {} more tests.", remarkable.len() - index);
+            break;
+        }
+        text += &item;
+    }
+    text
+}

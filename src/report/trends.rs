@@ -1,0 +1,150 @@
+//! `proctor history`: what the tests' past runs show.
+
+use std::fmt::Write;
+
+use chrono::DateTime;
+use serde::Serialize;
+
+use super::entry::Entry;
+use crate::record::Grade;
+use crate::record::history::PastRun;
+use crate::text::excerpt;
+
+const MOST_LISTED: usize = 10;
+/// How many passes at each end of a history stand for "earlier" and "recent".
+const SAMPLE: usize = 5;
+
+/// Medians of the first and of the last passes.
+#[derive(Clone, Copy, Serialize)]
+pub struct Change {
+    earlier: f64,
+    recent: f64,
+}
+
+impl Change {
+    fn of(passes: &[&PastRun], measure: fn(&PastRun) -> f64) -> Option<Self> {
+        let median = |runs: &[&PastRun]| {
+            let mut values: Vec<f64> = runs.iter().map(|run| measure(run)).collect();
+            values.sort_by(f64::total_cmp);
+            values.get(values.len() / 2).copied()
+        };
+        let count = SAMPLE.min(passes.len().div_ceil(2));
+        Some(Self {
+            earlier: median(&passes[..count])?,
+            recent: median(&passes[passes.len() - count..])?,
+        })
+    }
+}
+
+#[derive(Serialize)]
+pub struct Trend<'a> {
+    name: &'a str,
+    runs: usize,
+    failed: usize,
+    /// The passes that came right after a failure.
+    recoveries: usize,
+    /// Those of them that came within the same ctest run.
+    flaky: usize,
+    /// If the last run failed: when the first of the failures in a row started, in seconds since 1970.
+    failing_since: Option<u64>,
+    seconds: Option<Change>,
+    peak_memory_bytes: Option<Change>,
+    /// Only where one test was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    history: Option<&'a [PastRun]>,
+}
+
+/// The tests that have a history, the flakiest first.
+pub fn trends(entries: &[Entry], with_runs: bool) -> Vec<Trend<'_>> {
+    let known = entries.iter().filter(|entry| !entry.history.is_empty());
+    let mut trends: Vec<Trend> = known.map(|entry| Trend::of(entry, with_runs)).collect();
+    let share = |trend: &Trend| trend.recoveries as f64 / trend.runs as f64;
+    trends.sort_by(|a, b| share(b).total_cmp(&share(a)));
+    trends
+}
+
+impl<'a> Trend<'a> {
+    fn of(entry: &'a Entry, with_runs: bool) -> Self {
+        let judged = entry
+            .history
+            .iter()
+            .filter(|run| !matches!(run.verdict, Grade::Skipped | Grade::Interrupted));
+        let judged: Vec<&PastRun> = judged.collect();
+        let passes: Vec<&PastRun> =
+            judged.iter().copied().filter(|run| !run.verdict.is_red()).collect();
+        Self {
+            name: &entry.name,
+            runs: entry.history.len(),
+            failed: judged.len() - passes.len(),
+            recoveries: judged
+                .windows(2)
+                .filter(|it| it[0].verdict.is_red() && !it[1].verdict.is_red())
+                .count(),
+            flaky: passes.iter().filter(|run| run.flaky).count(),
+            failing_since: judged
+                .iter()
+                .rev()
+                .take_while(|run| run.verdict.is_red())
+                .last()
+                .map(|run| run.started),
+            seconds: Change::of(&passes, |run| run.seconds.into()),
+            peak_memory_bytes: Change::of(&passes, |run| run.peak_memory_bytes as f64),
+            history: with_runs.then_some(&entry.history),
+        }
+    }
+}
+
+fn date(seconds: u64) -> String {
+    let time = DateTime::from_timestamp(seconds.try_into().unwrap_or(0), 0).unwrap_or_default();
+    time.format("%Y-%m-%d %H:%M:%S UTC").to_string()
+}
+
+pub fn describe_trends(trends: &[Trend]) -> String {
+    let mut text = String::new();
+    for run in trends.iter().flat_map(|trend| trend.history).flatten() {
+        let label = if run.flaky { "flaky".into() } else { run.verdict.word() };
+        let (megabytes, reason) =
+            (run.peak_memory_bytes as f64 / 1e6, run.reason.as_deref().unwrap_or_default());
+        let line = format!(
+            "{}  {label:<11} {:>8.2} s {megabytes:>9.1} MB  {}",
+            date(run.started),
+            run.seconds,
+            excerpt(reason.as_bytes())
+        );
+        _ = writeln!(text, "{}", line.trim_end());
+    }
+    // Each line comes with its weight.
+    let mut section = |title: &str, line: &dyn Fn(&Trend) -> Option<(f64, String)>| {
+        let mut lines: Vec<_> =
+            trends.iter().filter_map(|trend| Some((line(trend)?, trend.name))).collect();
+        lines.sort_by(|a, b| b.0.0.total_cmp(&a.0.0));
+        if !lines.is_empty() {
+            _ = writeln!(text, "\n{title}");
+        }
+        for ((_, line), name) in lines.iter().take(MOST_LISTED) {
+            _ = writeln!(text, "  {}: {line}", excerpt(name.as_bytes()));
+        }
+        if lines.len() > MOST_LISTED {
+            _ = writeln!(text, "  and {} more", lines.len() - MOST_LISTED);
+        }
+    };
+    section("flakiest", &|it| {
+        let line = format!(
+            "failed {} of {} runs; passes after a failure: {}",
+            it.failed, it.runs, it.recoveries
+        );
+        (it.recoveries > 0).then_some((0.0, line))
+    });
+    section("failing", &|it| {
+        it.failing_since.map(|since| (since as f64, format!("since {}", date(since))))
+    });
+    let change = |trend: &Trend, Change { earlier, recent }, scale: f64, least: f64, unit: &str| {
+        let is_clear = (recent - earlier).abs() > (earlier / 5.0).max(least * scale);
+        let line = format!("{:.2} {unit} to {:.2} {unit}", earlier / scale, recent / scale);
+        (is_clear || trend.history.is_some()).then_some((recent - earlier, line))
+    };
+    section("time", &|it| change(it, it.seconds?, 1.0, 0.1, "s"));
+    section("memory", &|it| change(it, it.peak_memory_bytes?, 1e6, 10.0, "MB"));
+    let runs: usize = trends.iter().map(|trend| trend.runs).sum();
+    format!("{}\n{runs} runs of {} tests\n", text.trim_start_matches('\n'), trends.len())
+}

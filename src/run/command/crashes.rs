@@ -1,0 +1,83 @@
+//! The stacks of a command's crashes: from a tracer if it has one, or else from the system's core.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use crate::keywords::values::Crashes;
+use crate::os::{Ending, Process, Signal, core_file};
+use crate::plan::Plan;
+use crate::record::Crash;
+use crate::supervise::{self, TraceNote, Tracer};
+use crate::text::{excerpt, shell_words};
+use crate::verdict::Observations;
+
+/// For all stacks together.
+const STACK_TIME: Duration = Duration::from_secs(10);
+
+/// None if the command is not to be traced, and the cause if it cannot be. Each rank traces its own.
+pub fn start_tracer(plan: &Plan, log: &Path) -> Result<Option<Tracer>, String> {
+    let wanted = plan.settings.crashes != Crashes::Ignore && plan.job.is_none();
+    let start = || match plan.settings.untraceable {
+        Some(why) => Err(why.to_owned()),
+        None => Tracer::start(log.parent().unwrap_or(log))
+            .map_err(|error| format!("no tracer could start: {error}")),
+    };
+    wanted.then(start).transpose().map_err(|why| format!("crashes were not watched for, as {why}"))
+}
+
+/// `pid` is the command's own process.
+pub fn explain(
+    plan: &Plan,
+    pid: i32,
+    tracer: Result<Option<Tracer>, String>,
+    seen: &mut Observations,
+) {
+    let deadline = Instant::now() + STACK_TIME;
+    let describe =
+        |process: &Process, signal: Signal, core: Result<&Path, String>, program: &Path| {
+            let command =
+                excerpt(shell_words(&plan.secrets.hide_in_command(&process.command)).as_bytes());
+            let stack = core.and_then(|core| {
+                supervise::stack_from_core(plan.settings.backtrace, core, program, deadline)
+            });
+            Crash {
+                summary: format!("process {} ({command}) died of {signal}", process.pid),
+                stack: stack.unwrap_or_else(|why| vec![format!("no stack: {why}")]),
+            }
+        };
+    let (mut has_own, evidence) = (false, &mut seen.evidence);
+    let notes = match &tracer {
+        Ok(tracer) => tracer.as_ref().map(Tracer::notes).unwrap_or_default(),
+        Err(why) => vec![TraceNote::Unwatched(why.clone())],
+    };
+    for note in notes {
+        match note {
+            TraceNote::Unwatched(why) => evidence.hints.push(why),
+            // The test is about that.
+            TraceNote::Crash { process, .. }
+                if process.pid == pid && plan.expectations.exit.accepts(seen.ending) => {}
+            TraceNote::Crash { process, program, signal, core } => {
+                let crash = describe(
+                    &process,
+                    signal,
+                    core.as_ref().map(|it| it.path()).map_err(Clone::clone),
+                    program.path(),
+                );
+                has_own |= process.pid == pid;
+                if plan.settings.crashes == Crashes::Fail && process.pid != pid {
+                    seen.violations.push(crash.summary.clone());
+                }
+                evidence.crashes.push(crash);
+            }
+        }
+    }
+    let invocation = &plan.invocation;
+    if let Ending::Signalled(signal) = seen.ending
+        && !(has_own || plan.job.is_some() || plan.expectations.exit.accepts(seen.ending))
+        && let Some(core) = core_file::written_by_system(pid, &invocation.launch.directory)
+    {
+        let process = Process { pid, command: invocation.words.clone() };
+        evidence.crashes.push(describe(&process, signal, Ok(&core), &invocation.program));
+        evidence.hints.push(format!("the core is {}", core.display()));
+    }
+}

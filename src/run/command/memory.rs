@@ -1,0 +1,80 @@
+//! A command's memory: its limit, its own peak, and whether it has run out.
+
+use std::time::Duration;
+
+use crate::os::{Ending, Signal, Usage, memory};
+use crate::supervise::tree;
+use crate::verdict::Observations;
+
+/// Under a limit, how often the memory is added up.
+pub const INTERVAL: Duration = Duration::from_millis(25);
+/// The kernel's counts of resident pages are this far from exact.
+const COUNTING_ERROR: u64 = 1 << 20;
+
+#[derive(Default)]
+pub struct MemoryWatch {
+    limit: Option<u64>,
+    /// The most that the command's own process was seen to have held.
+    sampled: u64,
+    /// What all held, once that is over the limit.
+    excess: Option<u64>,
+    earlier_kills: Option<u64>,
+}
+
+fn megabytes(bytes: u64) -> String {
+    format!("{:.1} MB", bytes as f64 / 1e6)
+}
+
+impl MemoryWatch {
+    pub fn new(limit: Option<u64>) -> Self {
+        Self { limit, ..Self::default() }
+    }
+
+    pub fn sample(&mut self, pid: i32) {
+        self.sampled = self.sampled.max(memory::peak(pid));
+    }
+
+    /// No command fills the memory within its first moment, so a short one saves this.
+    pub fn count_kills(&mut self) {
+        self.earlier_kills = memory::kills();
+    }
+
+    pub fn is_over_limit(&mut self) -> bool {
+        let Some(limit) = self.limit else { return false };
+        let processes = tree::descendants();
+        let sum = |measure: fn(i32) -> u64| {
+            Some(processes.iter().map(|it| measure(it.pid)).sum()).filter(|&it| it > limit)
+        };
+        self.excess = sum(memory::resident).and_then(|_| sum(memory::proportional));
+        self.excess.is_some()
+    }
+
+    pub fn conclude(&self, usage: &mut Usage, seen: &mut Observations) {
+        // The kernel counts what a process held before it started its program, which was Proctor's memory.
+        if usage.peak_memory_bytes <= memory::peak(std::process::id() as i32) + COUNTING_ERROR {
+            usage.peak_memory_bytes = self.sampled;
+        }
+        let most = self.excess.unwrap_or(usage.peak_memory_bytes);
+        if let Some(limit) = self.limit.filter(|&limit| most > limit) {
+            seen.violations.push(format!(
+                "held {}, more than its MEMORY_LIMIT of {}",
+                megabytes(most),
+                megabytes(limit)
+            ));
+        }
+        seen.is_over_memory =
+            self.excess.is_some() && seen.ending == Ending::Signalled(Signal::KILL);
+        let has_run_out =
+            || self.earlier_kills.is_some_and(|earlier| memory::kills() > Some(earlier));
+        let peak = format!("its largest process had held {}", megabytes(usage.peak_memory_bytes));
+        seen.evidence.hints.extend(match seen.ending {
+            Ending::Exited(0) | Ending::Interrupted(_) => None,
+            _ if seen.is_over_memory => None,
+            _ if has_run_out() => Some(format!(
+                "memory ran out in its cgroup, and the kernel killed a process; {peak}"
+            )),
+            Ending::Signalled(Signal::KILL) => Some(peak),
+            _ => None,
+        });
+    }
+}

@@ -1,0 +1,91 @@
+//! Passes what happens to a running command on to all that follows it.
+
+use std::os::fd::BorrowedFd;
+use std::time::{Duration, Instant};
+
+use super::memory::MemoryWatch;
+use super::readiness::ReadinessSender;
+use crate::os::Ending;
+use crate::run::output::Capture;
+use crate::supervise::{Action, Sink, Stream, Tracer};
+
+/// Looks at intervals for a reason to act on a running command.
+pub struct Poll {
+    pub every: Duration,
+    pub look: Box<dyn FnMut() -> Option<Action>>,
+}
+
+/// What this process does just before it ends a command early. Returns what to say about it.
+pub type BeforeKill<'a> = &'a mut dyn FnMut(Ending) -> String;
+
+pub(super) struct CommandSink<'a, 'i> {
+    pub capture: Capture<'a>,
+    pub before_kill: BeforeKill<'i>,
+    pub readiness: Option<ReadinessSender<'a>>,
+    /// With the time that it is due.
+    pub poll: Option<(Poll, Instant)>,
+    pub pid: i32,
+    pub has_output: bool,
+    /// Or why there is none, though one was asked for.
+    pub tracer: Result<Option<Tracer>, String>,
+    pub memory: MemoryWatch,
+}
+
+impl CommandSink<'_, '_> {
+    pub fn stop_tracer(&mut self) {
+        self.tracer.iter_mut().flatten().for_each(Tracer::stop);
+    }
+
+    fn explain(&mut self, ending: Ending) -> String {
+        self.stop_tracer();
+        (self.before_kill)(ending)
+    }
+}
+
+impl Sink for CommandSink<'_, '_> {
+    fn tracer(&self) -> Option<BorrowedFd<'_>> {
+        self.tracer.iter().flatten().map(Tracer::channel).next()
+    }
+
+    fn started(&mut self, pid: i32) {
+        self.pid = pid;
+        self.memory.sample(pid);
+        self.readiness.iter_mut().for_each(|readiness| readiness.started(pid));
+    }
+
+    fn is_lasting(&mut self) {
+        self.memory.sample(self.pid);
+        self.memory.count_kills();
+    }
+
+    fn output(&mut self, stream: Stream, bytes: &[u8]) {
+        if !std::mem::replace(&mut self.has_output, true) {
+            self.memory.sample(self.pid);
+        }
+        self.capture.output(stream, bytes);
+        self.readiness.iter_mut().for_each(|readiness| readiness.output(bytes));
+    }
+
+    fn refuses(&self, stream: Stream) -> bool {
+        self.capture.refuses(stream)
+    }
+
+    fn cutting_short(&mut self, ending: Ending) {
+        let explanation = self.explain(ending);
+        self.capture.note(&explanation);
+    }
+
+    fn poll(&mut self) -> Option<Action> {
+        if self.memory.is_over_limit() {
+            return Some(Action::Kill);
+        }
+        let (poll, due) = self.poll.as_mut().filter(|(_, due)| *due <= Instant::now())?;
+        *due += poll.every;
+        (poll.look)()
+    }
+
+    fn running_out_of_time(&mut self) {
+        let explanation = self.explain(Ending::TimedOut);
+        self.capture.note_in_log(&explanation);
+    }
+}

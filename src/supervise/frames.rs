@@ -1,0 +1,38 @@
+//! The frames that eu-stack and gdb print.
+
+use crate::text::excerpt;
+
+/// The frames from these outwards only start a process or a thread.
+const STARTERS: [&str; 3] = ["__libc_start", "start_thread", "_start"];
+
+/// With the headings of their threads. None if there is no frame.
+pub(super) fn in_output(output: &[u8]) -> Option<Vec<String>> {
+    let lines: Vec<String> = String::from_utf8_lossy(output)
+        .lines()
+        .filter(|line| ["#", "TID ", "Thread ", "    "].iter().any(|start| line.starts_with(start)))
+        .map(|line| excerpt(line.as_bytes()))
+        .collect();
+    lines.iter().any(|line| line.starts_with('#')).then_some(lines)
+}
+
+/// Such as `in main at a.c:7`, with no address.
+pub fn one_a_line(stacks: &[&str], with_headings: bool) -> Vec<String> {
+    let (mut kept, mut has_started) = (Vec::new(), false);
+    // eu-stack puts a frame's source on a line of its own.
+    for frame in stacks.chunk_by(|_, next| next.starts_with(' ')) {
+        let Some(numbered) = frame[0].strip_prefix('#') else {
+            has_started = false;
+            kept.extend(with_headings.then(|| frame[0].to_owned()));
+            continue;
+        };
+        let words = numbered.split_whitespace().skip(1);
+        let words = words.skip_while(|word| word.starts_with("0x") || *word == "in");
+        let function = words.collect::<Vec<_>>().join(" ");
+        has_started |= STARTERS.iter().any(|starter| function.starts_with(starter));
+        let source =
+            frame.get(1).map(|source| format!(" at {}", source.trim())).unwrap_or_default();
+        let function = if function.is_empty() { "??" } else { &function };
+        kept.extend((!has_started).then(|| format!("in {function}{source}")));
+    }
+    kept
+}

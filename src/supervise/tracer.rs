@@ -1,0 +1,143 @@
+//! A helper process that traces a command, and notes each crash among its processes.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use super::tree::{self, Helper};
+use super::untraceable::{Screen, Untraceable};
+use crate::files;
+use crate::os::trace::{self, Stop};
+use crate::os::{Process, Signal, core_file, procfs, spawn};
+use crate::text::Text;
+
+/// A suite of death tests has hundreds of crashes.
+const MOST_CORES: usize = 8;
+const MOST_NOTES: usize = 1000;
+
+#[derive(Serialize, Deserialize)]
+pub enum TraceNote {
+    /// `core` is the file, or why there is none.
+    Crash {
+        process: Process,
+        program: Text,
+        signal: Signal,
+        core: Result<Text, String>,
+    },
+    Unwatched(String),
+}
+
+pub struct Tracer {
+    helper: Option<Helper>,
+    channel: UnixStream,
+    /// For the notes and the cores.
+    directory: TempDir,
+}
+
+impl Tracer {
+    /// Its files lie in `home` for as long as it exists.
+    pub fn start(home: &Path) -> io::Result<Self> {
+        let (directory, (channel, theirs)) =
+            (TempDir::with_prefix_in("crashes-", home)?, UnixStream::pair()?);
+        let notes = File::create(directory.path().join("notes"))?;
+        let Some(pid) = tree::fork_helper()? else {
+            drop(channel);
+            spawn::die_with_parent();
+            let directory = directory.path().into();
+            tree::exit_helper(Tracing { directory, notes, crashes: 0 }.run(theirs).is_ok());
+        };
+        Ok(Self { helper: Some(Helper(pid)), channel, directory })
+    }
+
+    /// For the one command that it is to trace.
+    pub fn channel(&self) -> BorrowedFd<'_> {
+        self.channel.as_fd()
+    }
+
+    /// Lets go of all processes, so that a debugger can attach.
+    pub fn stop(&mut self) {
+        self.helper = None;
+    }
+
+    pub fn notes(&self) -> Vec<TraceNote> {
+        let lines = files::read_text(&self.directory.path().join("notes"));
+        lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+}
+
+struct Tracing {
+    directory: PathBuf,
+    notes: File,
+    crashes: usize,
+}
+
+impl Tracing {
+    fn run(mut self, mut channel: UnixStream) -> io::Result<()> {
+        let mut pid = [0; 4];
+        channel.read_exact(&mut pid)?;
+        if let Err(error) = trace::seize(i32::from_ne_bytes(pid)) {
+            let why = format!("ptrace is forbidden here, or the test is traced already: {error}");
+            self.note(&TraceNote::Unwatched(format!("crashes were not watched for, as {why}")));
+        }
+        channel.write_all(&[0])?;
+        // A handler may run on a stack of its own, and raise the signal again from there.
+        let (mut screen, mut handled) = (Screen::default(), HashMap::new());
+        while let Some((thread, stop)) = trace::next_stop() {
+            match stop {
+                Stop::Exec => match screen.check(thread) {
+                    Some(Untraceable { why, is_new, concerns_all }) => {
+                        is_new.then(|| self.note(&TraceNote::Unwatched(why)));
+                        trace::release(thread);
+                        if concerns_all {
+                            break;
+                        }
+                    }
+                    None => trace::resume(thread, &stop),
+                },
+                Stop::Signal(signal) if signal.is_crash() => {
+                    let pointer = procfs::stack_pointer(thread);
+                    let earlier = pointer.and_then(|pointer| handled.insert(thread, pointer));
+                    if let Some(pid) = procfs::process_to_die_of(thread, signal.0) {
+                        self.note_crash(
+                            pid,
+                            thread,
+                            signal,
+                            &Vec::from_iter(pointer.into_iter().chain(earlier)),
+                        );
+                    }
+                    trace::resume(thread, &stop);
+                }
+                _ => trace::resume(thread, &stop),
+            }
+        }
+        Ok(())
+    }
+
+    fn note_crash(&mut self, pid: i32, thread: i32, signal: Signal, stack_pointers: &[u64]) {
+        self.crashes += 1;
+        let file = self.directory.join(self.crashes.to_string());
+        let core = match self.crashes {
+            ..=MOST_CORES => core_file::of_thread(thread, stack_pointers)
+                .and_then(|core| fs::write(&file, core))
+                .map(|()| Text::new(file))
+                .map_err(|error| error.to_string()),
+            ..=MOST_NOTES => Err(format!("only the first {MOST_CORES} crashes get one")),
+            _ => return,
+        };
+        let process = Process { pid, command: procfs::command_line(thread) };
+        let program = Text::new(procfs::program(thread).unwrap_or_default());
+        self.note(&TraceNote::Crash { process, program, signal, core });
+    }
+
+    fn note(&mut self, note: &TraceNote) {
+        _ = self
+            .notes
+            .write_all((serde_json::to_string(note).unwrap_or_default() + "\n").as_bytes());
+    }
+}

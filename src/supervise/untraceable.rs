@@ -1,0 +1,97 @@
+//! The programs that would do something else if they were traced.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use crate::os::{host, procfs};
+use crate::preload::{self, elf::Elf};
+use crate::text::Text;
+
+const LEAK_CHECKERS: [&str; 6] =
+    ["libasan", "liblsan", "libhwasan", "rt.asan", "rt.lsan", "rt.hwasan"];
+/// What a program calls to attach to a process.
+const ATTACHING: [&str; 3] = ["ptrace", "dwfl_linux_proc_attach", "_UPT_create"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Obstacle {
+    LeakSanitizer,
+    Debugger,
+    Doctest,
+}
+
+pub(super) struct Untraceable {
+    pub why: String,
+    /// Whether this is the program's first start.
+    pub is_new: bool,
+    /// No other process may be traced either.
+    pub concerns_all: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Screen {
+    obstacles: HashMap<PathBuf, Option<Obstacle>>,
+    named: HashSet<PathBuf>,
+}
+
+impl Screen {
+    /// For a process that has just started a program.
+    pub fn check(&mut self, pid: i32) -> Option<Untraceable> {
+        let program = procfs::program(pid)?;
+        let own = *self.obstacles.entry(program.clone()).or_insert_with(|| obstacle(&program));
+        let preloaded = procfs::variable(pid, "LD_PRELOAD").filter(is_leak_checker);
+        let name = program.file_name()?.display().to_string();
+        let obstacle = own
+            .filter(|&it| it == Obstacle::Debugger)
+            .or(preloaded.map(|_| Obstacle::LeakSanitizer))
+            .or(own)?;
+        let why = match obstacle {
+            Obstacle::LeakSanitizer => {
+                format!("in {name} and its children, as LeakSanitizer fails when it is traced")
+            }
+            Obstacle::Debugger => {
+                format!("once {name} had started, as it may attach to a process itself")
+            }
+            Obstacle::Doctest
+                if procfs::command_line(pid).iter().any(|it| it.holds("-no-breaks")) =>
+            {
+                return None;
+            }
+            Obstacle::Doctest => format!(
+                "in {name} and its children, as doctest breaks into a tracer; give it --no-breaks"
+            ),
+        };
+        Some(Untraceable {
+            why: format!("crashes were not watched for {why}"),
+            is_new: self.named.insert(program),
+            concerns_all: obstacle == Obstacle::Debugger,
+        })
+    }
+}
+
+fn is_leak_checker(library: &Text) -> bool {
+    LEAK_CHECKERS.iter().any(|name| library.holds(name))
+}
+
+/// In the program, or in one of the project's libraries that it needs.
+fn obstacle(program: &Path) -> Option<Obstacle> {
+    if host::own_executable().is_ok_and(|own| own == program) {
+        return None;
+    }
+    let files = [
+        vec![program.to_owned()],
+        preload::own_libraries(&[program.into()], None, program.parent()?),
+    ];
+    files.concat().iter().filter_map(|file| Elf::read(file)).find_map(|elf| {
+        let [has_leak_checker, has_doctest] =
+            elf.has_constants(["LeakSanitizer has encountered", "[doctest] "]);
+        if has_leak_checker || elf.needed.iter().any(is_leak_checker) {
+            Some(Obstacle::LeakSanitizer)
+        } else if ATTACHING.iter().any(|name| elf.mentions(name))
+            && !elf.mentions("__interceptor_ptrace")
+        {
+            Some(Obstacle::Debugger)
+        } else {
+            has_doctest.then_some(Obstacle::Doctest)
+        }
+    })
+}
