@@ -16,7 +16,10 @@ def crashes() -> None:
         ("computing for a second", ["python3", "-c", "sum(n * n for n in range(20_000_000))"]),
         ("starting 500 programs", ["sh", "-c", "for n in $(seq 500); do /bin/true; done"]),
     ]:
-        watched, alone = spec("watched", command=command, crashes="explain"), spec("alone", command=command)
+        watched, alone = (
+            spec("watched", command=command, crashes="explain"),
+            spec("alone", command=command),
+        )
         ours, theirs = medians(9, watched, alone)
         report(what, ours, "CRASHES ignore", theirs)
 

@@ -51,7 +51,9 @@ def suites(cases: int, start_up: float) -> dict[str, Command]:
     (source / "unit.cpp").write_text(numbers + PROGRAM)
     run(["cmake", "-G", "Ninja", "-S", source, "-B", source / "build"])
     run(["cmake", "--build", source / "build"])
-    ctest = {way: ["ctest", "--no-tests=error", "--test-dir", f"{source}/build/{way}"] for way in WAYS}
+    ctest = {
+        way: ["ctest", "--no-tests=error", "--test-dir", f"{source}/build/{way}"] for way in WAYS
+    }
     run([*ctest["each"], "-N"])
     return dict(ctest)
 

@@ -101,7 +101,7 @@ pub fn resolve(path: &Path) -> PathBuf {
     if let Ok(real) = path.canonicalize() {
         return real;
     }
-    for component in path.components() {
+    for component in std::path::absolute(path).unwrap_or_default().components() {
         if component == Component::ParentDir {
             resolved.pop();
         } else {

@@ -38,12 +38,15 @@ pub struct Usage {
     pub system_seconds: f64,
     /// The largest resident set of any one process.
     pub peak_memory_bytes: u64,
+    #[serde(skip)]
+    pub page_faults: u64,
 }
 
 impl Usage {
     pub fn add(&mut self, other: Usage) {
         self.user_seconds += other.user_seconds;
         self.system_seconds += other.system_seconds;
+        self.page_faults += other.page_faults;
         self.peak_memory_bytes = self.peak_memory_bytes.max(other.peak_memory_bytes);
     }
 }
@@ -90,6 +93,7 @@ pub fn reap() -> io::Result<Reaped> {
         user_seconds: seconds(usage.ru_utime),
         system_seconds: seconds(usage.ru_stime),
         peak_memory_bytes: usage.ru_maxrss as u64 * 1024,
+        page_faults: usage.ru_minflt as u64,
     };
     Ok(Reaped::Child { pid, ending, usage })
 }

@@ -116,7 +116,7 @@ fn explaining_changes_no_verdict() {
     project.compile(
         "crashes.c",
         "build/built-in",
-        &["-pthread", "-fsanitize=leak", "-static-liblsan"],
+        &["-pthread", "-fsanitize=address", "-static-libasan"],
     );
     let without = project.ctest(&[]).results();
     assert_eq!(without.iter().filter(|(_, shown)| shown == "Passed").count(), 8, "{without:?}");
@@ -171,7 +171,7 @@ fn the_limit_is_on_what_all_processes_hold_and_not_on_what_they_reserve() {
         r#"set(two sh -c "echo ok && (./crashes hold 70 300 & ./crashes hold 70 300)")
         proctor_add_execute_test(within COMMAND ./crashes hold 70 1 MEMORY_LIMIT 100M)
         proctor_add_execute_test(together COMMAND ${two} MEMORY_LIMIT 100M EXIT_SIGNAL KILL)
-        proctor_add_execute_test(brief COMMAND ./crashes hold 12 MEMORY_LIMIT 10M)
+        proctor_add_execute_test(brief COMMAND ./crashes hold 40 MEMORY_LIMIT 39M)
         proctor_add_execute_test(step COMMAND true MEMORY_LIMIT 100M)
         proctor_add_step(step first BEFORE COMMAND ${two})
         add_test(NAME plain COMMAND ${two})

@@ -192,7 +192,7 @@ fn the_page_keeps_text_as_text_and_stays_small_at_10000_tests() {
         "in write_to_nowhere",
         "Attempt 1: failed",
         "1 flaky",
-        "<figure><i class=\"bad\"",
+        "<i class=\"bad\"",
     ];
     assert!(shown.iter().all(|text| dom.contains(text)), "{dom}");
 

@@ -10,6 +10,7 @@ use crate::verdict::Observations;
 pub const INTERVAL: Duration = Duration::from_millis(25);
 /// The kernel's counts of resident pages are this far from exact.
 const COUNTING_ERROR: u64 = 1 << 20;
+const PAGE: u64 = 4096;
 
 #[derive(Default)]
 pub struct MemoryWatch {
@@ -19,6 +20,7 @@ pub struct MemoryWatch {
     /// What all held, once that is over the limit.
     excess: Option<u64>,
     earlier_kills: Option<u64>,
+    is_lasting: bool,
 }
 
 fn megabytes(bytes: u64) -> String {
@@ -34,9 +36,10 @@ impl MemoryWatch {
         self.sampled = self.sampled.max(memory::peak(pid));
     }
 
-    /// No command fills the memory within its first moment, so a short one saves this.
-    pub fn count_kills(&mut self) {
-        self.earlier_kills = memory::kills();
+    /// No command fills the memory within its first moment, so a short one saves counting the kills.
+    pub fn note_lasting(&mut self, pid: i32) {
+        self.sample(pid);
+        (self.is_lasting, self.earlier_kills) = (self.sampled > 0, memory::kills());
     }
 
     pub fn is_over_limit(&mut self) -> bool {
@@ -52,7 +55,8 @@ impl MemoryWatch {
     pub fn conclude(&self, usage: &mut Usage, seen: &mut Observations) {
         // The kernel counts what a process held before it started its program, which was Proctor's memory.
         if usage.peak_memory_bytes <= memory::peak(std::process::id() as i32) + COUNTING_ERROR {
-            usage.peak_memory_bytes = self.sampled;
+            let touched = if self.is_lasting { 0 } else { usage.page_faults * PAGE };
+            usage.peak_memory_bytes = self.sampled.max(touched.min(usage.peak_memory_bytes));
         }
         let most = self.excess.unwrap_or(usage.peak_memory_bytes);
         if let Some(limit) = self.limit.filter(|&limit| most > limit) {

@@ -49,13 +49,11 @@ impl Sink for CommandSink<'_, '_> {
 
     fn started(&mut self, pid: i32) {
         self.pid = pid;
-        self.memory.sample(pid);
         self.readiness.iter_mut().for_each(|readiness| readiness.started(pid));
     }
 
     fn is_lasting(&mut self) {
-        self.memory.sample(self.pid);
-        self.memory.count_kills();
+        self.memory.note_lasting(self.pid);
     }
 
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
