@@ -5,7 +5,6 @@ import sys
 import tempfile
 
 import evidence
-import frameworks
 import matrix
 import overhead
 import plain
@@ -13,6 +12,7 @@ import ranks
 import validation
 
 import configure
+import frameworks
 import lint
 
 BENCHMARKS = {

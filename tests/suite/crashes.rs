@@ -107,7 +107,7 @@ fn explaining_changes_no_verdict() {
         proctor_add_execute_test(static COMMAND ./built-in nothing)
         proctor_add_execute_test(traces COMMAND sh -c "strace ./crashes nothing")
         proctor_add_execute_test(debugs COMMAND gdb -batch -ex run --args ./crashes plain PASS_REGULAR_EXPRESSION nowhere)
-        proctor_add_execute_test(attached COMMAND sh -c "until test -e done; do sleep 0.05; done")
+        proctor_add_execute_test(attached COMMAND sh -c "until test -e done; do sleep 0.05; done; sleep 0.5; rm done")
         proctor_add_step(attached look DURING COMMAND sh -c "eu-stack -p <PID> && touch done")
         proctor_add_execute_test(stops COMMAND sh -c "sleep 300 & kill -STOP $! && sleep 0.2 && grep -i 'State:.t' /proc/$!/status")
         proctor_add_execute_test(hangs COMMAND ./crashes ready TIMEOUT 1)"#,
