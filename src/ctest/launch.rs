@@ -3,18 +3,21 @@
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::arguments::CTestArguments;
+use super::failed_tests::{failed_since, renumber_failed_tests};
 use super::injection::Injection;
+use super::last_run::LastRun;
 use super::listing::{self, cached_ctest};
 use super::partition::{Part, Partition};
-use super::rerun::renumber_failed_tests;
 use super::run_directory::RunDirectory;
 use super::test_files::ensure_build_tree;
 use crate::files;
 use crate::os::{Ending, ProcessIdentity, proxy};
+use crate::record::seconds;
 use crate::text::Text;
 
 const NO_CTEST: &str = "cannot run ctest; put it on PATH";
@@ -59,7 +62,7 @@ impl CTest {
         let run = RunDirectory::of(&directory, owner);
         run.create().context("run in a copy of the tree that you can write to")?;
         let arguments = CTestArguments::new(&self.words);
-        Partition::forget(&directory);
+        LastRun::forget(&directory);
         ensure!(
             part.is_none() || !arguments.picks_by_number(),
             "--partition changes the tests' numbers, so it cannot go with -I or --rerun-failed"
@@ -73,9 +76,15 @@ impl CTest {
             }
         }
         let injection = Injection::new(&directory, &run)?;
+        let (started, by_files) = (seconds(SystemTime::now()), run.path().metadata()?.modified()?);
         let ending = proxy::run_forwarding_signals(self.command(&[]).envs([injection.variable()]));
-        if let Some(partition) = partition {
-            partition.store(&directory)?;
+        let has_failed = !matches!(ending, Ok(Ending::Exited(0)));
+        let failed = if has_failed { failed_since(&directory, by_files) } else { Vec::new() };
+        let last = LastRun { started, ended: seconds(SystemTime::now()), partition, failed };
+        if let Err(error) = last.store(&directory) {
+            eprintln!("proctor: {error:#}");
+        }
+        if last.partition.is_some() && has_failed {
             // For a later `ctest --rerun-failed`, which sees all tests.
             let config = arguments.config().map(|config| config.to_string());
             _ = renumber_failed_tests(&directory, config.as_deref());

@@ -1,19 +1,14 @@
 //! `--partition K/N`: one of several parts of a suite, each for a machine of its own.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs;
-use std::path::{Path, PathBuf};
 use std::str::FromStr;
-use std::time::SystemTime;
 
-use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::registered::RegisteredTest;
 use crate::listfile::Script;
 use crate::text::{Text, text};
-use crate::{files, record};
 
 const MOST_PARTS: u32 = 10_000;
 
@@ -47,8 +42,6 @@ impl Part {
 pub struct Partition {
     pub part: Part,
     pub others: Vec<Text>,
-    /// When its run ended, in seconds since 1970. A later record is of another run.
-    pub ended: f64,
 }
 
 /// The tests that a fixture, `DEPENDS` or a name joins, each group sorted by name.
@@ -95,7 +88,7 @@ impl Partition {
             }
         }
         let split = format!("{:x}", md5::compute(serde_json::to_vec(&groups).unwrap_or_default()));
-        Self { part: Part { split, ..part }, others, ended: 0.0 }
+        Self { part: Part { split, ..part }, others }
     }
 
     /// Has the hook leave the others out.
@@ -114,26 +107,5 @@ impl Partition {
             );
         }
         script.0
-    }
-
-    fn file(tree: &Path) -> PathBuf {
-        tree.join("proctor/@part.json")
-    }
-
-    pub(super) fn forget(tree: &Path) {
-        _ = files::remove_file(&Self::file(tree));
-    }
-
-    /// For `proctor report`.
-    pub(super) fn store(self, tree: &Path) -> Result<()> {
-        let json = serde_json::to_vec(&Self { ended: record::seconds(SystemTime::now()), ..self })?;
-        fs::create_dir_all(tree.join("proctor"))
-            .and_then(|()| files::write_atomically(&Self::file(tree), &json))
-            .with_context(|| format!("cannot write {}", Self::file(tree).display()))
-    }
-
-    /// That of the last `proctor ctest`, if it ran a part.
-    pub fn read(tree: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(Self::file(tree)).ok()?).ok()
     }
 }

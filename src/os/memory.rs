@@ -1,7 +1,9 @@
 //! How much memory processes hold, and whether it has run out.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use crate::files;
 
 /// The number after `key` at the start of a line.
 fn number(file: impl AsRef<Path>, key: &str) -> Option<u64> {
@@ -9,22 +11,27 @@ fn number(file: impl AsRef<Path>, key: &str) -> Option<u64> {
     text.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse().ok())
 }
 
-fn bytes(pid: i32, file: &str, key: &str) -> u64 {
-    number(format!("/proc/{pid}/{file}"), key).unwrap_or(0) << 10
+/// A main thread that has ended shows no memory, though the other threads hold it.
+fn bytes(pid: i32, file: &str, key: &str) -> Option<u64> {
+    let of = |thread: &Path| number(thread.join(file), key);
+    let process = PathBuf::from(format!("/proc/{pid}"));
+    let kilobytes =
+        of(&process).or_else(|| files::entries(&process.join("task")).iter().find_map(|it| of(it)));
+    kilobytes.map(|it| it << 10)
 }
 
 /// The most that it has held since it started its present program.
 pub fn peak(pid: i32) -> u64 {
-    bytes(pid, "status", "VmHWM:")
+    bytes(pid, "status", "VmHWM:").unwrap_or(0)
 }
 
 pub fn resident(pid: i32) -> u64 {
-    bytes(pid, "status", "VmRSS:")
+    bytes(pid, "status", "VmRSS:").unwrap_or(0)
 }
 
 /// With each shared page divided among those that have it. It is slow to read.
 pub fn proportional(pid: i32) -> u64 {
-    number(format!("/proc/{pid}/smaps_rollup"), "Pss:").map_or_else(|| resident(pid), |it| it << 10)
+    bytes(pid, "smaps_rollup", "Pss:").unwrap_or_else(|| resident(pid))
 }
 
 /// How many processes of this process's cgroup the kernel has killed for want of memory.

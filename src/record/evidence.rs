@@ -36,6 +36,11 @@ impl Evidence {
         }
     }
 
+    /// Whether some process was to be watched for crashes, and could not be.
+    pub fn has_unwatched(&self) -> bool {
+        self.hints.iter().any(|hint| hint.contains("crashes were not watched for"))
+    }
+
     pub fn lines(&self) -> Vec<String> {
         let mut lines = Vec::new();
         for crash in self.crashes.iter().take(MOST_SHOWN) {

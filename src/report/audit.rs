@@ -24,6 +24,8 @@ pub struct Audit {
     pub timed_out: Vec<Record>,
     /// Each with its stacks.
     pub crashed: Remarks,
+    /// How many tests had a process that could not be watched for crashes.
+    pub unwatched: usize,
     /// Each with why it had failed.
     pub flaky: Remarks,
     /// Each with the cause.
@@ -62,6 +64,7 @@ impl Audit {
                 (_, None, _) => Some("Proctor could not take its command over".into()),
             });
             if let Some(record) = &record {
+                audit.unwatched += usize::from(record.evidence.has_unwatched());
                 if !record.evidence.crashes.is_empty() {
                     audit.crashed.push((test.name.clone(), record.evidence.lines()));
                 }

@@ -101,6 +101,7 @@ fn counts(audit: &Audit, leftovers: &[Leftovers]) -> String {
         (audit.timed_out.len(), "timed out"),
         (audit.crashed.len(), "had a crash"),
         (audit.flaky.len(), "flaky"),
+        (audit.unwatched, "not wholly watched for crashes"),
         (leftovers.len(), "left processes running"),
     ];
     let found: Vec<String> = counted

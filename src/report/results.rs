@@ -7,8 +7,12 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::entry::Entry;
-use crate::ctest::{Part, Partition};
+use crate::ctest::{LastRun, Part};
+use crate::record::{self, Grade, Record};
 use crate::text::Text;
+
+const UNRECORDED: &str = "ctest failed it, and Proctor has no record of why: it ran unsupervised, or a \
+    fixture, its program or a required file was missing";
 
 #[derive(Default)]
 pub struct Results {
@@ -28,9 +32,11 @@ impl Results {
     pub fn of_last_run(mut entries: Vec<Entry>, tree: &Path) -> Result<Self> {
         let records = entries.iter().filter_map(|entry| entry.record.as_ref());
         let newest = records.max_by(|a, b| a.started.total_cmp(&b.started));
-        let partition = Partition::read(tree)
-            .filter(|it| newest.is_none_or(|newest| newest.started <= it.ended));
-        let last = newest.map(|record| record.run.clone());
+        let run = LastRun::read(tree).filter(|run| newest.is_none_or(|it| it.started <= run.ended));
+        let is_own =
+            |record: &&Record| run.as_ref().is_none_or(|run| record.started >= run.started);
+        let last = newest.filter(is_own).map(|record| record.run.clone());
+        let (partition, failed) = run.map(|run| (run.partition, run.failed)).unwrap_or_default();
         let others: HashSet<String> =
             partition.iter().flat_map(|it| &it.others).map(Text::to_string).collect();
         entries.retain(|entry| !others.contains(&entry.name));
@@ -39,7 +45,43 @@ impl Results {
             entry.record.take_if(|record| record.version > 0 && Some(&record.run) != last.as_ref());
             entry.read_files()?;
         }
-        Ok(Self { entries, parts: Vec::from_iter(partition.map(|it| it.part)) })
+        let mut results = Self { entries, parts: Vec::from_iter(partition.map(|it| it.part)) };
+        results.add_unrecorded(failed);
+        Ok(results)
+    }
+
+    /// Makes the tests red that ctest has `failed` and that have no record of that.
+    fn add_unrecorded(&mut self, failed: Vec<String>) {
+        let mut failed = BTreeSet::from_iter(failed);
+        let red: HashSet<String> =
+            self.entries.iter().filter(|it| it.is_red()).map(|it| it.name.clone()).collect();
+        // A validate test or a case does not run after the test that it follows has failed.
+        for entry in self.entries.iter().filter(|it| it.record.is_none()) {
+            let mut stems = entry
+                .name
+                .match_indices('.')
+                .map(|(at, _)| &entry.name[..at])
+                .chain(entry.validates.as_deref());
+            if stems.any(|stem| red.contains(stem)) {
+                failed.remove(&entry.name);
+            }
+        }
+        failed.retain(|name| !red.contains(name));
+        let record = |name: &str| Record {
+            version: record::VERSION,
+            name: name.into(),
+            verdict: Grade::Failed,
+            reasons: vec![UNRECORDED.into()],
+            ..Record::default()
+        };
+        for entry in self.entries.iter_mut().filter(|it| failed.remove(&it.name)) {
+            entry.record = Some(record(&entry.name));
+        }
+        self.entries.extend(failed.into_iter().map(|name| Entry {
+            record: Some(record(&name)),
+            name,
+            ..Entry::default()
+        }));
     }
 
     /// A test that ran in several keeps each of its results.

@@ -82,10 +82,9 @@ fn run_after(request: &RunRequest, has_failed: bool) -> Result<Verdict> {
         let mut verdict = run
             .lock_and_run(&layout, test)
             .unwrap_or_else(|error| Verdict::error(vec![format!("{error:#}")]));
-        let is_last = left == 0 || verdict.grade == Grade::Passed;
-        if shell.as_ref().is_ok_and(|shell| shell.flaky_fails) {
-            verdict = run.fail_if_flaky(verdict);
-        }
+        let is_last = left == 0 || !verdict.grade.is_failure();
+        let flaky_fails = shell.as_ref().is_ok_and(|shell| shell.flaky_fails);
+        verdict = run.overrule_for_attempts(&verdict, flaky_fails).unwrap_or(verdict);
         // A verdict that cannot be recorded is an error.
         if let Err(error) = run.write_record(&layout, &verdict, began.elapsed()) {
             verdict = Verdict::error([vec![format!("{error:#}")], verdict.reasons].concat());

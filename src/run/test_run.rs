@@ -76,15 +76,21 @@ impl<'a> TestRun<'a> {
         true
     }
 
-    /// Under `PROCTOR_FLAKY=fail`.
-    pub fn fail_if_flaky(&self, verdict: Verdict) -> Verdict {
-        match self.record.attempts.len() {
-            failed @ 1.. if verdict.grade == Grade::Passed => Verdict::failed(vec![format!(
-                "is flaky: it passed only on attempt {}, and PROCTOR_FLAKY is fail",
-                failed + 1
-            )]),
-            _ => verdict,
-        }
+    /// A failure in place of a green `verdict`, if the earlier attempts call for one.
+    pub fn overrule_for_attempts(&self, verdict: &Verdict, flaky_fails: bool) -> Option<Verdict> {
+        let (failed, number) = (self.record.attempts.last()?, self.record.attempts.len() + 1);
+        let reasons = match verdict.grade {
+            Grade::Passed if flaky_fails => vec![format!(
+                "is flaky: it passed only on attempt {number}, and PROCTOR_FLAKY is fail"
+            )],
+            Grade::Skipped if self.is_retry => [
+                failed.reasons.clone(),
+                vec![format!("attempt {number} was then skipped: {}", verdict.reasons.join("; "))],
+            ]
+            .concat(),
+            _ => return None,
+        };
+        Some(Verdict::failed(reasons))
     }
 
     /// An error means that nothing was started.

@@ -127,7 +127,9 @@ impl Tracing {
                 .and_then(|core| fs::write(&file, core))
                 .map(|()| Text::new(file))
                 .map_err(|error| error.to_string()),
-            ..=MOST_NOTES => Err(format!("only the first {MOST_CORES} crashes get one")),
+            count if count <= MOST_NOTES => {
+                Err(format!("only the first {MOST_CORES} crashes get one"))
+            }
             _ => return,
         };
         let process = Process { pid, command: procfs::command_line(thread) };

@@ -33,6 +33,11 @@ static void hold(size_t megabytes) {
   memset(malloc(megabytes << 20), 1, megabytes << 20);
 }
 
+static void *hold_70_and_stay(void *unused) {
+  hold(70), pause();
+  return unused;
+}
+
 int main(int argc, char **argv) {
   const char *way = argv[1];
   pthread_t thread;
@@ -44,6 +49,7 @@ int main(int argc, char **argv) {
   if (!strcmp(way, "nothing")) return 0;
   if (!strcmp(way, "ready")) return puts("ready"), pause();
   if (!strcmp(way, "hold")) return hold(atoi(argv[2])), argc > 3 ? sleep(atoi(argv[3])) : 0;
+  if (!strcmp(way, "hold-in-thread")) pthread_create(&thread, NULL, hold_70_and_stay, NULL), pthread_exit(NULL);
   if (!strcmp(way, "thread")) pthread_create(&thread, NULL, write_to_nowhere, NULL), pause();
   write_to_nowhere(NULL);
 }

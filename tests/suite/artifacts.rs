@@ -197,6 +197,8 @@ fn the_parts_are_the_same_everywhere_keep_fixtures_whole_and_merge() {
     elsewhere(project, &["report", "1.zip", "3.zip", "--junit", "j.xml"])
         .says("part 2/3 is missing");
     assert!(project.read("j.xml").contains("<error message=\"part 2/3 is missing\""));
+    elsewhere(project, &["report", "1.zip", "--junit", "j.xml"]).ok();
+    assert!(project.read("j.xml").contains("<error message=\"parts 2/3, 3/3 are missing\""));
     let failing = parts.iter().position(|part| part.contains("plain 3$")).unwrap() + 1;
     part(project, failing);
     project.ctest(&["--rerun-failed"]).shows("plain 3$", "Failed");
@@ -312,4 +314,25 @@ fn the_stored_archive_and_history_open() {
     assert!(
         matches!(&runs[..], [first, second] if first.verdict.is_red() && first.reason.is_some() && second.flaky)
     );
+}
+
+#[test]
+fn a_test_that_ctest_failed_without_a_record_is_red_and_an_empty_run_shows_no_old_pass() {
+    let project = Project::new(
+        "add_test(NAME passes COMMAND true)
+        add_test(NAME missing COMMAND ${CMAKE_BINARY_DIR}/gone)
+        add_test(NAME unsupervised COMMAND false)
+        set_tests_properties(unsupervised PROPERTIES PROCTOR_SUPERVISE OFF)
+        proctor_add_execute_test(t COMMAND false)
+        proctor_add_validate_test(t COMMAND true)",
+    )
+    .built();
+    project.supervised(&[]).exits(8);
+    for source in [&[][..], &["."]] {
+        let ran =
+            project.tool(&[&["report"], source].concat()).says("3 failed, 1 not run, 1 passed");
+        ran.says("failed      missing").says("failed      unsupervised");
+    }
+    project.supervised(&["-R", "nothing"]);
+    project.tool(&["report"]).says("5 not run");
 }

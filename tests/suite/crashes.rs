@@ -125,6 +125,7 @@ fn explaining_changes_no_verdict() {
     ran.says("in checked and its children, as LeakSanitizer")
         .says("once strace had started")
         .says("a step may attach");
+    project.supervised(&["--crashes=fail", "-R", "clean"]).says("1 not wholly watched for crashes");
     assert!(
         project.log("hangs").contains("crashes.c:")
             && project.log("leaks").contains("detected memory leaks")
@@ -168,7 +169,7 @@ fn by_default_a_crash_gets_its_stack_from_the_core_or_names_the_command_for_one(
 #[test]
 fn the_limit_is_on_what_all_processes_hold_and_not_on_what_they_reserve() {
     let project = project(
-        r#"set(two sh -c "echo ok && (./crashes hold 70 300 & ./crashes hold 70 300)")
+        r#"set(two sh -c "echo ok && (./crashes hold 70 300 & ./crashes hold-in-thread)")
         proctor_add_execute_test(within COMMAND ./crashes hold 70 1 MEMORY_LIMIT 100M)
         proctor_add_execute_test(together COMMAND ${two} MEMORY_LIMIT 100M EXIT_SIGNAL KILL)
         proctor_add_execute_test(brief COMMAND ./crashes hold 40 MEMORY_LIMIT 39M)

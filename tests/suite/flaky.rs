@@ -264,3 +264,16 @@ fn a_history_is_bounded_and_survives_parallel_runs_and_a_torn_line() {
     std::fs::write(&file, r#"{"version":2}"#).unwrap();
     project.tool(&["history"]).exits(2).says("upgrade proctor");
 }
+
+#[test]
+fn a_retry_that_skips_leaves_the_test_failed() {
+    let project = project(
+        r#"proctor_add_execute_test(own COMMAND ${step} a "exit 3" "exit 77" SKIP_RETURN_CODE 77)
+        add_test(NAME plain COMMAND ${step} b "exit 3" "exit 77")
+        set_tests_properties(plain PROPERTIES SKIP_RETURN_CODE 77)"#,
+    );
+    let ran =
+        project.supervised(&["--retries", "5"]).shows("own", "Failed").shows("plain", "Failed");
+    ran.says("attempt 2 was then skipped");
+    assert_eq!(["a", "b"].map(|name| calls(&project, name)), [2, 2]);
+}

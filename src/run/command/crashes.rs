@@ -65,7 +65,7 @@ pub fn explain(
                 );
                 has_own |= process.pid == pid;
                 if plan.settings.crashes == Crashes::Fail && process.pid != pid {
-                    seen.violations.push(crash.summary.clone());
+                    seen.violations.push(format!("a child died of {signal}, and CRASHES is fail"));
                 }
                 evidence.crashes.push(crash);
             }

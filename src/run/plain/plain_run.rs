@@ -108,15 +108,14 @@ impl PlainRun<'_> {
                     failure(&self.run_unsupervised(&error, &run.supervisor))
                 }
             };
-            let has_passed = verdict.grade == Grade::Passed;
-            if has_passed && self.shell.flaky_fails {
-                verdict = run.fail_if_flaky(verdict);
-                run.record.overrules_ctest = verdict.grade != Grade::Passed;
+            let has_failed = verdict.grade.is_failure();
+            if let Some(failure) = run.overrule_for_attempts(&verdict, self.shell.flaky_fails) {
+                (verdict, run.record.overrules_ctest) = (failure, true);
             }
             if let Err(error) = run.write_record(&layout, &verdict, began.elapsed()) {
                 (self.tell_summary)(Note::Unsupervised(format!("{error:#}")));
             }
-            match again.filter(|_| !has_passed && run.retry(&verdict, self.limit)) {
+            match again.filter(|_| has_failed && run.retry(&verdict, self.limit)) {
                 Some(test) => (loaded, left, began) = (Ok(test), left - 1, Instant::now()),
                 None => return verdict,
             }

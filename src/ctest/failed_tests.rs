@@ -1,7 +1,9 @@
-//! `--rerun-failed` goes by the tests' numbers, which shift when a test or a case is added.
+//! ctest's list of the tests that failed. `--rerun-failed` goes by their numbers, which shift when a test
+//! or a case is added.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
@@ -9,15 +11,24 @@ use super::listing::list_tests;
 use crate::files;
 use crate::text::{Text, text};
 
-/// Gives each test in ctest's list of failed tests the number that its name has now. Returns the
-/// names that no test has any more.
-pub(super) fn renumber_failed_tests(directory: &Path, config: Option<&str>) -> Result<Vec<Text>> {
+fn newest_list(directory: &Path) -> Option<(SystemTime, PathBuf)> {
     let logs = files::entries(&directory.join("Testing/Temporary")).into_iter().filter(|path| {
         path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"LastTestsFailed"))
     });
-    let Some(log) = logs.max_by_key(|log| log.metadata().and_then(|it| it.modified()).ok()) else {
-        return Ok(Vec::new());
-    };
+    logs.filter_map(|log| Some((log.metadata().ok()?.modified().ok()?, log))).max()
+}
+
+/// Their names, if the list was written at `time` or later, by the file system's clock.
+pub(super) fn failed_since(directory: &Path, time: SystemTime) -> Vec<String> {
+    let list = newest_list(directory).filter(|(written, _)| *written >= time);
+    let lines = list.map(|(_, log)| files::read_text(&log)).unwrap_or_default();
+    lines.lines().filter_map(|line| Some(line.split_once(':')?.1.into())).collect()
+}
+
+/// Gives each test in ctest's list of failed tests the number that its name has now. Returns the
+/// names that no test has any more.
+pub(super) fn renumber_failed_tests(directory: &Path, config: Option<&str>) -> Result<Vec<Text>> {
+    let Some((_, log)) = newest_list(directory) else { return Ok(Vec::new()) };
     let tests = list_tests(directory, config)?;
     let mut numbers: HashMap<&Text, Vec<String>> = HashMap::new();
     for (index, test) in tests.iter().enumerate() {
