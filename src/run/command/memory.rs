@@ -15,12 +15,11 @@ const PAGE: u64 = 4096;
 #[derive(Default)]
 pub struct MemoryWatch {
     limit: Option<u64>,
-    /// The most that the command's own process was seen to have held.
+    /// The most that the command's own process had held after its first moment.
     sampled: u64,
     /// What all held, once that is over the limit.
     excess: Option<u64>,
     earlier_kills: Option<u64>,
-    is_lasting: bool,
 }
 
 fn megabytes(bytes: u64) -> String {
@@ -32,14 +31,9 @@ impl MemoryWatch {
         Self { limit, ..Self::default() }
     }
 
-    pub fn sample(&mut self, pid: i32) {
-        self.sampled = self.sampled.max(memory::peak(pid));
-    }
-
     /// No command fills the memory within its first moment, so a short one saves counting the kills.
     pub fn note_lasting(&mut self, pid: i32) {
-        self.sample(pid);
-        (self.is_lasting, self.earlier_kills) = (self.sampled > 0, memory::kills());
+        (self.sampled, self.earlier_kills) = (memory::peak(pid), memory::kills());
     }
 
     pub fn is_over_limit(&mut self) -> bool {
@@ -55,8 +49,8 @@ impl MemoryWatch {
     pub fn conclude(&self, usage: &mut Usage, seen: &mut Observations) {
         // The kernel counts what a process held before it started its program, which was Proctor's memory.
         if usage.peak_memory_bytes <= memory::peak(std::process::id() as i32) + COUNTING_ERROR {
-            let touched = if self.is_lasting { 0 } else { usage.page_faults * PAGE };
-            usage.peak_memory_bytes = self.sampled.max(touched.min(usage.peak_memory_bytes));
+            let touched = (usage.page_faults * PAGE).min(usage.peak_memory_bytes);
+            usage.peak_memory_bytes = self.sampled.max(touched);
         }
         let most = self.excess.unwrap_or(usage.peak_memory_bytes);
         if let Some(limit) = self.limit.filter(|&limit| most > limit) {

@@ -57,9 +57,7 @@ impl Sink for CommandSink<'_, '_> {
     }
 
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
-        if !std::mem::replace(&mut self.has_output, true) {
-            self.memory.sample(self.pid);
-        }
+        self.has_output = true;
         self.capture.output(stream, bytes);
         self.readiness.iter_mut().for_each(|readiness| readiness.output(bytes));
     }
