@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use super::preview::Preview;
 use crate::env::{self, Variable};
-use crate::keywords::values::Leftovers;
+use crate::frameworks;
+use crate::keywords::values::{Crashes, Leftovers};
 use crate::plan::{Plan, Producers};
 use crate::preload::PreloadedLibrary;
 use crate::record::When;
@@ -84,6 +85,14 @@ impl Explanation {
         lines.extend(
             (expected.leftovers == Leftovers::Fail).then(|| "leaves no process behind".into()),
         );
+        let (settings, spec) = (&plan.settings, &test.spec);
+        lines.extend((settings.crashes == Crashes::Fail).then(|| "no process crashes".into()));
+        lines.extend(
+            settings.memory_limit.map(|it| format!("holds at most {:.1} MB", it as f64 / 1e6)),
+        );
+        lines
+            .extend(frameworks::program_of(spec).map(|it| format!("no {} case fails", it.title())));
+        lines.extend(given(&spec.retries).map(|count| format!("retries: {count}")));
         lines.extend((plan.policy.verdict == Rules::CTest).then(|| match &plan.plain {
             Some(plain) if plain.is_strict => "is judged by CTest's rules and Proctor's".into(),
             Some(_) => "is judged by CTest's rules, and audited by Proctor's".into(),

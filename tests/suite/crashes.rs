@@ -261,3 +261,11 @@ fn a_terminal_shows_buffered_lines_byte_for_byte() {
     );
     project.supervised(&["--terminal", "-R", "plain"]).says("last words").lacks("printed nothing");
 }
+
+#[test]
+fn explain_shows_the_limits() {
+    let body = "proctor_add_execute_test(t COMMAND true FRAMEWORK gtest CRASHES fail MEMORY_LIMIT 1G RETRIES 2)";
+    let ran =
+        Project::asking_for_newest(body).built().tool(&["explain", "t"]).says("no process crashes");
+    ran.says("holds at most 1073.7 MB").says("no GoogleTest case fails").says("retries: 2");
+}
