@@ -9,6 +9,7 @@ import matrix
 import overhead
 import plain
 import ranks
+import tables
 import validation
 
 import configure
@@ -27,6 +28,7 @@ BENCHMARKS = {
     "crashes": evidence.crashes,
     "reports": evidence.reports,
     "compare": validation.compare,
+    "tables": tables.main,
     "matrix": matrix.main,
     "lint": lint.main,
 }

@@ -36,29 +36,34 @@ def start() -> None:
 def output() -> None:
     with open("gigabyte", "w") as file:
         block = "".join(f"step {n:>6}: the residual is {1 / (n + 3):.12f}\n" for n in range(25_000))
-        file.writelines(block for _ in range(10**9 // len(block)))
+        for phase in range(10):
+            file.writelines(block for _ in range(10**8 // len(block)))
+            file.write(f"phase {phase} ended\n")
         file.write("all done\n")
-    kinds = {"literal": ("all done", "ERROR"), "spanning": ("step.*done", "[A-Z][A-Z]+[0-9]")}
-    for name, (good, bad) in kinds.items():
-        patterns = {"pass_regular_expression": [good], "fail_regular_expression": [bad]}
-        command = spec(name, command=["cat", "gigabyte"], timeout=0, **patterns)
-        properties = f'PASS_REGULAR_EXPRESSION "{good}" FAIL_REGULAR_EXPRESSION "{bad}"'
-        Path("CTestTestfile.cmake").write_text(
-            f"add_test(t {shutil.which('cat')} gigabyte)\nset_tests_properties(t PROPERTIES {properties})"
-        )
-        peers: dict[str, Command] = {
-            "a pipe to a file": ["sh", "-c", "cat gigabyte | cat >copy"],
-            "a pipe to /dev/null": ["sh", "-c", "cat gigabyte | cat >/dev/null"],
-            "plain CTest": ["ctest"],
-        }
+    pairs = {"literal": ("all done", "ERROR"), "spanning": ("step.*done", "[A-Z][A-Z]+[0-9]")}
+    kinds: dict[str, dict[str, object]] = {
+        name: {"pass_regular_expression": [good], "fail_regular_expression": [bad]}
+        for name, (good, bad) in pairs.items()
+    }
+    # Every line matches the measurement.
+    kinds["ordered"] = {
+        "require_in_order": [f"phase {phase} +ended" for phase in range(10)],
+        "measurements": [{"name": "residual", "regular_expression": "residual is ([0-9.]+)"}],
+    }
+    for name, checks in kinds.items():
+        command = spec(name, command=["cat", "gigabyte"], timeout=0, **checks)
         written = ["copy", f"{name}.proctor", "Testing"]
-        ours, *theirs = medians(3, command, *peers.values(), fresh=written)
-        for peer, time in zip(peers, theirs):
-            report(f"1 GB, {name} patterns", ours, peer, time)
-
-    weigh = "cat gigabyte; grep VmHWM /proc/$PPID/status >peak"
-    run(spec("weigh", command=["sh", "-c", weigh], fail_regular_expression=["ERROR"]))
-    print(f"1 GB: Proctor takes {int(Path('peak').read_text().split()[1]) / 1e3:.1f} MB")
+        ours, pipe = medians(9, command, ["sh", "-c", "cat gigabyte | cat >copy"], fresh=written)
+        report(f"1 GB, {name} patterns", ours, "a pipe to a file", pipe)
+        if name in pairs:
+            properties = 'PASS_REGULAR_EXPRESSION "{}" FAIL_REGULAR_EXPRESSION "{}"'.format(*pairs[name])
+            Path("CTestTestfile.cmake").write_text(
+                f"add_test(t {shutil.which('cat')} gigabyte)\nset_tests_properties(t PROPERTIES {properties})"
+            )
+            report(f"1 GB, {name} patterns", ours, "plain CTest", *medians(1, ["ctest"], fresh=written))
+        weigh = "cat gigabyte; grep VmHWM /proc/$PPID/status >peak"
+        run(spec(name, command=["sh", "-c", weigh], **checks))
+        print(f"1 GB, {name} patterns: {int(Path('peak').read_text().split()[1]) / 1e3:.1f} MB")
 
 
 def idle() -> None:

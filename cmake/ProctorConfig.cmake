@@ -3,7 +3,8 @@
 #   proctor_add_execute_test    proctor_add_environment
 #   proctor_add_validate_test   proctor_declare_variable
 #   proctor_add_step            proctor_add_service
-#   proctor_install_tests       proctor_supervise_tests
+#   proctor_add_measurement     proctor_supervise_tests
+#   proctor_install_tests
 #
 # The functions write their arguments to a journal, and `proctor configure` decides what they mean.
 # They may be called from any directory, so what they share is kept in global properties. Every

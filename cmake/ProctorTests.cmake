@@ -50,6 +50,14 @@ function(proctor_add_step)
   endif()
 endfunction()
 
+# proctor_add_measurement(<test> <name> REGULAR_EXPRESSION <regex> | FROM seconds|memory [UNIT <unit>]
+#                         [REFERENCE <x> [LOWER -<x>%] [UPPER +<x>%]] [MINIMUM <x>] [MAXIMUM <x>])
+#
+# Records a figure of a test of this directory, or of each of its variants, and checks its bounds.
+function(proctor_add_measurement)
+  _proctor_journal_call(measurement ${ARGC})
+endfunction()
+
 # proctor_add_service(<name> COMMAND <program> [<argument>...]
 #                     WAIT_FOR_OUTPUT <regex> | WAIT_FOR_FILE <path> | WAIT_FOR_PORT <port> [...])
 #

@@ -26,12 +26,12 @@ pub fn update(path: &Path, content: &[u8]) -> io::Result<()> {
 }
 
 /// Atomically replaces a file of the user's: through any link, and with its permissions kept.
-pub fn rewrite(path: &Path, content: &mut impl Read) -> io::Result<()> {
+pub fn rewrite(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
     let real = resolve(path);
     real.parent().map_or(Ok(()), fs::create_dir_all)?;
     replace_with(&real, |draft| {
         let mut file = File::create(draft)?;
-        io::copy(content, &mut file)?;
+        write(&mut file)?;
         if let Ok(old) = real.metadata() {
             file.set_permissions(old.permissions())?;
         }
@@ -217,4 +217,21 @@ pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
         fs::copy(entry.path(), copy)?;
     }
     Ok(())
+}
+
+pub fn each_block(mut source: impl Read, mut take: impl FnMut(&[u8])) -> io::Result<()> {
+    let mut block = vec![0; 64 << 10];
+    while let length @ 1.. = source.read(&mut block)? {
+        take(&block[..length]);
+    }
+    Ok(())
+}
+
+/// All but the directories at and below `path`, in order. Links are followed.
+pub fn files_below(path: &Path) -> impl Iterator<Item = io::Result<PathBuf>> + use<> {
+    let entries = walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
+    let is_directory = |entry: &walkdir::Result<walkdir::DirEntry>| {
+        entry.as_ref().is_ok_and(|entry| entry.file_type().is_dir())
+    };
+    entries.filter(move |entry| !is_directory(entry)).map(|entry| Ok(entry?.into_path()))
 }

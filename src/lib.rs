@@ -41,4 +41,5 @@ pub mod os;
 
 pub mod files;
 pub mod guard;
+pub mod number;
 pub mod text;

@@ -96,6 +96,9 @@ function(_proctor_apply_keywords)
   set_property(TEST "${test}" APPEND PROPERTY FIXTURES_REQUIRED ${_proctor_arg_FIXTURES_REQUIRED})
   set_property(TEST "${test}" APPEND PROPERTY FIXTURES_CLEANUP ${_proctor_arg_FIXTURES_CLEANUP})
   set_property(TEST "${test}" APPEND PROPERTY PROCESSORS ${_proctor_arg_RANKS})
+  if(_proctor_arg_THREADS)
+    _proctor_apply_threads()
+  endif()
   if(_proctor_arg_NO_DEFAULT_LABELS)
     set(labels "")
   endif()
@@ -113,8 +116,26 @@ function(_proctor_apply_keywords)
   if(DEFINED _proctor_arg_PROPERTIES)
     _proctor_apply_properties()
   endif()
-  if(DEFINED _proctor_arg_COPY)
+  # A test with a working directory of its own gets its copies when it runs.
+  if(
+    DEFINED _proctor_arg_COPY
+    AND NOT (
+      _proctor_arg_WORKING_DIRECTORY MATCHES "^<OUTPUT_DIR>"
+      AND PROCTOR_API_VERSION VERSION_GREATER_EQUAL 0.2
+      AND NOT label STREQUAL "validation"
+    )
+  )
     _proctor_stage_copies()
+  endif()
+endfunction()
+
+function(_proctor_apply_threads)
+  set(product "${_proctor_arg_RANKS}*${_proctor_arg_THREADS}")
+  if(product MATCHES "^[+]?[0-9]+[*][+]?[0-9]+$")
+    math(EXPR product "${product}")
+    set_property(TEST "${test}" PROPERTY PROCESSORS ${product})
+  elseif(product MATCHES "^1?[*]")
+    set_property(TEST "${test}" PROPERTY PROCESSORS ${_proctor_arg_THREADS})
   endif()
 endfunction()
 

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::compare::{Comparison, Tolerance};
+use crate::compare::{ColumnRules, Comparison, Directories, Masks, Rules, Tolerance};
+use crate::keywords::values::{ColumnTolerance, Format};
 use crate::pattern::{Dialect, LineFilter};
 use crate::text::Text;
 use crate::verdict::Status;
@@ -14,14 +15,28 @@ use crate::verdict::Status;
 pub struct Arguments {
     actual: PathBuf,
     expected: PathBuf,
+    #[arg(long = "as")]
+    format: Option<Format>,
+    #[arg(long)]
+    tables: bool,
     #[arg(long)]
     relative: Option<f64>,
     #[arg(long)]
     absolute: Option<f64>,
     #[arg(long)]
     ignore: Vec<OsString>,
+    #[arg(long)]
+    mask: Vec<OsString>,
+    #[command(flatten)]
+    directories: Directories,
     #[arg(long, default_value = "cmake")]
     syntax: Dialect,
+    #[arg(long)]
+    ignore_column: Vec<String>,
+    #[arg(long)]
+    key_column: Vec<String>,
+    #[arg(long)]
+    column_tolerance: Vec<ColumnTolerance>,
     #[arg(long)]
     update: bool,
     #[arg(long)]
@@ -32,16 +47,24 @@ pub fn main(arguments: &Arguments) -> Result<Status> {
     let Arguments { actual, expected, relative, absolute, .. } = arguments;
     let tolerance =
         Tolerance { relative: relative.unwrap_or(0.0), absolute: absolute.unwrap_or(0.0) };
-    let comparison = Comparison {
-        actual,
-        expected,
+    let filter = |patterns: &[OsString]| {
+        LineFilter::new(&patterns.iter().map(Text::new).collect::<Vec<_>>(), arguments.syntax)
+    };
+    let rules = Rules {
+        format: arguments.format,
+        knows_tables: arguments.tables,
         tolerance: relative.or(*absolute).map(|_| tolerance),
-        ignore: LineFilter::new(
-            &arguments.ignore.iter().map(Text::new).collect::<Vec<_>>(),
-            arguments.syntax,
-        )?,
+        ignore: filter(&arguments.ignore)?,
+        masks: Masks::new(&arguments.directories, filter(&arguments.mask)?),
+        columns: ColumnRules {
+            ignored: arguments.ignore_column.clone(),
+            keys: arguments.key_column.clone(),
+            tolerances: arguments.column_tolerance.clone(),
+            ..ColumnRules::default()
+        },
         update: arguments.update,
     };
+    let comparison = Comparison::new(actual, expected, &rules);
     let agree = comparison.report(&mut std::io::stdout(), arguments.events.as_deref())?;
     Ok(Status::Code((!agree).into()))
 }

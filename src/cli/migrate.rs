@@ -67,7 +67,7 @@ pub fn main(arguments: &Arguments) -> Result<Status> {
     });
     let Migration { changed, conversions } = migrate::migrate(files.collect(), arguments.strict)?;
     for ChangedFile { path, after, .. } in changed.iter().filter(|_| arguments.write) {
-        files::rewrite(path, &mut &after[..])
+        files::rewrite(path, |file| file.write_all(&after[..]))
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
 

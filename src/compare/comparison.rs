@@ -1,22 +1,107 @@
 //! What is to be compared, and what a comparison finds.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::number::Tolerance;
+use anyhow::{Result, bail};
+
+use super::mask::Masks;
+use super::tolerance::Tolerance;
+use crate::keywords::values::{ColumnTolerance, Format};
 use crate::pattern::LineFilter;
+use crate::text::{self, excerpt};
 
 pub(super) const LIMIT_MIB: u64 = 256;
+/// The most differences that are listed.
+pub(super) const MOST_SHOWN: usize = 20;
+
 pub(super) struct Difference {
     pub summary: String,
     /// More lines, such as a diff.
     pub detail: String,
 }
 
+#[derive(Clone, Copy)]
 pub struct Comparison<'a> {
     pub actual: &'a Path,
     pub expected: &'a Path,
+    pub rules: &'a Rules,
+    pub(super) format: Format,
+}
+
+pub struct Rules {
+    /// None goes by the files' names.
+    pub format: Option<Format>,
+    /// Whether the name of a table makes it one.
+    pub knows_tables: bool,
     /// None compares text as text, digit for digit.
     pub tolerance: Option<Tolerance>,
     pub ignore: LineFilter,
+    pub masks: Masks,
+    pub columns: ColumnRules,
     pub update: bool,
+}
+
+impl<'a> Comparison<'a> {
+    pub fn new(actual: &'a Path, expected: &'a Path, rules: &'a Rules) -> Self {
+        let is_named = |ending| [actual, expected].iter().any(|it| has_extension(it, ending));
+        let format = match rules.format {
+            Some(format) => format,
+            None if is_named("json") => Format::Json,
+            None if rules.knows_tables && (is_named("csv") || is_named("tsv")) => Format::Table,
+            None => Format::Text,
+        };
+        Self { actual, expected, rules, format }
+    }
+
+    /// Finds what would be wrong with the actual file as a reference.
+    pub(super) fn with_itself(self) -> Self {
+        self.rules.columns.found.take();
+        Self { expected: self.actual, ..self }
+    }
+}
+
+pub(super) fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+}
+
+#[derive(Default)]
+pub struct ColumnRules {
+    pub ignored: Vec<String>,
+    pub keys: Vec<String>,
+    pub tolerances: Vec<ColumnTolerance>,
+    /// The columns of the tables so far, and the names above that stand for one of them. In a
+    /// directory a name need not be in every table.
+    pub found: RefCell<BTreeSet<String>>,
+}
+
+impl ColumnRules {
+    /// Each with its keyword.
+    pub(super) fn names(&self) -> impl Iterator<Item = (&'static str, &String)> {
+        let ignored = self.ignored.iter().map(|name| ("IGNORE_COLUMNS", name));
+        let keys = self.keys.iter().map(|name| ("KEY_COLUMNS", name));
+        ignored.chain(keys).chain(self.tolerances.iter().map(|it| ("COLUMN_TOLERANCE", &it.column)))
+    }
+
+    /// Called once the files have been read.
+    pub(super) fn check_found(&self) -> Result<()> {
+        let found = self.found.borrow();
+        let Some((keyword, name)) = self.names().find(|(_, name)| !found.contains(*name)) else {
+            return Ok(());
+        };
+        let columns: Vec<&str> = found.iter().map(String::as_str).collect();
+        match text::nearest(name, columns.iter().copied()) {
+            _ if columns.is_empty() => {
+                bail!("{keyword} is for tables, and no file is one; add COMPARE_AS table")
+            }
+            Some(near) => bail!(
+                "{keyword} names {name}, a column that neither file has; did you mean {near}?"
+            ),
+            None => bail!(
+                "{keyword} names {name}, a column that neither file has; they have {}",
+                excerpt(columns.join(", ").as_bytes())
+            ),
+        }
+    }
 }

@@ -5,12 +5,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::comparison::{Comparison, Difference, LIMIT_MIB};
+use super::comparison::{Comparison, Difference, LIMIT_MIB, MOST_SHOWN};
 use super::json_reader::{Document, Offset, Value};
 use crate::files;
 use crate::text::excerpt;
-
-const MOST_SHOWN: usize = 20;
 
 fn read(path: &Path) -> Result<Vec<u8>> {
     files::read_limited(path, LIMIT_MIB).with_context(|| format!("cannot read {}", path.display()))
@@ -47,16 +45,20 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn compare(&mut self, actual: Option<Offset>, expected: Option<Offset>) {
-        if self.found.len() == MOST_SHOWN || self.comparison.ignore.matches(self.path.as_bytes()) {
+        if self.found.len() == MOST_SHOWN
+            || self.comparison.rules.ignore.matches(self.path.as_bytes())
+        {
             return;
         }
-        let tolerance = self.comparison.tolerance.unwrap_or_default();
+        let rules = self.comparison.rules;
+        let (tolerance, masks) = (rules.tolerance.unwrap_or_default(), &rules.masks);
         let ours = actual.map(|start| (start, self.actual.value(start)));
         let theirs = expected.map(|start| (start, self.expected.value(start)));
         match (&ours, &theirs) {
             (Some((a, _)), Some((b, _)))
                 if self.actual.spelling(*a) == self.expected.spelling(*b) => {}
-            (Some((_, Value::Text(a))), Some((_, Value::Text(b)))) if a == b => {}
+            (Some((_, Value::Text(a))), Some((_, Value::Text(b))))
+                if masks.apply(a) == masks.apply(b) => {}
             (Some((_, Value::Number(a))), Some((_, Value::Number(b))))
                 if tolerance.accepts(a, b) => {}
             (Some((a, Value::Array)), Some((b, Value::Array))) => self.compare_arrays(*a, *b),

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 
-use super::number::{self, Reading};
+use crate::number::{self, Reading};
 use crate::text::{excerpt, without_bom};
 
 const MAX_NESTING: usize = 256;

@@ -1,5 +1,6 @@
 //! Text, a line at a time. Only a window at the first difference is diffed, so time is linear.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::fmt::Write;
 use std::fs::File;
@@ -8,14 +9,11 @@ use std::path::Path;
 
 use similar::{Algorithm, ChangeTag};
 
-use super::comparison::{Comparison, Difference};
-use crate::pattern::LineFilter;
+use super::comparison::{Comparison, Difference, MOST_SHOWN, Rules};
 use crate::text::{excerpt, without_bom};
 
 const CONTEXT: usize = 3;
 const WINDOW: usize = 200;
-/// The most lines that the diff removes, and the most that it adds.
-const MOST_SHOWN: usize = 20;
 
 const AMBIGUOUS: &str = ", which is ambiguous: a form such as 4.21-105 may be one number or two, and \
     only one reading is within the tolerance; print it with an E, or with a space";
@@ -28,13 +26,13 @@ struct Line {
 
 struct Lines<'a> {
     reader: BufReader<File>,
-    ignore: &'a LineFilter,
+    rules: &'a Rules,
     read: usize,
 }
 
 impl<'a> Lines<'a> {
-    fn open(path: &Path, ignore: &'a LineFilter) -> io::Result<Self> {
-        Ok(Self { reader: BufReader::with_capacity(128 << 10, File::open(path)?), ignore, read: 0 })
+    fn open(path: &Path, rules: &'a Rules) -> io::Result<Self> {
+        Ok(Self { reader: BufReader::with_capacity(128 << 10, File::open(path)?), rules, read: 0 })
     }
 
     /// Reads the next line that counts into `line`, without its ending.
@@ -52,7 +50,10 @@ impl<'a> Lines<'a> {
             line.number = self.read;
             line.text.pop_if(|byte| *byte == b'\n');
             line.text.pop_if(|byte| *byte == b'\r');
-            if !self.ignore.matches(&line.text) {
+            if !self.rules.ignore.matches(&line.text) {
+                if let Cow::Owned(masked) = self.rules.masks.apply(&line.text) {
+                    line.text = masked;
+                }
                 return Ok(true);
             }
         }
@@ -70,10 +71,13 @@ impl<'a> Lines<'a> {
 pub fn compare(comparison: &Comparison) -> io::Result<Option<Difference>> {
     let agree = |actual: &Line, expected: &Line| {
         actual.text == expected.text
-            || comparison.tolerance.is_some_and(|t| t.accepts_line(&actual.text, &expected.text))
+            || comparison
+                .rules
+                .tolerance
+                .is_some_and(|t| t.accepts_line(&actual.text, &expected.text))
     };
-    let mut actual = Lines::open(comparison.actual, &comparison.ignore)?;
-    let mut expected = Lines::open(comparison.expected, &comparison.ignore)?;
+    let mut actual = Lines::open(comparison.actual, comparison.rules)?;
+    let mut expected = Lines::open(comparison.expected, comparison.rules)?;
     let mut before: VecDeque<(Line, Line)> = VecDeque::new();
     let (new, old) = loop {
         let (mut new, mut old) = if before.len() > CONTEXT {
@@ -89,8 +93,10 @@ pub fn compare(comparison: &Comparison) -> io::Result<Option<Difference>> {
     };
     let summary = match (&new, &old) {
         (Some(line), Some(old)) => {
-            let is_ambiguous =
-                comparison.tolerance.is_some_and(|it| it.finds_ambiguous(&line.text, &old.text));
+            let is_ambiguous = comparison
+                .rules
+                .tolerance
+                .is_some_and(|it| it.finds_ambiguous(&line.text, &old.text));
             let hint = if is_ambiguous { AMBIGUOUS } else { "" };
             format!("the first difference is in line {}{hint}", line.number)
         }

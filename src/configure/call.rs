@@ -30,7 +30,7 @@ impl Call {
             file: raw.variables.file.clone(),
             command: adopted.map_or(function.command(), |it| &it.command).to_owned(),
             function,
-            version: version.unwrap_or(Version::NEWEST),
+            version: version.unwrap_or(Version::NEWEST).max(function.since()),
             name: raw.words.first().cloned().unwrap_or_default(),
             repeat,
             label: Text::join(names.iter().cloned(), " "),
@@ -111,6 +111,8 @@ fn check_names(function: Function, names: &[Text], words: &[Text]) -> Result<(),
         (Function::Step, ..) => {
             Err("give the test, a name for the step, and then BEFORE, DURING or AFTER")
         }
+        (Function::Measurement, [_, name], _) if !takes(name) => Ok(()),
+        (Function::Measurement, ..) => Err("give the test, and then a name for the figure"),
         (_, [name], words)
             if name.0 == "COMMAND"
                 && function != Function::Preset

@@ -56,7 +56,15 @@ pub fn stage(files: impl Iterator<Item = StagedFile>, guard: &Guard, script: &mu
 pub struct Sources(HashMap<PathBuf, PathBuf>);
 
 impl Sources {
-    pub fn check(&mut self, call: &Call, directory: &Directory, report: &mut Report) {
+    /// Private copies can only clash with those of the same call.
+    pub fn check(
+        &mut self,
+        call: &Call,
+        is_private: bool,
+        directory: &Directory,
+        report: &mut Report,
+    ) {
+        let sources = if is_private { &mut HashMap::new() } else { &mut self.0 };
         for StagedFile { written, from, to } in of(call, directory) {
             if !from.exists() || from.is_dir() {
                 let problem = format!(
@@ -64,15 +72,17 @@ impl Sources {
                     from.display()
                 );
                 report.refuse(&written, problem);
-            } else if let Some(rival) = self.0.get(&to).filter(|rival| **rival != from) {
+            } else if let Some(rival) = sources.get(&to).filter(|rival| **rival != from) {
                 let [rival, from, to] = [rival, &from, &to].map(|path| path.display());
                 report.error(
                     written,
                     format!("COPY would stage both {rival} and {from} as {to}; rename one"),
                 );
-            } else if from != to && !self.0.contains_key(&to) {
+            } else if is_private {
+                sources.insert(to, from);
+            } else if from != to && !sources.contains_key(&to) {
                 match guard(directory).claim_for_copy(&from, &to) {
-                    Ok(_) => drop(self.0.insert(to, from)),
+                    Ok(_) => drop(sources.insert(to, from)),
                     Err(error) => report.error(written, format!("COPY: {error:#}")),
                 }
             }

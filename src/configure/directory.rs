@@ -23,7 +23,7 @@ pub struct Directory<'j> {
     pub installs: Vec<(Call, &'j Install)>,
     /// The calls that belong to no test, because of a mistake. They may have others.
     pub strays: Vec<Call>,
-    /// The tests that a step can name: each by its own name, and variants by their call's.
+    /// The tests that a step or a measurement can name: each by its own name, and variants by their call's.
     by_name: HashMap<Text, Vec<usize>>,
 }
 
@@ -40,7 +40,9 @@ impl<'j> Directory<'j> {
             let call = Call::parse(raw, *repeat, findings);
             *repeat += 1;
             match (call.function(), &raw.install) {
-                (Function::Step, _) => directory.add_step(call, raw, findings),
+                (Function::Step | Function::Measurement, _) => {
+                    directory.add_part(call, raw, findings)
+                }
                 (Function::Variable, _) => directory.variables.push(call),
                 (_, Some(install)) => directory.installs.push((call, install)),
                 _ => directory.add_tests(call, raw, findings),
@@ -70,6 +72,7 @@ impl<'j> Directory<'j> {
                 variant,
                 adopted: raw.adopted.as_ref(),
                 steps: Vec::new(),
+                measurements: Vec::new(),
                 later_pass_patterns: Vec::new(),
                 properties,
                 sets_up: properties.get("FIXTURES_SETUP"),
@@ -105,24 +108,27 @@ impl<'j> Directory<'j> {
         }
     }
 
-    fn add_step(&mut self, call: Call, raw: &RawCall, findings: &mut Findings) {
-        let mut report = findings.about(&call.site);
+    /// A step or a measurement.
+    fn add_part(&mut self, call: Call, raw: &RawCall, findings: &mut Findings) {
+        let (mut report, kind) = (findings.about(&call.site), call.function().short_name());
         let Some((indices, name)) = self.by_name.get(&call.site.name).zip(raw.words.get(1)) else {
             if !call.is_garbled {
-                report.error("", "this directory has no Proctor test of this name; add the test before its steps");
+                report.error("", format!("this directory has no Proctor test of this name; add the test before its {kind}s"));
             }
             return;
         };
         for &index in indices {
-            let (test, mut step) = (&mut self.tests[index], call.clone());
-            if test.steps.iter().any(|(other, _)| other == name) {
-                report.error(
-                    name.clone(),
-                    "the test already has a step of this name; choose another",
-                );
+            let (test, mut part) = (&mut self.tests[index], call.clone());
+            test.variant.fill_call(&mut part);
+            let parts = match call.function() {
+                Function::Step => &mut test.steps,
+                _ => &mut test.measurements,
+            };
+            if parts.iter().any(|(other, _)| other == name) {
+                let problem = format!("the test already has a {kind} of this name; choose another");
+                report.error(name.clone(), problem);
             }
-            test.variant.fill_call(&mut step);
-            test.steps.push((name.clone(), step));
+            parts.push((name.clone(), part));
         }
     }
 

@@ -52,7 +52,7 @@ impl Findings {
     }
 
     fn follows(&self, site: &Site) -> bool {
-        matches!(site.function, Function::Step | Function::Validate)
+        matches!(site.function, Function::Step | Function::Measurement | Function::Validate)
             && self.unadded.contains(&site.name)
     }
 

@@ -135,6 +135,9 @@ impl Output<'_> {
         let mut set = |key: &str, value: Value| drop(spec.insert(key.into(), value));
         set("version", spec::VERSION.into());
         set("name", test.name().to_json());
+        if test.call.has("MASK_DIRECTORIES") {
+            set("top_source_dir", self.project.project.source_dir.to_json());
+        }
         for (key, list) in
             [("fixtures_setup", &test.sets_up), ("fixtures_required", &test.requires)]
         {

@@ -64,6 +64,9 @@ impl Review<'_> {
                     &mut findings.about(&step.site),
                 );
             }
+            for (index, (_, call)) in test.measurements.iter().enumerate() {
+                checks::check_measurement(test, index, &mut findings.about(&call.site));
+            }
             let report = &mut findings.about(&test.call.site);
             self.check_test(test, directory, &mut memory, report);
             if test.adopted.is_none() && self.graph.disabled[index] == Truth::Known(false) {
@@ -145,12 +148,10 @@ impl Review<'_> {
         }
         checks::check_values(call, false, report);
         checks::check_command(call, &mut memory.patterns, report);
-        memory.copies.check(call, directory, report);
-        let working = [call, &test.call]
-            .map(|call| call.list("WORKING_DIRECTORY"))
-            .into_iter()
-            .find(|it| !it.is_empty());
-        let working = working.unwrap_or_default();
+        if call.has("COPY") {
+            memory.copies.check(call, test.copies_privately(call), directory, report);
+        }
+        let working = test.working_directory(call);
         if !working.holds("<") {
             let start = directory.binary_dir().path().join(working.path());
             checks::check_written_files(call, &start, directory.build_tree(), report);

@@ -23,9 +23,10 @@ use crate::listfile::Script;
 use crate::text::{Text, text};
 
 /// With CTest's own, the keywords that the package acts on at the call. A flag is only seen there.
-const EARLY: [&str; 13] = [
+const EARLY: [&str; 14] = [
     "COPY",
     "RANKS",
+    "THREADS",
     "RETRIES",
     "TIMEOUT",
     "WORKING_DIRECTORY",
@@ -177,7 +178,10 @@ pub fn edit_properties<'t>(
 
 /// A step's file that depends on the variant is not known at the call.
 fn stage_steps_copies(directory: &Directory, script: &mut Script) {
-    let steps = directory.tests.iter().flat_map(|test| &test.steps);
+    let steps = directory
+        .tests
+        .iter()
+        .flat_map(|test| test.steps.iter().filter(|(_, step)| !test.copies_privately(step)));
     let files = steps.flat_map(|(_, step)| copies::of(step, directory));
     copies::stage(files, &copies::guard(directory), script);
 }

@@ -5,7 +5,7 @@ use super::expression::{Truth, is_on, md5};
 use super::journal::{Added, Adopted, CallVariables, Properties};
 use super::matrix::Variant;
 use super::presets::{Presets, UsedCall};
-use crate::keywords::Function;
+use crate::keywords::{Function, Version};
 use crate::text::{Text, text};
 
 pub struct Test<'j> {
@@ -18,6 +18,8 @@ pub struct Test<'j> {
     pub adopted: Option<&'j Adopted>,
     /// Each with its name.
     pub steps: Vec<(Text, Call)>,
+    /// Each with its name.
+    pub measurements: Vec<(Text, Call)>,
     /// Lists of pass patterns that were set later. One of each must match too.
     pub later_pass_patterns: Vec<Text>,
     /// As they were when the directory ended.
@@ -49,6 +51,20 @@ impl Test<'_> {
         calls.flat_map(|(call, defaults)| {
             presets.layers(call, &defaults).into_iter().chain([UsedCall::whole(call)])
         })
+    }
+
+    /// For its own call or a step's. Empty for the default.
+    pub fn working_directory(&self, call: &Call) -> Text {
+        let named = [call, &self.call].map(|call| call.list("WORKING_DIRECTORY"));
+        named.into_iter().find(|it| !it.is_empty()).unwrap_or_default()
+    }
+
+    /// Whether that call's `COPY` goes to the working directory. A validate test's is its producer's.
+    pub fn copies_privately(&self, call: &Call) -> bool {
+        call.site.version >= Version::V0_2
+            && self.adopted.is_none()
+            && self.call.function() != Function::Validate
+            && self.working_directory(call).bytes().starts_with(b"<OUTPUT_DIR>")
     }
 
     pub fn discovers_cases(&self) -> bool {

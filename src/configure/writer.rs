@@ -50,6 +50,9 @@ impl Writer<'_> {
         }
         if let Some(version) = self.api_version().filter(|&version| version > Version::default()) {
             set("api_version", version.to_string().into());
+            if call.site.version < version {
+                set("call_version", call.site.version.to_string().into());
+            }
         }
         if call.has("TEST_PATHS") {
             set(
@@ -82,6 +85,14 @@ impl Writer<'_> {
             };
             set("steps", test.steps.iter().map(step).collect());
         }
+        if !test.measurements.is_empty() {
+            let measurement = |(name, call): &(Text, Call)| {
+                let mut members = self.keywords(call, false);
+                members.insert("name".into(), name.to_json());
+                members
+            };
+            set("measurements", test.measurements.iter().map(measurement).collect());
+        }
         self.add_times(&mut spec);
         if call.has("RANKS") {
             self.add_mpi_launcher(&mut spec);
@@ -103,7 +114,13 @@ impl Writer<'_> {
             let layers = layers.iter().map(|layer| self.keywords(layer.call, layer.gives_preload));
             members.insert("presets".into(), layers.collect());
         }
-        if call.has("COPY") {
+        if call.has("COPY") && self.test.copies_privately(call) {
+            let copies = copies::of(call, self.directory).into_iter().map(|copy| {
+                let name = copy.to.strip_prefix(self.directory.binary_dir().path());
+                json!({ "from": Text::new(&copy.from), "to": Text::new(name.unwrap_or(&copy.to)) })
+            });
+            members.insert("private_copy".into(), copies.collect());
+        } else if call.has("COPY") {
             let copies =
                 copies::of(call, self.directory).into_iter().filter(|copy| copy.from != copy.to);
             let copies = copies

@@ -38,6 +38,13 @@ impl Layers {
         declared.pinned = pinned;
     }
 
+    /// Forgets what the layers have said of `name`. `value` is the shell's, even if that is hidden.
+    pub fn leave_to_shell(&mut self, name: &Text, value: Option<&Text>) {
+        self.declared.insert(name.clone(), Declared::default());
+        self.owned.remove(name);
+        self.shell.extend(value.map(|value| (name.clone(), value.clone())));
+    }
+
     /// The value that `name` has so far. It will be recorded.
     pub fn consult(&mut self, name: &Text) -> Option<Text> {
         self.declared.entry(name.clone()).or_default();

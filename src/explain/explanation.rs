@@ -14,7 +14,7 @@ use crate::preload::PreloadedLibrary;
 use crate::record::When;
 use crate::spec::{LoadedSpec, Rules, given};
 use crate::text::{Text, shell_words};
-use crate::verdict::PatternRole;
+use crate::verdict::{Measurement, PatternRole};
 
 /// With its secrets masked.
 #[derive(Serialize)]
@@ -72,7 +72,14 @@ impl Explanation {
             PatternRole::SanitizerReport => {
                 plan.signal.is_none().then(|| "no sanitizer report".into())
             }
-            PatternRole::IgnoredPreload => None,
+            PatternRole::IgnoredPreload | PatternRole::LiteralText => None,
+        }));
+        let ordered = expected.in_order.iter().zip(1..);
+        lines.extend(
+            ordered.map(|(it, number)| format!("ordered pattern {number}, {}", it.shown())),
+        );
+        lines.extend(expected.measurements.iter().map(|Measurement { figure, .. }| {
+            format!("{} is {}", figure.name, figure.bounds().unwrap_or_else(|| "a number".into()))
         }));
         lines.extend(
             plan.job

@@ -39,7 +39,8 @@ impl Preview {
                 .map(|plan| (when, step, plan))
         };
         let steps = test.spec.steps.iter().map(step).collect::<Result<Vec<_>>>()?;
-        let may_be_built = steps.iter().any(|(when, ..)| *when == When::Before);
+        let may_be_built = steps.iter().any(|(when, ..)| *when == When::Before)
+            || !test.spec.private_copy.is_empty();
         Ok(match plan(test, false) {
             Ok(plan) => Self { plan, steps, problem: None },
             Err(error) => Self {

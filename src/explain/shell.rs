@@ -213,6 +213,10 @@ pub fn script(test: &LoadedSpec, preview: &Preview) -> Result<Vec<u8>> {
             file.parent().iter().flat_map(|directory| quoter.line("mkdir -p", &[directory])),
         );
     }
+    for (from, to) in plans().flat_map(|plan| &plan.private_copies) {
+        script.extend(to.parent().iter().flat_map(|above| quoter.line("mkdir -p", &[above])));
+        script.extend([quoter.line("cp", &[from, to]), quoter.line("chmod u+w", &[to])].concat());
+    }
     script.extend(b"failed=\n");
     let log = test.layout.log();
     let mut run = |name: String, part: &LoadedSpec, plan: &Plan| {

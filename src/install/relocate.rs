@@ -312,7 +312,11 @@ fn paths_in(key: &str) -> Paths {
     match key {
         "name" | "validates" | "prefix" => Paths::None,
         "mpiexec" | "test_launcher" => Paths::Launcher,
-        "build_dir" | "binary_dir" | "source_dir" | "producers" => Paths::Written,
+        "build_dir" | "binary_dir" | "source_dir" | "top_source_dir" | "producers" => {
+            Paths::Written
+        }
+        // A copy's original, and a measurement's keyword.
+        "from" => Paths::Read,
         _ => keywords::of_key(key).map_or(Paths::Read, |keyword| keyword.paths),
     }
 }

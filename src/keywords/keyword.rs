@@ -12,10 +12,11 @@ pub enum Function {
     Preset,
     Variable,
     Install,
+    Measurement,
 }
 
 impl Function {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Execute,
         Self::Validate,
         Self::Step,
@@ -23,11 +24,13 @@ impl Function {
         Self::Preset,
         Self::Variable,
         Self::Install,
+        Self::Measurement,
     ];
 
     /// The name in the journal and in the reference's table.
     pub fn short_name(self) -> &'static str {
-        ["execute", "validate", "step", "service", "preset", "variable", "install"][self as usize]
+        ["execute", "validate", "step", "service", "preset", "variable", "install", "measurement"]
+            [self as usize]
     }
 
     pub fn command(self) -> &'static str {
@@ -39,6 +42,7 @@ impl Function {
             Self::Preset => "proctor_add_environment",
             Self::Variable => "proctor_declare_variable",
             Self::Install => "proctor_install_tests",
+            Self::Measurement => "proctor_add_measurement",
         }
     }
 
@@ -46,11 +50,16 @@ impl Function {
         Self::ALL.into_iter().find(|function| function.command() == command)
     }
 
+    /// The release that added it. It needs no gate, so it has that release's words in any project.
+    pub fn since(self) -> Version {
+        if self == Self::Measurement { Version::V0_2 } else { Version::V0_1 }
+    }
+
     /// How many arguments come before the first keyword.
     pub fn names(self) -> usize {
         match self {
             Self::Install => 0,
-            Self::Step => 2,
+            Self::Step | Self::Measurement => 2,
             _ => 1,
         }
     }
@@ -212,6 +221,7 @@ impl Keyword {
 
     /// Whether `<OUTPUT_DIR>` and the other placeholders of a run have a value in it.
     pub fn takes_placeholders(&self) -> bool {
-        self.stage != Stage::Ctest && !matches!(self.kind, Kind::Pattern | Kind::Fixed)
+        self.stage != Stage::Ctest
+            && !matches!(self.kind, Kind::Pattern | Kind::Fixed | Kind::ColumnTolerance)
     }
 }

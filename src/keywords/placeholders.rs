@@ -32,6 +32,7 @@ pub static PLACEHOLDERS: &[Placeholder] = &[
     placeholder("PID", ALONE, Version::V0_1),
     placeholder("PORT", WITH_ARGUMENT, Version::V0_1),
     placeholder("MATRIX", WITH_ARGUMENT, Version::V0_1),
+    placeholder("RESOURCE", WITH_ARGUMENT, Version::V0_2),
 ];
 
 /// A placeholder in a text.

@@ -57,8 +57,8 @@ pub fn meaning<'k>(
     };
     match (meant, newer) {
         (Some(keyword), _) if keyword.name == word => Meaning::Foreign(newer),
-        (Some(keyword), _) => Meaning::Misspelt(keyword),
-        (None, Some(newer)) => Meaning::Newer(newer),
+        (_, Some(newer)) => Meaning::Newer(newer),
+        (Some(keyword), None) => Meaning::Misspelt(keyword),
         (None, None) if LIKELY_SLIPS.contains(&word) => Meaning::LikelySlip,
         (None, None) => Meaning::Value,
     }

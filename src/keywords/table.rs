@@ -1,6 +1,8 @@
 //! Every keyword. `docs/architecture.md` says how to add one.
 
-use super::keyword::Function::{self, Execute, Install, Preset, Service, Step, Validate, Variable};
+use super::keyword::Function::{
+    self, Execute, Install, Measurement, Preset, Service, Step, Validate, Variable,
+};
 use super::keyword::Shape::{Assignments, Flag, List, One, Switch, Words};
 use super::keyword::Stage::{Configure, Ctest};
 use super::keyword::{Keyword, Paths, Scope, Shape};
@@ -36,10 +38,12 @@ pub static KEYWORDS: &[(&str, &[Keyword])] = &[
             .doc("", "Splits arguments at `;`, as in `add_test`"),
         keyword("LAUNCHER", Words, Kind::Any).of(V0_1, COMMANDS).paths(Paths::Launcher)
             .doc("program args...", "Goes in front of the command, and does not get the preload"),
-        keyword("RANKS", One, Kind::Ranks).of(V0_1, TESTS)
+        keyword("RANKS", One, Kind::Count).of(V0_1, TESTS)
             .doc("n", "Runs the command as an [MPI job](ranks.md)"),
         flag("EVERY_RANK").of(V0_1, TESTS)
-            .doc("", "Each rank must match the pass and required patterns"),
+            .doc("", "Each rank must match the pass, required and ordered patterns, and print each figure"),
+        keyword("THREADS", One, Kind::Count).of(V0_2, TESTS).paths(Paths::None).scope(Scope::Steps)
+            .doc("n", "Sets `OMP_NUM_THREADS`, and [`PROCESSORS`](resources.md#threads) to ranks times threads"),
         keyword("WORKING_DIRECTORY", One, Kind::Any).of(V0_1, COMMANDS)
             .paths(Paths::WorkingDirectory).scope(Scope::Steps)
             .doc("dir", "Default: the current binary directory"),
@@ -50,7 +54,7 @@ pub static KEYWORDS: &[(&str, &[Keyword])] = &[
         keyword("STDERR_FILE", One, Kind::Any).of(V0_1, COMMANDS).paths(Paths::Written).scope(Scope::Own)
             .doc("file", "Gets its stderr"),
         keyword("COPY", List, Kind::Fixed).of(V0_1, COMMANDS).stage(Configure)
-            .doc("files...", "Staged into the binary directory, and kept up to date"),
+            .doc("files...", "[Staged](tests.md#files) into the binary directory, or into a working directory in `<OUTPUT_DIR>`"),
     ]),
     ("[Environment](environment.md)", &[
         keyword("PRESETS", List, Kind::Any).of(V0_1, COMMANDS).stage(Configure)
@@ -85,12 +89,14 @@ pub static KEYWORDS: &[(&str, &[Keyword])] = &[
             .doc("patterns...", "One must match"),
         keyword("REQUIRE_REGULAR_EXPRESSION", List, Kind::Pattern).of(V0_1, COMMANDS).scope(Scope::Verdict).for_plain_tests()
             .doc("patterns...", "Each must match"),
+        keyword("REQUIRE_IN_ORDER", List, Kind::Pattern).of(V0_2, COMMANDS).scope(Scope::Verdict).for_plain_tests()
+            .doc("patterns...", "Each must match [after the one before](verdicts.md#order)"),
         keyword("FAIL_REGULAR_EXPRESSION", List, Kind::Pattern).of(V0_1, COMMANDS).scope(Scope::Verdict)
             .doc("patterns...", "None may match"),
         keyword("SKIP_REGULAR_EXPRESSION", List, Kind::Pattern).of(V0_1, ENDING).scope(Scope::Verdict)
             .doc("patterns...", "A match skips the test"),
-        keyword("REGEX_SYNTAX", One, Kind::Dialect).of(V0_1, COMMANDS)
-            .doc("syntax", "`cmake`, the default, or `rust`"),
+        keyword("REGEX_SYNTAX", One, Kind::Dialect).of(V0_1, COMMANDS).of(V0_2, &[Measurement])
+            .doc("syntax", "`cmake`, the default, `rust` or `literal`"),
         keyword("SKIP_RETURN_CODE", One, Kind::Code).of(V0_1, ENDING)
             .doc("code", "This exit code skips the test"),
         keyword("SKIP_UNLESS_EXISTS", List, Kind::Any).of(V0_1, COMMANDS)
@@ -143,14 +149,46 @@ pub static KEYWORDS: &[(&str, &[Keyword])] = &[
             .doc("args...", "For pytest"),
         keyword("PYTHON_PATH", List, Kind::Any).of(V0_1, &[Validate]).paths(Paths::Modules)
             .doc("dirs...", "Go to the front of `PYTHONPATH`"),
+    ]),
+    ("[Comparing](compare.md)", &[
         keyword("COMPARE", Words, Kind::Any).of(V0_1, &[Validate]).paths(Paths::WrittenThenSource)
-            .doc("actual expected", "[Compares two files](compare.md), in place of `COMMAND`"),
+            .doc("actual expected", "Compares two files or directories, in place of `COMMAND`"),
+        keyword("COMPARE_AS", One, Kind::Format).of(V0_2, &[Validate]).paths(Paths::None).needs("COMPARE")
+            .doc("format", "`text`, `json` or `table`, whatever the files' names"),
         keyword("RELATIVE_TOLERANCE", One, Kind::Tolerance).of(V0_1, &[Validate]).needs("COMPARE")
             .doc("x", "A number may differ by this share of the reference's"),
         keyword("ABSOLUTE_TOLERANCE", One, Kind::Tolerance).of(V0_1, &[Validate]).needs("COMPARE")
             .doc("x", "A number may differ by this much"),
         keyword("IGNORE_REGULAR_EXPRESSION", List, Kind::Pattern).of(V0_1, &[Validate]).needs("COMPARE")
             .doc("patterns...", "Leaves out the lines that match"),
+        keyword("MASK_REGULAR_EXPRESSION", List, Kind::Pattern).of(V0_2, &[Validate]).needs("COMPARE")
+            .doc("patterns...", "Blanks what matches, in both files"),
+        flag("MASK_DIRECTORIES").of(V0_2, &[Validate]).needs("COMPARE")
+            .doc("", "Puts names in place of the build, source and output directories"),
+        keyword("IGNORE_COLUMNS", List, Kind::Fixed).of(V0_2, &[Validate]).paths(Paths::None).needs("COMPARE")
+            .doc("names...", "Leaves out these columns of a table"),
+        keyword("KEY_COLUMNS", List, Kind::Fixed).of(V0_2, &[Validate]).paths(Paths::None).needs("COMPARE")
+            .doc("names...", "Matches rows by these columns, in any order"),
+        keyword("COLUMN_TOLERANCE", List, Kind::ColumnTolerance).of(V0_2, &[Validate]).paths(Paths::None).needs("COMPARE")
+            .doc("name=rel:x name=abs:x...", "In place of the test's tolerances, for that column"),
+    ]),
+    ("[Measurements](measurements.md)", &[
+        keyword("REGULAR_EXPRESSION", One, Kind::Pattern).of(V0_2, &[Measurement])
+            .doc("pattern", "The figure is the first group of its last match"),
+        keyword("FROM", One, Kind::Fixed).of(V0_2, &[Measurement]).paths(Paths::None)
+            .doc("source", "`seconds` or `memory`: Proctor's own figure, in place of a pattern"),
+        keyword("UNIT", One, Kind::Fixed).of(V0_2, &[Measurement]).paths(Paths::None)
+            .doc("unit", "Shown after the figure. With `FROM`, what it is converted to"),
+        keyword("REFERENCE", One, Kind::Fixed).of(V0_2, &[Measurement]).paths(Paths::None)
+            .doc("x", "The usual figure"),
+        keyword("LOWER", One, Kind::Fixed).of(V0_2, &[Measurement]).paths(Paths::None).needs("REFERENCE")
+            .doc("-x%", "How far below the reference it may be"),
+        keyword("UPPER", One, Kind::Fixed).of(V0_2, &[Measurement]).paths(Paths::None).needs("REFERENCE")
+            .doc("+x%", "How far above"),
+        keyword("MINIMUM", One, Kind::Fixed).of(V0_2, &[Measurement]).paths(Paths::None)
+            .doc("x", "The lowest figure that passes"),
+        keyword("MAXIMUM", One, Kind::Fixed).of(V0_2, &[Measurement]).paths(Paths::None)
+            .doc("x", "The highest"),
     ]),
     ("Cases of [C++ frameworks](frameworks.md) and of [pytest](validation.md#each-case-as-a-test)", &[
         keyword("FRAMEWORK", One, Kind::Framework).of(V0_2, TESTS).paths(Paths::None).for_plain_tests()

@@ -17,7 +17,7 @@ pub const DEFAULT_GRACE: Duration = Duration::from_secs(2);
 pub const DEFAULT_ALWAYS_TIMEOUT: Duration = Duration::from_secs(10);
 /// Beyond any real test, and small enough for arithmetic on instants.
 pub const LONGEST_SECONDS: f64 = 1e9;
-const MOST_RANKS: u32 = 1_000_000;
+const HIGHEST_COUNT: u32 = 1_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -33,13 +33,16 @@ pub enum Kind {
     Modification,
     Boolean,
     Code,
+    ColumnTolerance,
+    /// Of ranks or threads.
+    Count,
     Crashes,
     Dialect,
     ExitCode,
+    Format,
     Framework,
     Leftovers,
     Port,
-    Ranks,
     Retries,
     Seconds,
     Signal,
@@ -78,7 +81,9 @@ impl Kind {
             Self::Leftovers => typed::word::<Leftovers>(value).map(drop),
             Self::Port if value.bytes().contains(&b'<') => Ok(()),
             Self::Port => port(value).map(drop),
-            Self::Ranks => ranks(value).map(drop),
+            Self::Count => count(value).map(drop),
+            Self::ColumnTolerance => typed::word::<ColumnTolerance>(value).map(drop),
+            Self::Format => typed::word::<Format>(value).map(drop),
             Self::Seconds => seconds(value).map(drop),
             Self::Signal => typed::word::<Signal>(value).map(drop),
             Self::TargetName if is_target_name(value.bytes()) => Ok(()),
@@ -160,8 +165,8 @@ pub fn port(text: &Text) -> Result<u16, String> {
     port.ok_or_else(|| "a port up to 65535, or <PORT:name>".into())
 }
 
-pub fn ranks(text: &Text) -> Result<u32, String> {
-    let count = text.lossy().parse().ok().filter(|count| (1..=MOST_RANKS).contains(count));
+pub fn count(text: &Text) -> Result<u32, String> {
+    let count = text.lossy().parse().ok().filter(|count| (1..=HIGHEST_COUNT).contains(count));
     count.ok_or_else(|| "a whole number from 1 to 1,000,000".into())
 }
 
@@ -227,5 +232,49 @@ impl FromStr for Crashes {
             "fail" => Ok(Self::Fail),
             _ => Err("ignore, explain or fail"),
         }
+    }
+}
+
+/// How `COMPARE` reads a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Text,
+    Json,
+    Table,
+}
+
+impl FromStr for Format {
+    type Err = &'static str;
+
+    fn from_str(word: &str) -> Result<Self, Self::Err> {
+        match word.to_ascii_lowercase().as_str() {
+            "text" => Ok(Self::Text),
+            "json" => Ok(Self::Json),
+            "table" => Ok(Self::Table),
+            _ => Err("text, json or table"),
+        }
+    }
+}
+
+/// One value of `COLUMN_TOLERANCE`.
+#[derive(Clone, Debug)]
+pub struct ColumnTolerance {
+    pub column: String,
+    pub is_relative: bool,
+    pub amount: f64,
+}
+
+impl FromStr for ColumnTolerance {
+    type Err = &'static str;
+
+    fn from_str(word: &str) -> Result<Self, Self::Err> {
+        let read = || {
+            let (column, rest) = word.rsplit_once('=').filter(|(column, _)| !column.is_empty())?;
+            let (kind, amount) = rest.split_once(':')?;
+            let kind = ["abs", "rel"].iter().position(|known| kind.eq_ignore_ascii_case(known))?;
+            let amount = tolerance(&amount.into()).ok()?;
+            Some(Self { column: column.into(), is_relative: kind == 1, amount })
+        };
+        read().ok_or("name=rel:number or name=abs:number, such as energy=rel:1e-6")
     }
 }

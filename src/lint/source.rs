@@ -68,7 +68,11 @@ fn check_pattern(test: &DeclaredTest, argument: &Argument, dialect: Dialect) -> 
             "split-pattern",
             span,
             format!("the `;` splits this into {} patterns", pieces.len()),
-            "write [;] for the character",
+            if dialect == Dialect::Literal {
+                r"write \; for the character"
+            } else {
+                "write [;] for the character"
+            },
         ));
     }
     if let Some(error) = invalid {

@@ -3,18 +3,22 @@
 //! It is bytes, case-sensitive and unanchored. `.` matches a newline, `^` and `$` mean the whole
 //! output, and a backslash only ever makes the next byte literal.
 
-use regex_syntax::hir::{Class, ClassBytes, ClassBytesRange, Dot, Hir, Look, Repetition};
+use regex_syntax::hir::{Capture, Class, ClassBytes, ClassBytesRange, Dot, Hir, Look, Repetition};
 
 use super::error::{Error, MAX_NESTING};
 use crate::text::{Text, text};
 
 pub fn parse(source: &[u8]) -> Result<Hir, Error> {
-    let mut parser = Parser { source, at: 0, depth: 0 };
+    let mut parser = Parser { source, at: 0, depth: 0, has_group: false };
     let tree = parser.alternation()?;
     match parser.peek() {
         None => Ok(tree),
         Some(_) => Err(mistake(parser.at, r"a ) that closes nothing (write \) for the character)")),
     }
+}
+
+pub fn first_group(inside: Hir) -> Hir {
+    Hir::capture(Capture { index: 1, name: None, sub: Box::new(inside) })
 }
 
 fn mistake(offset: usize, problem: &str) -> Error {
@@ -25,6 +29,7 @@ struct Parser<'a> {
     source: &'a [u8],
     at: usize,
     depth: u32,
+    has_group: bool,
 }
 
 impl Parser<'_> {
@@ -99,12 +104,13 @@ impl Parser<'_> {
             return Err(mistake(start, "groups nested deeper than the limit of 256"));
         }
         self.depth += 1;
+        let is_first = !std::mem::replace(&mut self.has_group, true);
         let inside = self.alternation()?;
         self.depth -= 1;
         if !self.eat(b')') {
             return Err(mistake(start, r"a ( that is never closed (write \( for the character)"));
         }
-        Ok(inside)
+        Ok(if is_first { first_group(inside) } else { inside })
     }
 
     fn class(&mut self, start: usize) -> Result<Hir, Error> {

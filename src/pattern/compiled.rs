@@ -1,67 +1,97 @@
 //! A pattern, compiled for searching a stream.
 
+use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use regex_automata::nfa::thompson::{self, NFA, WhichCaptures};
 use regex_automata::util::prefilter::Prefilter;
 use regex_automata::{MatchKind, hybrid};
-use regex_syntax::hir::Hir;
+use regex_syntax::hir::{Dot, Hir, HirKind, Repetition};
 
+use super::dfa::Automaton;
 use super::error::{Error, MAX_COMPILED_SIZE};
 use super::syntax::{Dialect, has_colour_escape, hint, parse, parse_rust};
 use crate::text::excerpt;
+
+/// Each stage searches what the one before has left of a read, so their number is bounded.
+const MOST_STAGES: usize = 16;
 
 #[derive(Debug)]
 pub struct Pattern {
     source: Vec<u8>,
     dialect: Dialect,
-    has_colour: bool,
     /// If there are any, one of these lies near the start of every match, so searching waits for
     /// one.
-    pub(super) literals: &'static [&'static str],
-    engine: OnceLock<Engine>,
+    pub(super) literals: Vec<Cow<'static, [u8]>>,
+    compiled: OnceLock<Compiled>,
+}
+
+#[derive(Debug)]
+pub(super) struct Compiled {
+    pub tree: Hir,
+    /// `a.*b` is searched as `a` and then `b`, since each can then skip to its own literal.
+    pub stages: Vec<Engine>,
 }
 
 #[derive(Debug)]
 pub(super) enum Engine {
-    Dfa(Box<hybrid::dfa::DFA>, Option<Prefilter>),
+    Dfa(Box<Automaton>),
     /// For a Unicode `\b`, which no byte-wise DFA can decide.
     Nfa(NFA),
 }
 
 impl Pattern {
     pub fn new(source: &[u8], dialect: Dialect) -> Result<Self, Error> {
-        let tree = parse(source, dialect)?;
-        let has_colour = has_colour_escape(&tree);
+        let compiled = compile(parse(source, dialect)?)?.into();
+        Ok(Self { source: source.to_vec(), dialect, literals: Vec::new(), compiled })
+    }
+
+    /// One pattern that matches where any of these does.
+    pub fn any_of(patterns: &[Self], dialect: Dialect) -> Result<Self, Error> {
+        let trees = patterns.iter().map(|pattern| pattern.compiled().tree.clone());
+        let sources = patterns.iter().map(|it| [b"(", &it.source[..], b")"].concat());
         Ok(Self {
-            source: source.to_vec(),
+            source: sources.collect::<Vec<_>>().join(&b'|'),
             dialect,
-            has_colour,
-            literals: &[],
-            engine: compile(&tree)?.into(),
+            literals: Vec::new(),
+            compiled: compile(Hir::alternation(trees.collect()))?.into(),
+        })
+    }
+
+    /// One of Proctor's own patterns, in the Rust dialect. Most runs never print one of its
+    /// `literals`, and so never pay for compiling it.
+    pub fn built_in(source: &'static str, literals: &[&'static str]) -> Self {
+        Self {
+            source: source.into(),
+            dialect: Dialect::Rust,
+            literals: literals.iter().map(|literal| literal.as_bytes().into()).collect(),
+            compiled: OnceLock::new(),
+        }
+    }
+
+    /// The same as plain text. None if that is what it means anyway.
+    pub fn as_literal(&self) -> Option<Self> {
+        let Self { source, .. } = self;
+        (self.compiled().tree != Hir::literal(&source[..])).then(|| Self {
+            source: source.clone(),
+            dialect: Dialect::Literal,
+            literals: vec![source.clone().into()],
+            compiled: OnceLock::new(),
         })
     }
 
     /// Unless colours are kept, such a pattern can never match.
     pub fn has_colour_escape(&self) -> bool {
-        self.has_colour
+        has_colour_escape(&self.compiled().tree)
     }
 
-    /// One of Proctor's own patterns, in the Rust dialect. Most runs never print one of its
-    /// `literals`, and so never pay for compiling it.
-    pub fn built_in(source: &'static str, literals: &'static [&'static str]) -> Self {
-        Self {
-            source: source.into(),
-            dialect: Dialect::Rust,
-            has_colour: false,
-            literals,
-            engine: OnceLock::new(),
-        }
-    }
-
-    pub(super) fn engine(&self) -> &Engine {
-        let compile = || parse_rust(&self.source).and_then(|tree| compile(&tree));
-        self.engine.get_or_init(|| compile().expect("a built-in pattern is valid"))
+    pub(super) fn compiled(&self) -> &Compiled {
+        let tree = || match self.dialect {
+            Dialect::Rust => parse_rust(&self.source),
+            dialect => parse(&self.source, dialect),
+        };
+        let compile = || tree().and_then(compile);
+        self.compiled.get_or_init(|| compile().expect("a built-in or literal pattern is valid"))
     }
 
     /// The pattern as a message shows it.
@@ -75,26 +105,39 @@ impl Pattern {
     }
 
     pub fn memory_usage(&self) -> usize {
-        match self.engine() {
-            Engine::Dfa(dfa, _) => dfa.get_nfa().memory_usage(),
+        let of_stage = |stage: &Engine| match stage {
+            Engine::Dfa(automaton) => automaton.dfa.get_nfa().memory_usage(),
             Engine::Nfa(nfa) => nfa.memory_usage(),
-        }
+        };
+        self.compiled().stages.iter().map(of_stage).sum()
     }
 }
 
-fn compile(tree: &Hir) -> Result<Engine, Error> {
+fn compile(tree: Hir) -> Result<Compiled, Error> {
+    let any_byte = Hir::dot(Dot::AnyByte);
+    let is_gap = |piece: &Hir| matches!(piece.kind(), HirKind::Repetition(Repetition { min: 0, max: None, sub, .. }) if **sub == any_byte);
+    let stages: Vec<Hir> = match tree.kind() {
+        HirKind::Concat(pieces) => {
+            pieces.splitn(MOST_STAGES, is_gap).map(|stage| Hir::concat(stage.to_vec())).collect()
+        }
+        _ => vec![tree.clone()],
+    };
+    Ok(Compiled { stages: stages.into_iter().map(engine).collect::<Result<_, _>>()?, tree })
+}
+
+fn engine(tree: Hir) -> Result<Engine, Error> {
     let config = thompson::Config::new()
         .utf8(false)
         .which_captures(WhichCaptures::None)
         .nfa_size_limit(Some(MAX_COMPILED_SIZE));
     let nfa = thompson::Compiler::new()
         .configure(config)
-        .build_from_hir(tree)
+        .build_from_hir(&tree)
         .map_err(|_| Error::TooComplex)?;
     if nfa.look_set_any().contains_word_unicode() {
         return Ok(Engine::Nfa(nfa));
     }
-    let prefilter = Prefilter::from_hir_prefix(MatchKind::All, tree).filter(Prefilter::is_fast);
+    let prefilter = Prefilter::from_hir_prefix(MatchKind::All, &tree).filter(Prefilter::is_fast);
     let config = hybrid::dfa::Config::new()
         .specialize_start_states(prefilter.is_some())
         .cache_capacity(256 << 10)
@@ -103,5 +146,5 @@ fn compile(tree: &Hir) -> Result<Engine, Error> {
         .configure(config)
         .build_from_nfa(nfa)
         .map_err(|_| Error::TooComplex)?;
-    Ok(Engine::Dfa(Box::new(dfa), prefilter))
+    Ok(Engine::Dfa(Box::new(Automaton { dfa, prefilter, tree })))
 }

@@ -1,12 +1,16 @@
 //! A lazy DFA, carried from one read to the next.
 
 use std::array;
+use std::cell::OnceCell;
 
 use regex_automata::Span;
 use regex_automata::hybrid::LazyStateID;
 use regex_automata::hybrid::dfa::{Cache, DFA};
 use regex_automata::util::prefilter::Prefilter;
 use regex_automata::util::start;
+use regex_syntax::hir::Hir;
+
+use super::candidates::Candidates;
 
 /// A lazy DFA fails only at a quit byte or when told to give up on its cache; ours have neither.
 const INFALLIBLE: &str = "the lazy DFA never gives up";
@@ -14,29 +18,51 @@ const INFALLIBLE: &str = "the lazy DFA never gives up";
 /// How many stretches of a chunk [`Search::sweep`] reads side by side.
 const LANES: usize = 6;
 
+/// Most tests never print this much at once, and so never pay for working out the [`Candidates`].
+const LONG_READ: usize = 1 << 10;
+
+#[derive(Debug)]
+pub struct Automaton {
+    pub dfa: DFA,
+    /// For the literals that a match starts with.
+    pub prefilter: Option<Prefilter>,
+    pub tree: Hir,
+}
+
 pub struct Search<'p> {
     dfa: &'p DFA,
     prefilter: Option<&'p Prefilter>,
+    tree: &'p Hir,
+    candidates: OnceCell<Option<Candidates>>,
     cache: Cache,
     /// Only the newest state id survives when the cache fills, so no other is ever kept.
     state: LazyStateID,
 }
 
 impl<'p> Search<'p> {
-    pub fn new(dfa: &'p DFA, prefilter: Option<&'p Prefilter>) -> Self {
-        let mut cache = dfa.create_cache();
-        let state = dfa.start_state(&mut cache, &start::Config::new()).expect(INFALLIBLE);
-        Self { dfa, prefilter, cache, state }
+    /// `before` is the stream's last byte so far.
+    pub fn new(Automaton { dfa, prefilter, tree }: &'p Automaton, before: Option<u8>) -> Self {
+        let (mut cache, context) = (dfa.create_cache(), start::Config::new().look_behind(before));
+        let state = dfa.start_state(&mut cache, &context).expect(INFALLIBLE);
+        Self { dfa, prefilter: prefilter.as_ref(), tree, candidates: OnceCell::new(), cache, state }
     }
 
     /// Where in `chunk` the first match ends. A DFA reports a match one byte late, so one that
     /// ends with the chunk shows at offset 0 of the next.
     pub fn feed(&mut self, chunk: &[u8]) -> Option<usize> {
-        let first_line = next_line(chunk, 0);
-        self.walk(&chunk[..first_line]).or_else(|| {
-            let done = first_line + self.sweep(&chunk[first_line..]).unwrap_or(0);
+        let mut done = next_line(chunk, 0);
+        self.walk(&chunk[..done]).or_else(|| {
+            done += self.skip_lines(&chunk[done..]).unwrap_or(0);
+            done += self.sweep(&chunk[done..]).unwrap_or(0);
             self.walk(&chunk[done..]).map(|end| done + end)
         })
+    }
+
+    /// A pattern that cannot span lines starts each but the first in the same state.
+    fn skip_lines(&self, lines: &[u8]) -> Option<usize> {
+        let new = || Candidates::of(self.tree, self.dfa.get_nfa(), self.prefilter.is_some());
+        let candidates = (lines.len() >= LONG_READ).then(|| self.candidates.get_or_init(new))?;
+        Some(candidates.as_ref()?.skip(lines))
     }
 
     /// Each step of a DFA waits for the one before, which leaves the processor mostly idle. But

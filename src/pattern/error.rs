@@ -15,4 +15,8 @@ pub enum Error {
     TooComplex,
     #[error("it is empty, and would match any output")]
     Empty,
+    #[error("it has no group; put ( ) around the number")]
+    NoGroup,
+    #[error("it can match more than 100 lines; write each newline that it is to match")]
+    TooManyLines,
 }

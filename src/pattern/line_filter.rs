@@ -1,6 +1,10 @@
 //! Patterns for text that is in memory as a whole.
 
+use std::ops::Range;
+
+use regex_automata::nfa::thompson::WhichCaptures;
 use regex_automata::{Input, meta};
+use regex_syntax::hir::Hir;
 
 use super::error::{Error, MAX_COMPILED_SIZE};
 use super::syntax::{Dialect, parse};
@@ -16,21 +20,32 @@ impl LineFilter {
             .iter()
             .map(|source| parse(source.bytes(), dialect))
             .collect::<Result<Vec<_>, _>>()?;
-        let config = meta::Config::new().utf8_empty(false).nfa_size_limit(Some(MAX_COMPILED_SIZE));
-        let build = || {
-            meta::Builder::new()
-                .configure(config)
-                .build_many_from_hir(&trees)
-                .map_err(|_| Error::TooComplex)
-        };
-        Ok(Self((!trees.is_empty()).then(build).transpose()?))
+        Ok(Self((!trees.is_empty()).then(|| build(&trees, false)).transpose()?))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
     }
 
     pub fn matches(&self, line: &[u8]) -> bool {
         self.matches_from(line, 0)
     }
 
+    /// The matches that are not empty, from left to right.
+    pub fn spans<'a>(&'a self, line: &'a [u8]) -> impl Iterator<Item = Range<usize>> + 'a {
+        let matches = self.0.iter().flat_map(move |regex| regex.find_iter(line));
+        matches.filter(|found| !found.is_empty()).map(|found| found.range())
+    }
+
     pub(super) fn matches_from(&self, text: &[u8], start: usize) -> bool {
         self.0.as_ref().is_some_and(|regex| regex.is_match(Input::new(text).range(start..)))
     }
+}
+
+pub(super) fn build(trees: &[Hir], with_groups: bool) -> Result<meta::Regex, Error> {
+    let config = meta::Config::new()
+        .utf8_empty(false)
+        .which_captures(if with_groups { WhichCaptures::All } else { WhichCaptures::Implicit })
+        .nfa_size_limit(Some(MAX_COMPILED_SIZE));
+    meta::Builder::new().configure(config).build_many_from_hir(trees).map_err(|_| Error::TooComplex)
 }

@@ -1,24 +1,33 @@
 //! Regular expressions over a stream of output, in linear time and constant memory.
 //!
-//! Both dialects become one syntax tree. [`Scanner`] cleans the stream as CTest does and feeds it
+//! Every dialect becomes one syntax tree. [`Scanner`] cleans the stream as CTest does and feeds it
 //! to one automaton a pattern.
 
+mod candidates;
 mod cmake;
 mod compiled;
 mod dfa;
 mod eager;
 mod error;
+mod last_match;
 mod line_filter;
+mod nearest;
 mod nfa;
 mod normalize;
 mod scanner;
+mod search;
+mod sequence;
 mod syntax;
+mod window;
 
 pub use cmake::exactly;
 pub use cmake::perl_habit;
 pub use compiled::Pattern;
 pub use eager::EagerMatcher;
 pub use error::{Error, MAX_PATTERNS};
+pub use last_match::{Group, GroupPattern};
 pub use line_filter::LineFilter;
-pub use scanner::Scanner;
+pub use nearest::nearest;
+pub use scanner::{Found, Scanner};
+pub use sequence::{Nearest, NumberedLine, Progress};
 pub use syntax::{Dialect, hint};

@@ -7,7 +7,7 @@ use regex_automata::nfa::thompson::{NFA, State};
 use regex_automata::util::primitives::StateID;
 
 /// A word boundary looks at one character, of up to four bytes, on each side.
-const REACH: usize = 4;
+pub const REACH: usize = 4;
 
 pub struct Search<'p> {
     nfa: &'p NFA,
@@ -21,9 +21,17 @@ pub struct Search<'p> {
 }
 
 impl<'p> Search<'p> {
-    pub fn new(nfa: &'p NFA) -> Self {
+    /// `before` is the end of the stream so far.
+    pub fn new(nfa: &'p NFA, before: &[u8]) -> Self {
         let reached = vec![0; nfa.states().len()];
-        Self { nfa, window: Vec::new(), at: 0, threads: Vec::new(), reached, step: 0 }
+        Self {
+            nfa,
+            window: before.to_vec(),
+            at: before.len(),
+            threads: Vec::new(),
+            reached,
+            step: 0,
+        }
     }
 
     /// How many bytes before the end of `chunk` the first match ends.

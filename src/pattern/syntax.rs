@@ -1,4 +1,4 @@
-//! Parses either dialect into one syntax tree.
+//! Parses any dialect into one syntax tree.
 
 use std::str::FromStr;
 
@@ -12,6 +12,8 @@ pub enum Dialect {
     #[default]
     CMake,
     Rust,
+    /// Plain text.
+    Literal,
 }
 
 impl FromStr for Dialect {
@@ -21,7 +23,8 @@ impl FromStr for Dialect {
         match word.to_ascii_lowercase().as_str() {
             "cmake" => Ok(Self::CMake),
             "rust" => Ok(Self::Rust),
-            _ => Err("cmake or rust"),
+            "literal" => Ok(Self::Literal),
+            _ => Err("cmake, rust or literal"),
         }
     }
 }
@@ -38,6 +41,7 @@ pub(super) fn parse(source: &[u8], dialect: Dialect) -> Result<Hir, Error> {
         _ if source.len() > MAX_LENGTH => Err(Error::TooLong),
         Dialect::CMake => cmake::parse(source),
         Dialect::Rust => parse_rust(source).map(span_stray_bytes),
+        Dialect::Literal => Ok(Hir::literal(source)),
     }
 }
 
@@ -61,38 +65,70 @@ pub(super) fn parse_rust(source: &[u8]) -> Result<Hir, Error> {
 /// Lets `.*`, `[^x]+` and the like run over bytes that are not UTF-8. In the regex crate they stop
 /// there, and one Latin-1 file name would hide a line from `ERROR.*failed`.
 fn span_stray_bytes(tree: Hir) -> Hir {
-    let all = |trees: Vec<Hir>| trees.into_iter().map(span_stray_bytes).collect();
     let takes_anything = |sub: &Hir| match sub.kind() {
         HirKind::Class(Class::Unicode(class)) => class.iter().any(|range| range.end() == char::MAX),
         _ => false,
     };
+    match tree.kind() {
+        &HirKind::Repetition(Repetition { min: min @ 0..=1, max: None, greedy, ref sub })
+            if takes_anything(sub) =>
+        {
+            let stray =
+                Hir::class(Class::Bytes(ClassBytes::new([ClassBytesRange::new(0x80, 0xff)])));
+            let either = Box::new(Hir::alternation(vec![(**sub).clone(), stray]));
+            let run = Hir::repetition(Repetition { min: 0, max: None, greedy, sub: either });
+            // A `+` still needs one whole character, so nothing changes on valid text.
+            if min == 0 { run } else { Hir::concat(vec![run.clone(), (**sub).clone(), run]) }
+        }
+        _ => map_parts(tree, span_stray_bytes),
+    }
+}
+
+/// The same node over changed parts. Only a measurement reads a group, and only the first.
+pub(super) fn map_parts(tree: Hir, change: fn(Hir) -> Hir) -> Hir {
     if tree.kind().subs().is_empty() {
         return tree;
     }
     match tree.into_kind() {
-        HirKind::Repetition(Repetition { min: min @ 0..=1, max: None, sub, .. })
-            if takes_anything(&sub) =>
-        {
-            let stray =
-                Hir::class(Class::Bytes(ClassBytes::new([ClassBytesRange::new(0x80, 0xff)])));
-            let either = Box::new(Hir::alternation(vec![(*sub).clone(), stray]));
-            let run = Hir::repetition(Repetition { min: 0, max: None, greedy: true, sub: either });
-            // A `+` still needs one whole character, so nothing changes on valid text.
-            if min == 0 { run } else { Hir::concat(vec![run.clone(), *sub, run]) }
-        }
         HirKind::Repetition(repetition) => {
-            Hir::repetition(repetition.with(span_stray_bytes((*repetition.sub).clone())))
+            Hir::repetition(repetition.with(change((*repetition.sub).clone())))
         }
-        HirKind::Capture(capture) => span_stray_bytes(*capture.sub),
-        HirKind::Concat(trees) => Hir::concat(all(trees)),
-        HirKind::Alternation(trees) => Hir::alternation(all(trees)),
+        HirKind::Capture(group) if group.index == 1 => cmake::first_group(change(*group.sub)),
+        HirKind::Capture(group) => change(*group.sub),
+        HirKind::Concat(trees) => Hir::concat(trees.into_iter().map(change).collect()),
+        HirKind::Alternation(trees) => Hir::alternation(trees.into_iter().map(change).collect()),
         _ => unreachable!("the other kinds have no parts"),
     }
 }
 
-pub(super) fn has_colour_escape(tree: &Hir) -> bool {
+/// The most newlines that a match can hold. None if there is no bound.
+pub(super) fn most_newlines(tree: &Hir) -> Option<usize> {
+    let mut parts = tree.kind().subs().iter().map(most_newlines);
     match tree.kind() {
-        HirKind::Literal(literal) => literal.0.windows(2).any(|pair| pair == b"\x1b["),
-        kind => kind.subs().iter().any(has_colour_escape),
+        HirKind::Literal(literal) => Some(memchr::memchr_iter(b'\n', &literal.0).count()),
+        HirKind::Class(Class::Bytes(class)) => {
+            Some(class.iter().filter(|it| (it.start()..=it.end()).contains(&b'\n')).count())
+        }
+        HirKind::Class(Class::Unicode(class)) => {
+            Some(class.iter().filter(|it| (it.start()..=it.end()).contains(&'\n')).count())
+        }
+        HirKind::Repetition(repetition) => match most_newlines(&repetition.sub)? {
+            0 => Some(0),
+            each => each.checked_mul(repetition.max? as usize),
+        },
+        HirKind::Alternation(_) => parts.try_fold(0, |most, part| Some(part?.max(most))),
+        _ => parts.try_fold(0, |sum, part| part?.checked_add(sum)),
     }
+}
+
+/// The pieces of plain text in a pattern.
+pub(super) fn literals(tree: &Hir) -> Vec<&[u8]> {
+    match tree.kind() {
+        HirKind::Literal(literal) => vec![&literal.0],
+        kind => kind.subs().iter().flat_map(literals).collect(),
+    }
+}
+
+pub(super) fn has_colour_escape(tree: &Hir) -> bool {
+    literals(tree).iter().any(|text| text.windows(2).any(|pair| pair == b"\x1b["))
 }

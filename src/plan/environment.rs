@@ -9,9 +9,12 @@ use super::values::{assignment, scalar};
 use crate::env::modify::Modifier;
 use crate::env::typed::{self, Type};
 use crate::env::{self, Environment, Layers, Origin, Variables};
+use crate::keywords::values;
 use crate::spec::{Declaration, LoadedSpec, Spec, given};
 use crate::text::Text;
 use crate::{files, frameworks, launcher};
+
+const THREADS: &str = "OMP_NUM_THREADS";
 
 /// Returns the working directory too: it may use the environment, and derived values use it.
 pub fn merge(
@@ -25,10 +28,9 @@ pub fn merge(
         let directory = named.unwrap_or_else(|| test.binary_dir.clone());
         return Ok((Environment::as_given(plain.environment.clone(), &plain.variables), directory));
     }
-    let shell = visible_shell(spec, shell);
     let directory = match given(&spec.working_directory) {
         Some(named) => {
-            let mut layers = declare(spec, shell.clone(), placeholders, &test.binary_dir)?;
+            let mut layers = declare(spec, shell, placeholders, &test.binary_dir)?;
             test.binary_dir
                 .join(placeholders.fill(named, &mut |name| layers.consult(name))?.text.path())
         }
@@ -36,9 +38,18 @@ pub fn merge(
     };
     let mut environment = declare(spec, shell, placeholders, &directory)?.merge();
 
+    // Unpinned, each rank would start a thread for every core.
+    let is_unset = environment.get(THREADS).is_none_or(Text::is_empty);
+    if is_unset && given(&spec.ranks).is_some() && spec.follows_0_2() {
+        environment.impose(THREADS, Some("1".into()));
+    }
+
     let mut modifier = Modifier::default();
     for modification in spec.layers().flat_map(|layer| &layer.environment_modification) {
         let (name, change) = assignment("ENVIRONMENT_MODIFICATION", modification)?;
+        if placeholders.lacks_resource(&change) {
+            continue;
+        }
         let change =
             placeholders.fill(&change, &mut |name| environment.consult(name).value.clone())?;
         modifier.apply(&mut environment, &name, &change.text)?;
@@ -76,11 +87,11 @@ fn visible_shell(spec: &Spec, shell: &Variables) -> Variables {
 
 fn declare(
     spec: &Spec,
-    shell: Variables,
+    shell: &Variables,
     placeholders: &mut Placeholders,
     directory: &Path,
 ) -> Result<Layers> {
-    let mut layers = Layers::new(shell);
+    let mut layers = Layers::new(visible_shell(spec, shell));
     for owned in spec.layers().flat_map(|layer| &layer.owned_environment) {
         layers.own(owned.split_assignment().map_or_else(|| owned.clone(), |(name, _)| name));
     }
@@ -88,6 +99,10 @@ fn declare(
         layers.own(Text::new(name));
     }
     let mut set = |name: Text, value: &Text, origin: Origin, pinned: &[Text]| {
+        if placeholders.lacks_resource(value) {
+            layers.leave_to_shell(&name, shell.get(&name));
+            return Ok(());
+        }
         let filled = placeholders.fill(value, &mut |name| layers.consult(name))?;
         if origin != Origin::Derived
             || !filled.text.is_empty() && directory.join(filled.text.path()).exists()
@@ -109,8 +124,13 @@ fn declare(
             set(name, &path, Origin::Derived, &layer.pinned)?;
         }
     }
+    let threads = scalar("THREADS", &spec.threads, values::count)?;
     let presets = spec.presets.iter().map(|preset| (preset, Origin::Base));
     for (layer, origin) in presets.chain([(&spec.layer, Origin::Test)]) {
+        // `PROCESSORS` counts on it, so the shell cannot override it.
+        if let Some(count) = threads.filter(|_| origin == Origin::Test) {
+            set(THREADS.into(), &Text::new(count.to_string()), origin, &[THREADS.into()])?;
+        }
         let owned = layer.owned_environment.iter().filter(|entry| entry.bytes().contains(&b'='));
         for entry in layer.environment.iter().chain(owned) {
             let (name, value) = assignment("ENVIRONMENT", entry)?;

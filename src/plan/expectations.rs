@@ -5,7 +5,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use super::command::Invocation;
 use super::timing::Timing;
 use super::values::{flag, scalar};
-use super::{condition, patterns};
+use super::{condition, measurement, patterns};
 use crate::env::typed;
 use crate::keywords::values::{self, ExitCodes};
 use crate::launcher::valgrind;
@@ -42,7 +42,7 @@ pub fn of(
     warnings: &mut Vec<String>,
 ) -> Result<Expectations> {
     condition::check_leftovers(spec)?;
-    let mut patterns = user_patterns(spec, warnings)?;
+    let (mut patterns, in_order) = user_patterns(spec, warnings)?;
     if !spec.allow_sanitizer_reports {
         let literals = &["Sanitizer", "ASan runtime", ": runtime error: ", "ubsan: "];
         patterns
@@ -64,6 +64,8 @@ pub fn of(
     Ok(Expectations {
         exit: exit(spec)?,
         patterns,
+        in_order,
+        measurements: measurement::all(spec)?,
         skip_code: scalar("SKIP_RETURN_CODE", &spec.skip_return_code, values::code)?,
         leftovers: scalar("LEFTOVERS", &spec.leftovers, typed::word)?.unwrap_or_default(),
         timeout: timing.timeout,
@@ -74,7 +76,8 @@ pub fn of(
 
 /// Whether its own command has valgrind in it, and does not expect that to find anything.
 fn checks_itself_with_valgrind(spec: &Spec) -> Result<bool> {
-    let mut wanted = spec.pass_regular_expression.iter().chain(&spec.require_regular_expression);
+    let required = spec.require_regular_expression.iter().chain(&spec.require_in_order);
+    let mut wanted = spec.pass_regular_expression.iter().chain(required);
     let wants_report = |pattern: &Text| {
         VALGRIND_WORDS.iter().any(|word| pattern.holds(word)) && !pattern.holds("0 ")
     };
@@ -111,23 +114,39 @@ pub fn exit(spec: &Spec) -> Result<Exit> {
     }
 }
 
-fn user_patterns(spec: &Spec, warnings: &mut Vec<String>) -> Result<Vec<(PatternRole, Pattern)>> {
+type Patterns = (Vec<(PatternRole, Pattern)>, Vec<Pattern>);
+
+/// Those that may match anywhere, and the ordered ones.
+fn user_patterns(spec: &Spec, warnings: &mut Vec<String>) -> Result<Patterns> {
     let later = spec.later_pass_regular_expression.iter().filter(|list| !list.is_empty());
-    let later = later.map(|list| patterns::any_of(spec, list)).collect::<Result<Vec<_>>>()?;
     let lists = [
         (PatternRole::Pass, "pass", &spec.pass_regular_expression),
         (PatternRole::Require, "required", &spec.require_regular_expression),
-        (PatternRole::Require, "pass", &later),
         (PatternRole::Fail, "fail", &spec.fail_regular_expression),
         (PatternRole::Skip, "skip", &spec.skip_regular_expression),
     ];
-    let count: usize = lists.iter().map(|(.., sources)| sources.len()).sum();
+    let count = lists.iter().map(|(.., sources)| sources.len()).sum::<usize>()
+        + later.clone().count()
+        + spec.require_in_order.len();
     ensure!(
         count <= pattern::MAX_PATTERNS,
         "{count} patterns exceed the limit of 1,000 a test; join some with |"
     );
 
     let (mut patterns, mut memory) = (Vec::new(), 0);
+    let mut weigh = |pattern: Pattern| {
+        memory += pattern.memory_usage();
+        ensure!(
+            memory <= ALL_PATTERNS_MEMORY,
+            "the patterns compile to more than the limit of 64 MiB"
+        );
+        Ok(pattern)
+    };
+    let mut add = |role: PatternRole, pattern: Pattern| {
+        let literal = pattern.as_literal().filter(|_| role != PatternRole::Skip);
+        patterns.push((role, pattern));
+        patterns.extend(literal.map(|literal| (PatternRole::LiteralText, literal)));
+    };
     for (role, kind, sources) in lists {
         for source in sources {
             let compiled = patterns::compile(spec, kind, source);
@@ -137,13 +156,13 @@ fn user_patterns(spec: &Spec, warnings: &mut Vec<String>) -> Result<Vec<(Pattern
                 _ => spec.policy().enforce(compiled, warnings)?,
             };
             let Some(pattern) = compiled else { continue };
-            memory += pattern.memory_usage();
-            ensure!(
-                memory <= ALL_PATTERNS_MEMORY,
-                "the patterns compile to more than the limit of 64 MiB"
-            );
-            patterns.push((role, pattern));
+            add(role, weigh(pattern)?);
         }
     }
-    Ok(patterns)
+    for list in later {
+        add(PatternRole::Require, weigh(patterns::any_of(spec, list)?)?);
+    }
+    let in_order =
+        spec.require_in_order.iter().map(|it| weigh(patterns::compile(spec, "ordered", it)?));
+    Ok((patterns, in_order.collect::<Result<_>>()?))
 }

@@ -3,16 +3,19 @@
 //! Everything is checked here, once; nothing that uses a [`Plan`] checks it again.
 
 mod command;
+mod comparison;
 mod condition;
 mod environment;
 mod expander;
 mod expectations;
 mod job;
+mod measurement;
 mod outputs;
 mod patterns;
 mod placeholder;
 mod producers;
 mod program;
+mod resources;
 mod role;
 mod settings;
 mod streams;
@@ -37,12 +40,15 @@ use crate::text::Text;
 use crate::verdict::Expectations;
 use expander::Expander;
 use placeholder::Placeholders;
+use resources::Resources;
 use values::scalar;
 
 pub use command::{DebugMode, Invocation, is_gdb};
+pub use comparison::{Compared, check_columns};
 pub use condition::{Condition, check_leftovers, when};
 pub use expectations::exit;
 pub use job::{Job, signal_for_ranks};
+pub use measurement::{check_measurement_count, measurement};
 pub use outputs::{Output, Place};
 pub use patterns::check_pattern;
 pub use producers::{Disabled, Producers, is_disabled, producers};
@@ -51,7 +57,6 @@ pub use role::{ProcessRole, RANK, ranks};
 pub use settings::{EchoMode, Settings};
 pub use streams::Streams;
 pub use timing::Timing;
-pub use words::Compared;
 
 /// What a plan depends on besides the spec.
 #[derive(Clone)]
@@ -82,6 +87,8 @@ pub struct Plan {
     /// What `<OUTPUT_DIR>` means: the producer's, in a validate test.
     pub output_dir: Option<PathBuf>,
     pub outputs: Vec<Output>,
+    /// Each original, and its copy in the working directory.
+    pub private_copies: Vec<(PathBuf, PathBuf)>,
     /// The `SKIP_UNLESS_EXISTS` paths that do not exist.
     pub absent: AbsentPaths,
     /// The producers' logs that the test reads.
@@ -124,7 +131,7 @@ impl Plan {
 
     /// Has `COMPARE` leave its reference as it is.
     pub fn cancel_update(&mut self) {
-        self.invocation.launch.arguments.retain(|word| word.0 != words::UPDATE);
+        self.invocation.launch.arguments.retain(|word| word.0 != comparison::UPDATE);
     }
 
     /// Whether it is a plain test that ctest has started.
@@ -139,7 +146,8 @@ impl Plan {
             ProcessRole::Rank { number, .. } => (Some(Text::new(number.to_string())), None),
             ProcessRole::Lead => (ranks.map(|_| role::RANK.into()), ranks),
         };
-        let mut placeholders = Placeholders::new(test, context.producers, rank);
+        let resources = Resources::of(test, &context.shell, context.role, context.provisional)?;
+        let mut placeholders = Placeholders::new(test, context.producers, rank, resources);
         let (mut environment, directory) =
             environment::merge(test, &context.shell, &mut placeholders)?;
         if ranks_to_launch.is_none() && !context.provisional {
@@ -170,8 +178,11 @@ impl Plan {
             .paths(&spec.skip_unless_exists)?
             .into_iter()
             .flat_map(|path| role::spread(path, ranks_to_launch));
-        let absent =
-            AbsentPaths(needed.map(|(_, path)| path).filter(|path| !path.exists()).collect());
+        let private_copies = outputs::private_copies(test, ranks_to_launch, &expander)?;
+        let is_absent = |path: &PathBuf| {
+            !path.exists() && !private_copies.iter().any(|(_, copy)| copy.starts_with(path))
+        };
+        let absent = AbsentPaths(needed.map(|(_, path)| path).filter(is_absent).collect());
 
         // COMPARE runs Proctor itself, whose defects, real or false, are not the project's.
         let tool = if spec.compare.is_empty() { context.tool } else { &[] };
@@ -231,6 +242,7 @@ impl Plan {
             guard: test.guard().with_private(output_dir.clone()),
             output_dir,
             outputs,
+            private_copies,
             absent,
             logs_read,
             compared,

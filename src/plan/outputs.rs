@@ -72,6 +72,27 @@ pub(super) fn plan(
     Ok(outputs)
 }
 
+/// Each original with its copy. Ranks with working directories of their own each get one.
+pub(super) fn private_copies(
+    test: &LoadedSpec,
+    ranks: Option<u32>,
+    expander: &Expander,
+) -> Result<Vec<(PathBuf, PathBuf)>> {
+    let mut copies = Vec::new();
+    for copy in &test.spec.private_copy {
+        let to = files::normalize(&expander.directory.join(copy.to.path()));
+        ensure!(
+            test.has_output_dir() && to.starts_with(files::normalize(&test.layout.output_dir())),
+            "COPY would stage {}, outside the test's own <OUTPUT_DIR>",
+            to.display()
+        );
+        let (from, to) =
+            (test.source_dir.join(copy.from.path()), expander.directory.join(copy.to.path()));
+        copies.extend(role::spread(to, ranks).into_iter().map(|(_, to)| (from.clone(), to)));
+    }
+    Ok(copies)
+}
+
 impl Place {
     /// The directory entries that match it now. `listing` keeps the output directory's files,
     /// sorted, so that a glob for each of many ranks reads and tries only its own few.

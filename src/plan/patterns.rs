@@ -7,13 +7,15 @@ use super::values::scalar;
 use crate::env::typed;
 use crate::pattern::{self, Dialect, LineFilter, Pattern};
 use crate::spec::{Rules, Spec};
-use crate::text::{Text, excerpt, text};
+use crate::text::{Text, excerpt};
 
 /// One value of a keyword that takes patterns.
 pub fn check_pattern(spec: &Spec, keyword: &str, source: &Text) -> Result<()> {
     match keyword {
         "WAIT_FOR_OUTPUT" => awaited(spec, source).map(drop),
         "IGNORE_REGULAR_EXPRESSION" => ignored(spec, std::slice::from_ref(source)).map(drop),
+        "MASK_REGULAR_EXPRESSION" => masked(spec, std::slice::from_ref(source)).map(drop),
+        "REQUIRE_IN_ORDER" => compile(spec, "ordered", source).map(drop),
         "REQUIRE_REGULAR_EXPRESSION" => compile(spec, "required", source).map(drop),
         _ => compile(spec, &keyword.replace("_REGULAR_EXPRESSION", "").to_lowercase(), source)
             .map(drop),
@@ -46,13 +48,13 @@ pub(super) fn compile(spec: &Spec, kind: &str, source: &Text) -> Result<Pattern>
 }
 
 /// One pattern that matches where any of the pass patterns does.
-pub(super) fn any_of(spec: &Spec, sources: &[Text]) -> Result<Text> {
+pub(super) fn any_of(spec: &Spec, sources: &[Text]) -> Result<Pattern> {
     if let [only] = sources {
-        return Ok(only.clone());
+        return compile(spec, "pass", only);
     }
-    // Joined, two invalid ones could make a valid one.
-    sources.iter().try_for_each(|source| compile(spec, "pass", source).map(drop))?;
-    Ok(Text::join(sources.iter().map(|source| text!["(", source, ")"]), "|"))
+    let each = sources.iter().map(|source| compile(spec, "pass", source));
+    Pattern::any_of(&each.collect::<Result<Vec<_>>>()?, dialect(spec)?)
+        .context("invalid pass patterns")
 }
 
 /// `WAIT_FOR_OUTPUT`, and its text.
@@ -62,15 +64,32 @@ pub(super) fn awaited(spec: &Spec, source: &Text) -> Result<(Text, LineFilter)> 
     Ok((source, filter.context("invalid WAIT_FOR_OUTPUT")?))
 }
 
+/// No pattern that is meant for some lines matches this one.
+const ANY_LINE: &[u8] = b"\x01 any \x02 line";
+
 /// The texts of `IGNORE_REGULAR_EXPRESSION`, for `proctor compare`.
 pub(super) fn ignored(spec: &Spec, sources: &[Text]) -> Result<Vec<Text>> {
-    let sources =
-        sources.iter().map(|source| fill_pattern(spec, source)).collect::<Result<Vec<_>>>()?;
-    let filter =
-        LineFilter::new(&sources, dialect(spec)?).context("invalid IGNORE_REGULAR_EXPRESSION")?;
+    let (sources, filter) = line_filter(spec, "IGNORE_REGULAR_EXPRESSION", sources)?;
     ensure!(
-        !filter.matches(b"\x01 any \x02 line"),
+        !filter.matches(ANY_LINE),
         "an IGNORE_REGULAR_EXPRESSION matches any line, so nothing would be compared"
     );
     Ok(sources)
+}
+
+/// The same for `MASK_REGULAR_EXPRESSION`.
+pub(super) fn masked(spec: &Spec, sources: &[Text]) -> Result<Vec<Text>> {
+    let (sources, filter) = line_filter(spec, "MASK_REGULAR_EXPRESSION", sources)?;
+    ensure!(
+        filter.spans(ANY_LINE).map(|span| span.len()).sum::<usize>() < ANY_LINE.len(),
+        "a MASK_REGULAR_EXPRESSION blanks all of any line, so nothing would be compared"
+    );
+    Ok(sources)
+}
+
+fn line_filter(spec: &Spec, keyword: &str, sources: &[Text]) -> Result<(Vec<Text>, LineFilter)> {
+    let sources =
+        sources.iter().map(|source| fill_pattern(spec, source)).collect::<Result<Vec<_>>>()?;
+    let filter = LineFilter::new(&sources, dialect(spec)?);
+    Ok((sources, filter.with_context(|| format!("invalid {keyword}"))?))
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 
 use super::producers::Producers;
+use super::resources::Resources;
 use crate::keywords;
 use crate::spec::{Layout, LoadedSpec, Spec};
 use crate::text::Text;
@@ -48,14 +49,29 @@ pub fn fill_pattern(spec: &Spec, pattern: &Text) -> Result<Text> {
 pub struct Placeholders<'a> {
     test: &'a LoadedSpec,
     producers: &'a Producers,
+    resources: Resources<'a>,
     pub rank: Option<Text>,
     pub variables_read: Vec<(Text, Text)>,
     pub logs_read: Vec<PathBuf>,
 }
 
 impl<'a> Placeholders<'a> {
-    pub fn new(test: &'a LoadedSpec, producers: &'a Producers, rank: Option<Text>) -> Self {
-        Self { test, producers, rank, variables_read: Vec::new(), logs_read: Vec::new() }
+    pub fn new(
+        test: &'a LoadedSpec,
+        producers: &'a Producers,
+        rank: Option<Text>,
+        resources: Resources<'a>,
+    ) -> Self {
+        Self { test, producers, resources, rank, variables_read: Vec::new(), logs_read: Vec::new() }
+    }
+
+    /// Whether the text needs a resource, in a run in which ctest allocates none.
+    pub fn lacks_resource(&self, text: &Text) -> bool {
+        let spec = &self.test.spec;
+        let mut mentions = keywords::mentions(text.bytes(), spec.api_version());
+        !self.resources.are_allocated()
+            && spec.policy().expands_placeholders()
+            && mentions.any(|mention| mention.placeholder.name == "RESOURCE")
     }
 
     pub fn fill(
@@ -92,6 +108,7 @@ impl<'a> Placeholders<'a> {
                     .context("a port's name must be plain text")?;
                 Ok(Text::new(port.to_string()))
             }
+            ("RESOURCE", Some(name)) => self.resources.ids(&name),
             ("MATRIX", _) => bail!("this test has no matrix"),
             _ => bail!("it has no value in this place"),
         })

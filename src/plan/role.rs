@@ -32,7 +32,7 @@ impl ProcessRole<'_> {
 }
 
 pub fn ranks(spec: &Spec) -> Result<Option<u32>> {
-    let ranks = scalar("RANKS", &spec.ranks, values::ranks)?;
+    let ranks = scalar("RANKS", &spec.ranks, values::count)?;
     ensure!(ranks.is_some() || !spec.every_rank, "EVERY_RANK needs RANKS");
     ensure!(ranks.is_none() || spec.form()? == Form::Command, "RANKS needs a COMMAND");
     Ok(ranks)

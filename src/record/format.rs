@@ -11,6 +11,7 @@ use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Evidence;
+use super::figure::Figure;
 use crate::env::Variable;
 use crate::files;
 use crate::os::{Ending, Process, Signal, Usage, host};
@@ -131,6 +132,8 @@ pub struct Record {
     pub ports: BTreeMap<String, u16>,
     #[serde(flatten)]
     pub evidence: Evidence,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub measurements: Vec<Figure>,
     /// The attempts that failed before this one, in the same ctest run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<FailedAttempt>,
@@ -301,7 +304,7 @@ impl StartMark {
 pub type FileTime = (i64, i64);
 
 /// Tells whether a file has changed, usually without reading it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Stamp {
     pub path: Text,
     pub bytes: u64,
@@ -325,6 +328,12 @@ impl Stamp {
             changed: (file.ctime(), file.ctime_nsec()),
             digest: None,
         })
+    }
+
+    /// Of a file, or of each file in a directory and below it.
+    pub fn below(path: &Path) -> Vec<Self> {
+        let entries = files::files_below(path).flatten();
+        entries.filter_map(|file| Self::of(&file)).collect()
     }
 
     pub fn with_digest(self) -> Self {

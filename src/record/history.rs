@@ -11,14 +11,17 @@ use anyhow::{Result, ensure};
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
+use super::figure::Figure;
 use super::format::{Grade, Record};
 use crate::{files, text};
 
 /// The format that this binary writes, and the newest that it reads.
 pub const VERSION: u64 = 1;
 const MOST_RUNS: usize = 100;
-/// Past this size the oldest lines go. It is more than `MOST_RUNS` lines can take.
-const LARGEST_FILE: u64 = 64 << 10;
+/// The oldest lines go once the file could hold twice `MOST_RUNS` of the newest, and is over this size.
+const SMALL_FILE: u64 = 64 << 10;
+/// More than `MOST_RUNS` lines can take, with all the figures that a test may have.
+const MOST_READ: u64 = 8 << 20;
 const LONGEST_REASON: usize = 60;
 
 /// One run of a test, or one attempt of a run that was retried.
@@ -37,10 +40,20 @@ pub struct PastRun {
     /// The start of the first reason.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<Box<str>>,
+    /// Without their references and bounds.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub measurements: Box<[Figure]>,
 }
 
 pub fn append(path: &Path, record: &Record) -> io::Result<()> {
+    let bare = |figure: &Figure| Figure {
+        reference: None,
+        minimum: None,
+        maximum: None,
+        ..figure.clone()
+    };
     let run = PastRun {
+        measurements: record.measurements.iter().map(bare).collect(),
         version: VERSION,
         started: record.started as u64,
         verdict: record.verdict,
@@ -50,9 +63,10 @@ pub fn append(path: &Path, record: &Record) -> io::Result<()> {
         reason: record.reasons.first().map(|reason| reason.chars().take(LONGEST_REASON).collect()),
     };
     let mut file = File::options().create(true).append(true).open(path)?;
-    file.write_all(format!("\n{}", serde_json::to_string(&run)?).as_bytes())?;
-    if file.metadata()?.len() > LARGEST_FILE {
-        let end = files::read_end(path, LARGEST_FILE);
+    let line = format!("\n{}", serde_json::to_string(&run)?);
+    file.write_all(line.as_bytes())?;
+    if file.metadata()?.len() > SMALL_FILE.max((2 * MOST_RUNS * line.len()) as u64) {
+        let end = files::read_end(path, MOST_READ);
         let start = memchr::memrchr_iter(b'\n', &end).take(MOST_RUNS).last().unwrap_or(0);
         files::write_atomically(path, &end[start..])?;
     }
@@ -65,7 +79,7 @@ pub fn read(path: &Path) -> Result<Vec<PastRun>> {
     struct Header {
         version: u64,
     }
-    let (content, mut runs) = (files::read_end(path, 2 * LARGEST_FILE), Vec::new());
+    let (content, mut runs) = (files::read_end(path, MOST_READ), Vec::new());
     for line in text::without_bom(&content).rsplit(|&byte| byte == b'\n') {
         let run = serde_json::from_slice::<PastRun>(line).ok();
         let header = || serde_json::from_slice(line).map_or(VERSION, |Header { version }| version);

@@ -1,10 +1,12 @@
 //! What Proctor stores of a test's runs: the record of the last one, and a line for each before it.
 
 mod evidence;
+mod figure;
 mod format;
 pub mod history;
 
 pub use evidence::{Crash, Evidence};
+pub use figure::{Figure, change};
 pub use format::{
     CaseRecord, FailedAttempt, FileTime, Grade, RankRecord, Record, Stamp, StartMark, StepRecord,
     VERSION, When, schema, seconds,

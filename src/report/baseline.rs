@@ -4,12 +4,40 @@ use std::collections::{HashMap, HashSet};
 
 use super::entry::Entry;
 use super::results::{Results, Section};
-use crate::record::{Grade, Record};
+use crate::record::{self, Figure, Grade, Record};
 
 /// A change is clear if it is both by this factor and by these amounts.
 const FACTOR: f64 = 1.5;
 const SECONDS: f64 = 0.5;
 const MEGABYTES: f64 = 20.0;
+
+/// A figure has changed if it has moved by this share, either way.
+const FIGURE_SHARE: f64 = 0.05;
+
+/// One line for each of a test's figures that has changed or gone.
+fn changed_figures(name: &str, now: &Record, then: &Record) -> Vec<String> {
+    let describe = |old: &Figure| {
+        let new = now.measurements.iter().find(|new| new.name == old.name);
+        let (from, heading) = (old.value?, format!("{name}: {}", old.name));
+        let Some((new, to)) = new.and_then(|new| Some((new, new.value?))) else {
+            return (now.verdict == Grade::Passed)
+                .then(|| format!("{heading} is no longer measured"));
+        };
+        let is_comparable = new.is_like(old) && from != 0.0;
+        let share = is_comparable.then(|| format!(" ({})", record::change(from, to)));
+        (!new.is_like(old) || to != from && (to - from).abs() >= FIGURE_SHARE * from.abs()).then(
+            || {
+                format!(
+                    "{heading} {} to {}{}",
+                    old.with_unit(from),
+                    new.with_unit(to),
+                    share.unwrap_or_default()
+                )
+            },
+        )
+    };
+    then.measurements.iter().filter_map(describe).collect()
+}
 
 fn grown(
     now: &Record,
@@ -46,6 +74,9 @@ pub fn changes(now: &Results, baseline: &Results) -> Vec<Section> {
     let gone =
         baseline.entries.iter().filter(|it| it.record.is_some() && !has_run.contains(&*it.name));
     let megabytes = |record: &Record| record.usage.peak_memory_bytes as f64 / 1e6;
+    let figures = now.entries.iter().filter_map(|it| {
+        Some(changed_figures(&it.name, it.record.as_ref()?, earlier.get(&*it.name)?))
+    });
     let mut sections = vec![
         section("newly failing", &|now, then| {
             when(now.verdict.is_red() && !then.is_some_and(|it| it.verdict.is_red()))
@@ -65,6 +96,7 @@ pub fn changes(now: &Results, baseline: &Results) -> Vec<Section> {
         },
         section("slower", &|now, then| grown(now, then?, |it| it.seconds, SECONDS, "s")),
         section("larger", &|now, then| grown(now, then?, megabytes, MEGABYTES, "MB")),
+        Section { title: "changed figures".into(), lines: figures.flatten().collect() },
     ];
     sections.retain(|section| !section.lines.is_empty());
     if sections.is_empty() {

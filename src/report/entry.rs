@@ -9,7 +9,7 @@ use super::stacks;
 use crate::ctest::RegisteredTest;
 use crate::files;
 use crate::record::history::{self, PastRun};
-use crate::record::{Grade, Record, StartMark};
+use crate::record::{Figure, Grade, Record, StartMark};
 use crate::spec::{self, Layout};
 use crate::text::{Text, excerpt, shell_words};
 use crate::verdict;
@@ -120,11 +120,13 @@ impl Entry {
             .updated_reference
             .iter()
             .map(|path| format!("updated the reference {}", path.quoted()));
+        let is_new = |line: &String| !record.reasons.iter().any(|reason| reason.starts_with(line));
         [
             if self.is_red() { record.reasons.clone() } else { Vec::new() },
             self.hang.clone(),
             record.evidence.lines(),
             marked("but: ", &record.warnings),
+            record.measurements.iter().filter_map(Figure::line).filter(is_new).collect(),
             cases(record),
             attempts.collect(),
             verdict::abridged(&leftovers.collect::<Vec<_>>()),

@@ -6,8 +6,9 @@ use chrono::DateTime;
 use serde::Serialize;
 
 use super::entry::Entry;
-use crate::record::Grade;
+use crate::number;
 use crate::record::history::PastRun;
+use crate::record::{self, Figure, Grade};
 use crate::text::excerpt;
 
 const MOST_LISTED: usize = 10;
@@ -22,9 +23,10 @@ pub struct Change {
 }
 
 impl Change {
-    fn of(passes: &[&PastRun], measure: fn(&PastRun) -> f64) -> Option<Self> {
-        let median = |runs: &[&PastRun]| {
-            let mut values: Vec<f64> = runs.iter().map(|run| measure(run)).collect();
+    fn of(values: impl Iterator<Item = f64>) -> Option<Self> {
+        let passes: Vec<f64> = values.collect();
+        let median = |values: &[f64]| {
+            let mut values = values.to_vec();
             values.sort_by(f64::total_cmp);
             values.get(values.len() / 2).copied()
         };
@@ -33,6 +35,38 @@ impl Change {
             earlier: median(&passes[..count])?,
             recent: median(&passes[passes.len() - count..])?,
         })
+    }
+}
+
+#[derive(Serialize)]
+struct FigureTrend<'a> {
+    name: &'a str,
+    unit: &'a str,
+    #[serde(flatten)]
+    change: Change,
+}
+
+impl<'a> FigureTrend<'a> {
+    /// For the figures of the last run that had any. Failed runs count: a figure may be why they failed.
+    fn all(runs: &[&'a PastRun]) -> Vec<Self> {
+        let trend = |figure: &'a Figure| {
+            let alike =
+                runs.iter().flat_map(|run| &run.measurements).filter(|it| it.is_like(figure));
+            let change = Change::of(alike.filter_map(|it| it.value))?;
+            Some(Self { name: &figure.name, unit: &figure.unit, change })
+        };
+        let last = runs.iter().rfind(|run| !run.measurements.is_empty());
+        last.into_iter().flat_map(|run| &run.measurements).filter_map(trend).collect()
+    }
+
+    /// With how far it has moved.
+    fn line(&self) -> (f64, String) {
+        let Change { earlier, recent } = self.change;
+        let moved = if earlier == recent { 0.0 } else { ((recent - earlier) / earlier).abs() };
+        let share = (earlier != 0.0).then(|| format!("({})", record::change(earlier, recent)));
+        let (from, to) = (number::shown(earlier), number::shown(recent));
+        let words = [self.name, &from, "to", &to, self.unit, share.as_deref().unwrap_or_default()];
+        (moved, words.into_iter().filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" "))
     }
 }
 
@@ -49,6 +83,8 @@ pub struct Trend<'a> {
     failing_since: Option<u64>,
     seconds: Option<Change>,
     peak_memory_bytes: Option<Change>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    measurements: Vec<FigureTrend<'a>>,
     /// Only where one test was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     history: Option<&'a [PastRun]>,
@@ -87,8 +123,9 @@ impl<'a> Trend<'a> {
                 .take_while(|run| run.verdict.is_red())
                 .last()
                 .map(|run| run.started),
-            seconds: Change::of(&passes, |run| run.seconds.into()),
-            peak_memory_bytes: Change::of(&passes, |run| run.peak_memory_bytes as f64),
+            seconds: Change::of(passes.iter().map(|run| run.seconds.into())),
+            peak_memory_bytes: Change::of(passes.iter().map(|run| run.peak_memory_bytes as f64)),
+            measurements: FigureTrend::all(&judged),
             history: with_runs.then_some(&entry.history),
         }
     }
@@ -112,6 +149,9 @@ pub fn describe_trends(trends: &[Trend]) -> String {
             excerpt(reason.as_bytes())
         );
         _ = writeln!(text, "{}", line.trim_end());
+        for line in run.measurements.iter().filter_map(Figure::line) {
+            _ = writeln!(text, "    {}", excerpt(line.as_bytes()));
+        }
     }
     // Each line comes with its weight.
     let mut section = |title: &str, line: &dyn Fn(&Trend) -> Option<(f64, String)>| {
@@ -145,6 +185,11 @@ pub fn describe_trends(trends: &[Trend]) -> String {
     };
     section("time", &|it| change(it, it.seconds?, 1.0, 0.1, "s"));
     section("memory", &|it| change(it, it.peak_memory_bytes?, 1e6, 10.0, "MB"));
+    section("figures", &|trend| {
+        let lines = trend.measurements.iter().map(FigureTrend::line);
+        let (moved, lines): (Vec<f64>, Vec<String>) = lines.unzip();
+        Some((moved.into_iter().reduce(f64::max)?, excerpt(lines.join("; ").as_bytes())))
+    });
     let runs: usize = trends.iter().map(|trend| trend.runs).sum();
     format!("{}\n{runs} runs of {} tests\n", text.trim_start_matches('\n'), trends.len())
 }

@@ -1,6 +1,7 @@
 //! One attempt at a planned test: its steps and its command, and the verdict on them all.
 
-use std::time::Instant;
+use std::collections::HashSet;
+use std::time::{Instant, SystemTime};
 
 use anyhow::Result;
 
@@ -14,7 +15,7 @@ use super::workspace::{self, Inputs, ProducerResults};
 use crate::frameworks::{self, SharedResults};
 use crate::os::Ending;
 use crate::plan::{Job, Plan, PlanContext};
-use crate::record::{CaseRecord, Grade, Record, Stamp, When};
+use crate::record::{self, CaseRecord, Grade, Record, Stamp, When};
 use crate::spec::{LoadedSpec, Rules};
 use crate::supervise::Supervisor;
 use crate::text::Text;
@@ -48,10 +49,10 @@ impl Attempt<'_> {
         let tick = || self.test.spec.writes_compared_file.then(|| workspace::await_tick(&lock))?;
         let start = tick();
         let reference = plan.compared.as_ref().and_then(|it| it.to_update.clone());
-        let old_reference = reference.as_deref().and_then(Stamp::of);
+        let old_reference = reference.as_deref().map(Stamp::below);
         let verdict = self.run_all(plan);
         self.record.updated_reference =
-            reference.filter(|it| Stamp::of(it) != old_reference).map(Text::new);
+            reference.filter(|it| Some(Stamp::below(it)) != old_reference).map(Text::new);
         for step in &mut self.record.steps {
             self.record
                 .evidence
@@ -64,7 +65,9 @@ impl Attempt<'_> {
 
     fn run_all(&mut self, plan: &mut Plan) -> Result<Verdict> {
         let (test, context) = (self.test, self.context);
-        let compared = |plan: &Plan| Stamp::of(&plan.compared.as_ref()?.actual);
+        let compared = |plan: &Plan| -> HashSet<Stamp> {
+            plan.compared.iter().flat_map(|it| Stamp::below(&it.actual)).collect()
+        };
         let before_steps = compared(plan);
         self.run_steps(When::Before, true);
         let command = self.steps_passed().then(|| {
@@ -72,7 +75,7 @@ impl Attempt<'_> {
                 *plan = Plan::new(test, PlanContext { provisional: false, ..context.clone() })?;
                 record_plan(self.record, plan);
             }
-            if let Some(file) = compared(plan).filter(|now| Some(now) == before_steps.as_ref()) {
+            for file in compared(plan).intersection(&before_steps) {
                 self.producer_results.check_fresh(test, file.path.path())?;
             }
             self.run_command(plan)
@@ -150,6 +153,7 @@ impl Attempt<'_> {
         let (during, readiness) = during.transpose()?.flatten().unzip();
         let mut runner = CommandRunner::new(self.supervisor, self.console, self.deadline);
         runner.readiness = readiness;
+        let started = record::seconds(SystemTime::now());
         // The last says whether there are a framework's results to look at.
         let finished = match program.zip(listed) {
             Some((program, Listed::Cases(all, only))) => {
@@ -173,6 +177,13 @@ impl Attempt<'_> {
         let (mut seen, record) = (result.seen, &mut *self.record);
         record.ending = Some(seen.ending);
         record.usage = result.usage;
+        let (seconds, bytes) = (result.ended - started, result.usage.peak_memory_bytes);
+        let measurements = &plan.expectations.measurements;
+        seen.add_samples(measurements.iter().map(|it| it.of_run(seconds, bytes)).collect());
+        // What a run had come to when it was cut short is no result.
+        if matches!(seen.ending, Ending::Exited(_)) || plan.expectations.exit.accepts(seen.ending) {
+            record.measurements = seen.figures(&plan.expectations);
+        }
         record.evidence = std::mem::take(&mut seen.evidence);
         record.ranks = ranks;
         let unchecked = plan.job.as_ref().and_then(Job::unchecked);

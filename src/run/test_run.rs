@@ -145,7 +145,8 @@ impl<'a> TestRun<'a> {
             producers: &producers,
             tool: &tool,
             role: ProcessRole::Lead,
-            provisional: test.spec.steps.iter().any(|step| step.before),
+            provisional: test.spec.steps.iter().any(|step| step.before)
+                || !test.spec.private_copy.is_empty(),
             debug_mode: DebugMode::None,
             task: None,
         };
@@ -180,6 +181,11 @@ impl<'a> TestRun<'a> {
         let reason_to_keep = reason_to_keep.transpose()?.flatten();
         plan.warnings.extend(warnings);
         workspace::clear(&test, &plan, &producer_results)?;
+        workspace::stage_private_copies(&plan)?;
+        if test.spec.service && context.provisional {
+            plan = Plan::new(&test, PlanContext { provisional: false, ..context.clone() })?;
+            attempt::record_plan(&mut self.record, &plan);
+        }
         steps.prepare(&test)?;
         let mut attempt = Attempt {
             request: self.request,
@@ -313,6 +319,7 @@ impl<'a> TestRun<'a> {
     pub fn note(&mut self, verdict: &Verdict) {
         (self.record.verdict, self.record.status) = (verdict.grade, verdict.status.code());
         self.record.reasons = verdict.reasons.clone();
+        self.record.measurements.retain(|_| verdict.grade != Grade::Skipped);
     }
 
     /// Leaves no trace of a test that is going to run without Proctor.
@@ -323,6 +330,7 @@ impl<'a> TestRun<'a> {
     }
 
     pub fn say_closing(&mut self) {
+        self.console.say(&summary::figures(&self.record));
         self.console.say(&summary::unchecked(&self.record));
         self.console.say(&summary::flaky(&self.record));
         self.console.say(&summary::closing(&self.record, &self.debug_arguments));

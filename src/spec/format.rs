@@ -24,6 +24,8 @@ pub struct Spec {
     pub version: Option<u64>,
     /// The `PROCTOR_API_VERSION`, which says which placeholders there are. Default: 0.1.
     pub api_version: Option<Text>,
+    /// The version that the test's own call asked for, if a preset or a step asked for a newer one.
+    pub call_version: Option<Text>,
     /// For editors. Ignored.
     #[serde(rename = "$schema")]
     pub schema: Option<String>,
@@ -37,6 +39,8 @@ pub struct Spec {
     pub binary_dir: Option<Text>,
     /// What relative test paths start from. Default: the spec's directory.
     pub source_dir: Option<Text>,
+    /// The source tree, for `mask_directories`. Default: `source_dir`.
+    pub top_source_dir: Option<Text>,
     /// The file of generated values, less its `.txt` or `-<config>.txt`.
     pub values: Option<Text>,
     /// The directory that an installed test was installed to.
@@ -53,6 +57,9 @@ pub struct Spec {
     pub stdout_file: Option<Text>,
     pub stderr_file: Option<Text>,
     pub copy: Vec<Copy>,
+    /// Staged afresh for each run. Each `to` is relative to the working directory, which lies in `<OUTPUT_DIR>`.
+    pub private_copy: Vec<Copy>,
+    pub threads: Option<Text>,
 
     pub ranks: Option<Text>,
     pub every_rank: bool,
@@ -79,6 +86,7 @@ pub struct Spec {
     /// The pass patterns that were set as properties after the call. One of each list must match.
     pub later_pass_regular_expression: Vec<Vec<Text>>,
     pub require_regular_expression: Vec<Text>,
+    pub require_in_order: Vec<Text>,
     pub fail_regular_expression: Vec<Text>,
     pub skip_regular_expression: Vec<Text>,
     pub regex_syntax: Option<Text>,
@@ -91,6 +99,7 @@ pub struct Spec {
     pub memory_limit: Option<Text>,
     pub terminal: bool,
     pub retries: Option<Text>,
+    pub measurements: Vec<Measurement>,
 
     pub timeout: Option<Text>,
     pub grace_period: Option<Text>,
@@ -129,6 +138,12 @@ pub struct Spec {
     pub relative_tolerance: Option<Text>,
     pub absolute_tolerance: Option<Text>,
     pub ignore_regular_expression: Vec<Text>,
+    pub mask_regular_expression: Vec<Text>,
+    pub mask_directories: bool,
+    pub compare_as: Option<Text>,
+    pub ignore_columns: Vec<Text>,
+    pub key_columns: Vec<Text>,
+    pub column_tolerance: Vec<Text>,
 
     /// Each is a spec of its own, with a name and one of the next three.
     pub steps: Vec<Spec>,
@@ -175,6 +190,23 @@ pub struct Layer {
 pub struct Copy {
     pub from: Text,
     pub to: Text,
+}
+
+/// A call of `proctor_add_measurement`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Measurement {
+    pub name: Text,
+    pub regular_expression: Option<Text>,
+    /// Default: the test's, unless that is `literal`.
+    pub regex_syntax: Option<Text>,
+    pub from: Option<Text>,
+    pub unit: Option<Text>,
+    pub reference: Option<Text>,
+    pub lower: Option<Text>,
+    pub upper: Option<Text>,
+    pub minimum: Option<Text>,
+    pub maximum: Option<Text>,
 }
 
 /// A call of `proctor_declare_variable`.
@@ -232,6 +264,22 @@ impl Spec {
     /// Reading the spec has refused a version that this binary does not know.
     pub fn api_version(&self) -> Version {
         given(&self.api_version).and_then(|text| text.lossy().parse().ok()).unwrap_or_default()
+    }
+
+    /// Whether the test's own call asked for 0.2, which changed what some of the old words do.
+    pub fn follows_0_2(&self) -> bool {
+        let own = given(&self.call_version).and_then(|text| text.lossy().parse().ok());
+        own.unwrap_or_else(|| self.api_version()) >= Version::V0_2
+    }
+
+    /// Whether it expects something to be printed, by any one of its cases.
+    pub fn requires_output(&self) -> bool {
+        let patterns = [
+            &self.pass_regular_expression,
+            &self.require_regular_expression,
+            &self.require_in_order,
+        ];
+        !(patterns.iter().all(|list| list.is_empty()) && self.measurements.is_empty())
     }
 
     pub fn form(&self) -> Result<Form> {

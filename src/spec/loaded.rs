@@ -71,6 +71,7 @@ impl LoadedSpec {
             self.spec = from_members(members);
         }
         let spec = &mut self.spec;
+        spec.measurements.retain(|_| !only_collects);
         // A program that only lists its cases gives a step nothing to act on.
         if only_collects && spec.framework.is_some() {
             spec.steps.retain(|step| step.before && *mode == RunMode::Whole);
@@ -85,6 +86,8 @@ impl LoadedSpec {
                     spec.pass_regular_expression.clear();
                     spec.later_pass_regular_expression.clear();
                     spec.require_regular_expression.clear();
+                    spec.require_in_order.clear();
+                    spec.measurements.clear();
                 }
             }
         }

@@ -13,7 +13,9 @@ mod producer_index;
 mod read;
 mod shell;
 
-pub use format::{CaseTests, Copy, Declaration, Form, Layer, Spec, VERSION, given, schema};
+pub use format::{
+    CaseTests, Copy, Declaration, Form, Layer, Measurement, Spec, VERSION, given, schema,
+};
 pub use generated::{encode_values, rooted, split_assignments};
 pub use layout::Layout;
 pub use loaded::LoadedSpec;

@@ -74,7 +74,7 @@ impl Auditor<'_> {
             if expected.has_exit_codes && !expected.exit.accepts(seen.ending) {
                 reasons.push(expected.exit.mismatch(seen.ending));
             }
-            reasons.extend(self.evaluation.unmatched(PatternRole::Require, "required"));
+            reasons.extend(self.evaluation.lacking_output());
             reasons.extend(seen.unmet.iter().cloned());
         }
         reasons

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::measurement::{Measurement, Sample};
 use crate::keywords::values::Leftovers;
 use crate::os::{Ending, Signal};
-use crate::pattern::{Pattern, Scanner};
+use crate::pattern::{Group, Pattern, Scanner};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -79,12 +80,16 @@ pub enum PatternRole {
     Skip,
     SanitizerReport,
     IgnoredPreload,
+    /// The pattern before this one as plain text, which may be what its author meant.
+    LiteralText,
 }
 
 #[derive(Debug)]
 pub struct Expectations {
     pub exit: Exit,
     pub patterns: Vec<(PatternRole, Pattern)>,
+    pub in_order: Vec<Pattern>,
+    pub measurements: Vec<Measurement>,
     pub skip_code: Option<u8>,
     pub leftovers: Leftovers,
     pub timeout: Option<Duration>,
@@ -108,5 +113,15 @@ impl Expectations {
     /// Its findings are in the order of `patterns`.
     pub fn scanner(&self) -> Scanner<'_> {
         Scanner::new(self.patterns.iter().map(|(_, pattern)| pattern))
+            .in_order(&self.in_order)
+            .with_groups(self.measurements.iter().filter_map(Measurement::pattern))
+    }
+
+    /// For each measurement, what its group among those that a scanner found is worth.
+    pub(super) fn samples(&self, groups: Vec<Option<Group>>) -> Vec<Option<Sample>> {
+        let mut groups = groups.into_iter();
+        let sample =
+            |it: &Measurement| Some(it.of_group(&it.pattern().and_then(|_| groups.next()?)?));
+        self.measurements.iter().map(sample).collect()
     }
 }

@@ -2,6 +2,7 @@
 
 use super::expectations::{Expectations, PatternRole};
 use super::observations::Observations;
+use super::order::{self, LITERAL_HINT};
 use super::reasons::{abridged, describe_processes};
 use super::status::{SKIPPED, Status, TIMED_OUT, Verdict};
 use crate::keywords::values::Leftovers;
@@ -61,6 +62,16 @@ pub fn judge(expected: &Expectations, seen: &Observations) -> Verdict {
     }
 }
 
+/// For the fail patterns that did not match, though the output holds them as plain text.
+pub fn literal_hints(expected: &Expectations, seen: &Observations) -> Vec<String> {
+    Evaluation { expected, seen }
+        .misses(PatternRole::Fail)
+        .filter_map(|(pattern, hint)| {
+            Some(format!("fail pattern {} did not match{}", pattern.shown(), hint?))
+        })
+        .collect()
+}
+
 pub(super) struct Evaluation<'a> {
     pub expected: &'a Expectations,
     pub seen: &'a Observations,
@@ -100,12 +111,37 @@ impl Evaluation<'_> {
     }
 
     pub fn unmatched(&self, role: PatternRole, kind: &str) -> Vec<String> {
-        let absent = self.patterns(role).filter(|(_, line)| line.is_none());
-        let say = |(pattern, _): (&Pattern, _)| {
-            let hint = pattern.hint().map(|hint| format!(" ({hint})")).unwrap_or_default();
-            format!("{kind} pattern {} did not match{hint}", pattern.shown())
+        let say = |(pattern, as_text): (&Pattern, Option<String>)| {
+            let hint = as_text.or_else(|| Some(format!(" ({})", pattern.hint()?)));
+            format!("{kind} pattern {} did not match{}", pattern.shown(), hint.unwrap_or_default())
         };
-        absent.map(say).collect()
+        self.misses(role).map(say).collect()
+    }
+
+    /// The patterns that did not match, each with a remark if its literal text is in the output.
+    fn misses(&self, wanted: PatternRole) -> impl Iterator<Item = (&Pattern, Option<String>)> {
+        let (patterns, line) =
+            (&self.expected.patterns, |index: usize| self.seen.matches.get(index)?.clone());
+        let as_text = move |index: usize| {
+            patterns.get(index).filter(|(role, _)| *role == PatternRole::LiteralText)?;
+            let line: String = line(index)?;
+            Some(format!(", but its literal text is in the output ({LITERAL_HINT}): {line}"))
+        };
+        let missed = patterns
+            .iter()
+            .enumerate()
+            .filter(move |&(index, (role, _))| *role == wanted && line(index).is_none());
+        missed.map(move |(index, (_, pattern))| (pattern, as_text(index + 1)))
+    }
+
+    /// What the output had to hold, apart from a pass pattern.
+    pub fn lacking_output(&self) -> Vec<String> {
+        let Self { expected, seen } = self;
+        let figures = expected.measurements.iter().enumerate();
+        let mut reasons = self.unmatched(PatternRole::Require, "required");
+        reasons.extend(order::describe_break(&expected.in_order, &seen.order));
+        reasons.extend(figures.filter_map(|(index, it)| it.problem(seen.sample(index))));
+        reasons
     }
 
     fn reason_to_skip(&self) -> Option<String> {
@@ -144,7 +180,7 @@ impl Evaluation<'_> {
         if self.patterns(PatternRole::Pass).all(|(_, line)| line.is_none()) {
             reasons.extend(self.unmatched(PatternRole::Pass, "pass"));
         }
-        reasons.extend(self.unmatched(PatternRole::Require, "required"));
+        reasons.extend(self.lacking_output());
         reasons.extend(seen.unmet.iter().cloned());
         if let Some(cases) = &seen.cases {
             reasons.extend(abridged(&cases.broken));

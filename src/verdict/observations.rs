@@ -1,9 +1,14 @@
 //! What a test was seen to do.
 
+use std::io::{self, Read};
+
 use serde::{Deserialize, Serialize};
 
+use super::expectations::Expectations;
+use super::measurement::Sample;
 use crate::os::{Ending, Process};
-use crate::record::Evidence;
+use crate::pattern::{self, Found, Progress};
+use crate::record::{Evidence, Figure};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Observations {
@@ -14,6 +19,10 @@ pub struct Observations {
     pub matches: Vec<Option<String>>,
     /// The same with colours left in, for a test that is judged by CTest's rules.
     pub ctest_matches: Vec<Option<String>>,
+    /// How far the output came through the ordered patterns.
+    pub order: Progress,
+    /// For each of the expectations' measurements.
+    pub samples: Vec<Option<Sample>>,
     /// Where several processes took part: what is wrong with how they ended.
     pub ending_problems: Vec<String>,
     /// Other expectations that were not met, such as outputs.
@@ -42,6 +51,8 @@ impl Observations {
             ctest_matches,
             ending_problems,
             unmet,
+            order: Progress::default(),
+            samples: Vec::new(),
             violations: Vec::new(),
             is_over_memory: false,
             evidence: Evidence::default(),
@@ -50,6 +61,56 @@ impl Observations {
             survivors,
             cases: None,
         }
+    }
+
+    /// Adds what one more stream held. `reopen` gives its text again, or a log with that in it.
+    pub fn add_stream<R: Read>(
+        &mut self,
+        expected: &Expectations,
+        Found { lines, mut order, groups }: Found,
+        reopen: impl FnOnce() -> io::Result<R>,
+    ) {
+        if let Some(missed) = expected.in_order.get(order.matched)
+            && matches!(self.ending, Ending::Exited(_) | Ending::Signalled(_))
+            && let Ok(text) = reopen()
+        {
+            let last = order.line.as_ref().map_or(0, |line| line.number);
+            order.nearest = pattern::nearest(missed, last, text);
+        }
+        self.add_output(lines, order, expected.samples(groups));
+    }
+
+    /// An order has to be whole within one stream. Of two figures the later counts.
+    pub fn add_output(
+        &mut self,
+        lines: Vec<Option<String>>,
+        order: Progress,
+        samples: Vec<Option<Sample>>,
+    ) {
+        self.matches.resize(self.matches.len().max(lines.len()), None);
+        self.matches.iter_mut().zip(lines).for_each(|(line, new)| *line = line.take().or(new));
+        let rank = |order: &Progress| (order.matched, order.nearest.is_some());
+        if rank(&order) > rank(&self.order) {
+            self.order = order;
+        }
+        self.add_samples(samples);
+    }
+
+    pub fn add_samples(&mut self, samples: Vec<Option<Sample>>) {
+        self.samples.resize(self.samples.len().max(samples.len()), None);
+        self.samples.iter_mut().zip(samples).for_each(|(old, new)| *old = new.or(old.take()));
+    }
+
+    pub(super) fn sample(&self, index: usize) -> Option<&Sample> {
+        self.samples.get(index)?.as_ref()
+    }
+
+    pub fn figures(&self, expected: &Expectations) -> Vec<Figure> {
+        let value = |index| self.sample(index)?.value.clone().ok();
+        let measurements = expected.measurements.iter().enumerate();
+        measurements
+            .map(|(index, it)| Figure { value: value(index), ..it.figure.clone() })
+            .collect()
     }
 }
 

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::expectations::{Expectations, PatternRole};
+use super::measurement::Sample;
 use super::observations::Observations;
 use super::reasons::abridged;
 use crate::os::Ending;
@@ -88,6 +89,8 @@ pub fn fold(
     job.leftovers = ranks.iter().flat_map(|rank| rank.seen.leftovers.clone()).collect();
     job.survivors.extend(ranks.iter().flat_map(|rank| rank.seen.survivors.clone()));
     match_patterns(expected, every_rank, &mut job, &ranks);
+    choose_order(expected, every_rank, &mut job, &ranks);
+    choose_samples(expected, every_rank, &mut job, &ranks);
     choose_ending(expected, &mut job, &ranks);
 
     if !unreported.is_empty() {
@@ -132,6 +135,53 @@ fn match_patterns(
         // Where no rank matched, the usual message says so.
         if !lacking.is_empty() && lacking.len() < ranks.len() {
             job.unmet.push(format!("{} did not match {what}", name_ranks(&lacking)));
+        }
+    }
+}
+
+/// The rank that came furthest stands for the job, or with `every_rank` the one that came least far.
+fn choose_order(
+    expected: &Expectations,
+    every_rank: bool,
+    job: &mut Observations,
+    ranks: &[RankReport],
+) {
+    let counts = ranks.iter().map(|rank| rank.seen.order.matched);
+    let count = if every_rank { counts.min() } else { counts.max() };
+    let alike = ranks.iter().filter(|rank| Some(rank.seen.order.matched) == count);
+    let Some(shown) = alike.min_by_key(|rank| rank.seen.order.nearest.is_none()) else { return };
+    job.order = shown.seen.order.clone();
+    job.order.lines().for_each(|line| line.text = format!("rank {}: {}", shown.number, line.text));
+    let short = ranks.iter().filter(|rank| rank.seen.order.matched < expected.in_order.len());
+    let short: Vec<u32> = short.map(|rank| rank.number).collect();
+    if every_rank && !short.is_empty() {
+        job.unmet.push(format!("{} did not match all the ordered patterns", name_ranks(&short)));
+    }
+}
+
+/// Every rank's figure is judged. The first that is wrong stands for the job, or else the last.
+fn choose_samples(
+    expected: &Expectations,
+    every_rank: bool,
+    job: &mut Observations,
+    ranks: &[RankReport],
+) {
+    job.samples.clear();
+    for (index, measurement) in expected.measurements.iter().enumerate() {
+        let samples = || ranks.iter().filter_map(|it| Some((it.number, it.seen.sample(index)?)));
+        let wrong = samples().find(|(_, sample)| measurement.problem(Some(sample)).is_some());
+        job.samples.push(wrong.or(samples().next_back()).map(|(rank, sample)| Sample {
+            line: sample.line.as_ref().map(|line| format!("rank {rank}: {line}")),
+            ..sample.clone()
+        }));
+        let silent = ranks.iter().filter(|rank| rank.seen.sample(index).is_none());
+        let silent: Vec<u32> = silent.map(|rank| rank.number).collect();
+        if every_rank && !silent.is_empty() && silent.len() < ranks.len() {
+            job.unmet.push(format!(
+                "{} did not print {}",
+                name_ranks(&silent),
+                measurement.figure.name
+            ));
         }
     }
 }

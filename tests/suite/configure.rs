@@ -60,7 +60,7 @@ fn a_missing_or_impossible_value_is_refused() {
         ("EXIT_CODE 256", "numbers from 0 to 255"),
         ("EXIT_SIGNAL BOOM", "such as ABRT"),
         ("WILL_FAIL maybe", "ON or OFF"),
-        ("REGEX_SYNTAX perl", "cmake or rust"),
+        ("REGEX_SYNTAX perl", "cmake, rust or literal"),
         ("ENVIRONMENT_MODIFICATION A=append:x", "NAME=operation:value"),
         ("PRESETS trcing", "unknown preset \"trcing\""),
         ("COPY absent.txt", "absent.txt is not one"),

@@ -43,7 +43,7 @@ fn the_examples_pass_and_their_files_fit_the_schemas() {
     // Lint's is about a test that the page does not show.
     let legacy = "add_test(NAME legacy COMMAND echo done)\n";
     let project = tracer_with(&(legacy.to_owned() + &examples("cmake").concat()));
-    project.ctest(&[]).all_pass(27);
+    project.ctest(&[]).all_pass(30);
     project.run(serde_json::from_str(&examples("json")[0]).unwrap()).ok();
 
     let check = "import json, jsonschema, pathlib, sys
@@ -57,7 +57,7 @@ for schema, files in (('spec', 'proctor-spec.json'), ('spec', 'test.json'), ('re
         .current_dir(project.path("")))
     .ok();
     // With the one typed by hand. A service's two tests share a spec, and have a record each.
-    let (specs, records) = (25, 26);
+    let (specs, records) = (28, 29);
     assert_eq!(ran.text.lines().count(), specs + records);
 
     project.write("tests/CMakeLists.txt", "add_test(NAME old COMMAND true)\n");

@@ -23,12 +23,16 @@ mod journal;
 mod lint;
 mod lost_files;
 mod matrices;
+mod measurements;
 mod migrate;
+mod order;
 mod package;
 mod preload;
 mod processes;
 mod ranks;
+mod references;
 mod released;
+mod resources;
 mod rocprofiler;
 mod services;
 mod stale;
@@ -65,4 +69,6 @@ mod direct {
     mod ranks;
     mod sanitizers;
     mod specs;
+    mod streaming;
+    mod tables;
 }

@@ -115,8 +115,8 @@ fn every_project_gets_the_specs_and_tests_that_the_release_gave_it() {
             (proctor.canonicalize().unwrap(), scratch.path(name))
         });
     let examples = fs::read_dir(repository().join("examples")).unwrap().flatten();
-    // The release has no frameworks.
-    for example in examples.filter(|it| it.path().is_dir() && it.file_name() != "cases") {
+    let uses_newer_words = |name: &std::ffi::OsStr| name == "cases" || name == "solver";
+    for example in examples.filter(|it| it.path().is_dir() && !uses_newer_words(&it.file_name())) {
         corpus::keep(&Project::example(example.file_name().to_str().unwrap(), "").cmake());
     }
 

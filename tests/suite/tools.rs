@@ -151,27 +151,7 @@ fn the_page_keeps_text_as_text_and_stays_small_at_10000_tests() {
     let project = Project::new(PAIR).built();
     project.ctest(&[]);
     project.tool(&["report", "--html", "report.html"]).ok();
-    let render = |page: &str| {
-        let mut chromium = command("chromium");
-        chromium.args([
-            "--headless",
-            "--disable-gpu",
-            "--disable-quic",
-            "--no-first-run",
-            "--disable-background-networking",
-            "--disable-component-update",
-            "--disable-sync",
-        ]);
-        chromium
-            .args(rustix::process::geteuid().is_root().then_some("--no-sandbox"))
-            .env("HOME", project.path("home"));
-        let dom =
-            run(chromium.arg("--dump-dom").arg(format!("file://{}", project.path(page).display())))
-                .ok()
-                .text;
-        dom[dom.find("<h1").unwrap()..dom.find("<script").unwrap()].to_owned()
-    };
-    let dom = render("build/report.html");
+    let dom = project.render("build/report.html");
     assert!(
         dom.contains("&lt;b&gt;off&lt;/b&gt;")
             && dom.contains("&lt;/script&gt;&lt;img")
@@ -186,7 +166,7 @@ fn the_page_keeps_text_as_text_and_stays_small_at_10000_tests() {
 
     let archive = repository().join("tests/formats/1/archives/part.zip");
     project.tool(&["report", archive.to_str().unwrap(), "--html", "part.html"]).ok();
-    let dom = render("build/part.html");
+    let dom = project.render("build/part.html");
     let shown = [
         "part 2/2 is missing",
         "in write_to_nowhere",
@@ -207,8 +187,8 @@ fn the_page_keeps_text_as_text_and_stays_small_at_10000_tests() {
     let results =
         proctor::report::Results { entries: (0..10_000).map(entry).collect(), parts: Vec::new() };
     project.write("many.html", proctor::report::page(&results, &[]).unwrap());
-    assert_eq!(render("many.html").matches("<details").count(), 200);
-    let filtered = render("many.html#filter=test-9999");
+    assert_eq!(project.render("many.html").matches("<details").count(), 200);
+    let filtered = project.render("many.html#filter=test-9999");
     assert!(
         filtered.matches("<details").count() == 1
             && filtered.matches("<i ").count() == 100

@@ -54,7 +54,7 @@ fn the_words_of_0_1_are_those_that_it_was_released_with() {
     let counts = Function::ALL.map(|function| {
         uses().filter(|&(_, it, since)| it == function && since == Version::V0_1).count()
     });
-    assert_eq!(counts, [45, 55, 40, 35, 9, 4, 4]);
+    assert_eq!(counts, [45, 55, 40, 35, 9, 4, 4, 0]);
     assert_eq!(PLACEHOLDERS.iter().filter(|it| it.since == Version::V0_1).count(), 8);
 }
 

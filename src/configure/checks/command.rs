@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::patterns::{ValidPatterns, check_patterns};
@@ -15,7 +16,7 @@ use crate::text::Text;
 use crate::{files, plan};
 
 pub fn check_command(call: &Call, valid: &mut ValidPatterns, report: &mut Report) {
-    let mut spec = literal_spec(call);
+    let mut spec: Spec = literal_spec(call);
     check_patterns(call, &spec, valid, report);
     if call.is_garbled {
         return;
@@ -42,6 +43,9 @@ pub fn check_command(call: &Call, valid: &mut ValidPatterns, report: &mut Report
             );
         }
     }
+    if is_settled(call, &["COMPARE_AS", "IGNORE_COLUMNS", "KEY_COLUMNS", "COLUMN_TOLERANCE"]) {
+        apply("", plan::check_columns(&spec));
+    }
     if call.function() == Function::Step {
         apply("", plan::when(&spec).map(drop));
         if let Err(error) = plan::check_leftovers(&spec) {
@@ -50,6 +54,21 @@ pub fn check_command(call: &Call, valid: &mut ValidPatterns, report: &mut Report
     } else if apply("", spec.form().and_then(|_| plan::ranks(&spec)).map(drop)) {
         check_has_work(call, report);
         check_cases(call, report);
+        check_processors(call, report);
+    }
+}
+
+/// A generator expression cannot multiply.
+fn check_processors(call: &Call, report: &mut Report) {
+    let factors = ["RANKS", "THREADS"].map(|name| call.list(name));
+    if factors.iter().all(|it| !it.is_empty() && it.0 != "1")
+        && factors.iter().any(has_expression)
+        && !call.words("PROPERTIES").contains(&"PROCESSORS".into())
+    {
+        report.error(
+            "THREADS",
+            "RANKS times THREADS is not known with a generator expression in one; add PROPERTIES PROCESSORS",
+        );
     }
 }
 
@@ -101,7 +120,7 @@ fn check_cases(call: &Call, report: &mut Report) {
 }
 
 /// The call as a spec, with the values that are known now. Any other stays as it is written.
-fn literal_spec(call: &Call) -> Spec {
+pub(super) fn literal_spec<T: Default + DeserializeOwned>(call: &Call) -> T {
     let entry = |(keyword, words): &(&Keyword, Vec<Text>)| {
         let list = |texts: &[Text]| Value::Array(texts.iter().map(Text::to_json).collect());
         let value = match keyword.shape {

@@ -5,10 +5,12 @@
 
 mod command;
 mod declarations;
+mod measurement;
 mod patterns;
 mod values;
 
 pub use command::{check_command, check_written_files};
 pub use declarations::{check_properties, check_service, check_variable};
+pub use measurement::check_measurement;
 pub use patterns::ValidPatterns;
 pub use values::check_values;

@@ -34,7 +34,8 @@ pub fn run(
     runner: &mut CommandRunner,
 ) -> Result<(CommandResult, Vec<RankRecord>, bool)> {
     let test = program.test;
-    let selected = frameworks::selected_keys(test).filter(|keys| !keys.is_empty());
+    let selected = frameworks::selected_keys(test)
+        .filter(|keys| !keys.is_empty() && !test.spec.requires_output());
     let is_wanted = |index: usize| {
         only.is_none_or(|only| only == index)
             && selected.as_ref().is_none_or(|it| it.contains(&all[index].key))
@@ -210,7 +211,7 @@ impl CaseRun<'_> {
         let (mut scanner, log) = (plan.expectations.scanner(), self.program.test.layout.log());
         scanner.feed(text.as_bytes());
         if !text.is_empty() {
-            merge_matches(&mut seen.matches, scanner.finish());
+            seen.add_stream(&plan.expectations, scanner.finish_all(), || Ok(text.as_bytes()));
         }
         runner.console.write(&text.as_bytes()[text.len().saturating_sub(SHOWN)..]);
         let written = File::options()
@@ -342,7 +343,7 @@ impl CaseRun<'_> {
         if total.ending == Ending::Exited(0) || is_cut_short {
             (total.ending, self.ranks) = (seen.ending, ranks);
         }
-        merge_matches(&mut total.matches, seen.matches);
+        total.add_output(seen.matches, seen.order, seen.samples);
         total.faults.extend(seen.faults);
         total.ending_problems.extend(seen.ending_problems);
         total.unmet.extend(seen.unmet);
@@ -351,12 +352,8 @@ impl CaseRun<'_> {
         total.forbids_skip |= seen.forbids_skip;
         total.leftovers.extend(seen.leftovers);
         total.survivors.extend(seen.survivors);
+        self.total.ended = result.ended;
         self.total.usage.add(result.usage);
         self.total.log_omitted += result.log_omitted;
     }
-}
-
-fn merge_matches(matches: &mut Vec<Option<String>>, more: Vec<Option<String>>) {
-    matches.resize(more.len(), None);
-    matches.iter_mut().zip(more).for_each(|(line, other)| *line = line.take().or(other));
 }

@@ -1,5 +1,6 @@
 //! Runs one planned command to its end, and gathers what a verdict needs.
 
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
@@ -21,7 +22,7 @@ use crate::plan::Plan;
 use crate::record;
 use crate::run::output::{Capture, Console};
 use crate::supervise::{self, Supervisor, WatchOptions, tree};
-use crate::verdict::Observations;
+use crate::verdict::{self, Observations};
 
 /// A launcher needs a moment after TERM to end its ranks and remove their shared memory.
 const LAUNCHER_GRACE: Duration = Duration::from_secs(2);
@@ -169,12 +170,14 @@ impl<'a> CommandRunner<'a> {
         };
         let mut seen = Observations {
             faults: captured.faults,
-            matches: captured.matches,
             ctest_matches: captured.ctest_matches,
             leftovers: hide(outcome.leftovers),
             survivors: hide(outcome.survivors),
             ..Observations::of(outcome.ending)
         };
+        for found in captured.found.into_iter().filter(|_| plan.job.is_none()) {
+            seen.add_stream(&plan.expectations, found, || File::open(log));
+        }
         if let (Ending::TimedOut, Some(exit)) = (seen.ending, outcome.exit_before_cut) {
             seen.ending_problems.push(format!("{exit}, but another process kept its output open"));
         }
@@ -187,10 +190,11 @@ impl<'a> CommandRunner<'a> {
         }
         let kept: Vec<i32> = seen.leftovers.iter().map(|process| process.pid).collect();
         sanitizer_logs::search(plan, &earlier, &kept, &mut seen.matches);
-        seen.matches
-            .iter_mut()
-            .flatten()
+        let of_order = seen.order.lines().map(|line| &mut line.text);
+        let of_samples = seen.samples.iter_mut().flatten().flat_map(|sample| &mut sample.line);
+        (seen.matches.iter_mut().flatten().chain(of_order).chain(of_samples))
             .for_each(|line| *line = plan.secrets.hide_in_message(line));
+        seen.evidence.hints.extend(verdict::literal_hints(&plan.expectations, &seen));
         Ok(CommandResult {
             seen,
             ended: record::seconds(outcome.ended),

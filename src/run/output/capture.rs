@@ -11,7 +11,7 @@ use super::drain::spawn_drain;
 use super::echo::Echo;
 use super::log::Log;
 use crate::files;
-use crate::pattern::Scanner;
+use crate::pattern::{Found, Scanner};
 use crate::plan::{EchoMode, Plan};
 use crate::spec::Rules;
 use crate::supervise::Stream;
@@ -33,7 +33,8 @@ struct Channel<'a> {
 }
 
 pub struct Captured {
-    pub matches: Vec<Option<String>>,
+    /// For each pipe, stderr's first.
+    pub found: Vec<Found>,
     pub ctest_matches: Vec<Option<String>>,
     pub faults: Vec<String>,
     pub log_omitted: u64,
@@ -82,12 +83,8 @@ impl<'a> Capture<'a> {
                 self.faults.push(format!("cannot keep reading from the kept processes: {error}"));
             }
         }
-        let each = self.channels.into_iter().map(|channel| channel.scanner.finish());
-        let either = |a: Vec<Option<String>>, b: Vec<_>| {
-            a.into_iter().zip(b).map(|(a, b)| a.or(b)).collect()
-        };
         Captured {
-            matches: each.reduce(either).unwrap_or_default(),
+            found: self.channels.into_iter().rev().map(|it| it.scanner.finish_all()).collect(),
             ctest_matches: self.as_ctest.map(Scanner::finish).unwrap_or_default(),
             faults: self.faults,
             log_omitted,

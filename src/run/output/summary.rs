@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use crate::env::{self, Origin};
 use crate::keywords::values::Leftovers;
+use crate::number;
 use crate::os::{Ending, Process};
 use crate::pattern;
 use crate::record::{Grade, RankRecord, Record};
@@ -40,6 +41,17 @@ pub fn leftovers(processes: &[Process], policy: Leftovers) -> String {
 
 pub fn unchecked(record: &Record) -> String {
     record.unchecked.iter().map(|line| format!("proctor: not checked: {line}\n")).collect()
+}
+
+/// Each for the reader, and as a tag for CDash. CTest 3.21 does not know `<CTestMeasurement>`.
+pub fn figures(record: &Record) -> String {
+    let lines = record.measurements.iter().map(|it| {
+        let (line, name, value) = (it.line()?, &it.name, number::shown(it.value?));
+        Some(format!(
+            "proctor: {line}\n<DartMeasurement name=\"{name}\" type=\"numeric/double\">{value}</DartMeasurement>\n"
+        ))
+    });
+    lines.flatten().collect()
 }
 
 pub fn failed_attempt(record: &Record) -> String {

@@ -2,7 +2,7 @@
 //! the reports.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
@@ -187,17 +187,16 @@ impl Ranks<'_> {
 
     /// For a rank whose Proctor was killed along with its program, as Slurm does it.
     fn reconstruct(&self, rank: u32) -> CommandResult {
-        let mut scanner = self.plan.expectations.scanner();
-        _ = each_block(&self.rank_files.log(rank), |block| scanner.feed(block));
+        let (mut scanner, log) = (self.plan.expectations.scanner(), self.rank_files.log(rank));
+        _ = each_block(&log, |block| scanner.feed(block));
         let ending = if self.rank_files.stacks(rank).exists() {
             Ending::TimedOut
         } else {
             Ending::Interrupted(Signal::KILL)
         };
-        CommandResult::unobserved(Observations {
-            matches: scanner.finish(),
-            ..Observations::of(ending)
-        })
+        let mut seen = Observations::of(ending);
+        seen.add_stream(&self.plan.expectations, scanner.finish_all(), || File::open(log));
+        CommandResult::unobserved(seen)
     }
 
     /// The test's log is the ranks' logs in order: the launcher's stream may cut their lines.
@@ -224,10 +223,6 @@ impl Ranks<'_> {
     }
 }
 
-fn each_block(path: &Path, mut take: impl FnMut(&[u8])) -> io::Result<()> {
-    let (mut file, mut block) = (File::open(path)?, vec![0; 64 << 10]);
-    while let length @ 1.. = file.read(&mut block)? {
-        take(&block[..length]);
-    }
-    Ok(())
+fn each_block(path: &Path, take: impl FnMut(&[u8])) -> io::Result<()> {
+    files::each_block(File::open(path)?, take)
 }

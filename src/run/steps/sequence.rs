@@ -154,12 +154,15 @@ impl<'a> Steps<'a> {
         runner: &mut CommandRunner,
     ) -> Result<StepRecord> {
         workspace::stage_copies(&step.test)?;
-        let absent = self.replan(step, pid, true)?.1.absent;
-        if !absent.0.is_empty() {
-            return Ok(step.record(Grade::Skipped, absent.reasons()));
+        let provisional = self.replan(step, pid, true)?.1;
+        if !provisional.absent.0.is_empty() {
+            return Ok(step.record(Grade::Skipped, provisional.absent.reasons()));
         }
+        // Its program may be one of the copies, and so may a file that it is to rewrite.
+        workspace::stage_private_copies(&provisional)?;
         let (test, plan) = self.replan(step, pid, false)?;
         workspace::remove_outputs(&test, &plan, self.producer_results)?;
+        workspace::stage_private_copies(&plan)?;
         let inputs = Inputs::of(&test, &plan);
         let mut own =
             CommandRunner::new(runner.supervisor, runner.console, step.deadline(runner.deadline));

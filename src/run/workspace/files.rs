@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -33,6 +33,14 @@ pub fn stage_copies(test: &LoadedSpec) -> Result<()> {
     test.spec.copy.iter().try_for_each(|copy| {
         let (from, to) = (copy.from.path(), copy.to.path());
         test.guard().copy(&test.source_dir.join(from), &test.binary_dir.join(to))
+    })
+}
+
+/// Called once the output directory is empty. A program may write to its copy of a read-only file.
+pub fn stage_private_copies(plan: &Plan) -> Result<()> {
+    plan.private_copies.iter().try_for_each(|(from, to)| {
+        plan.guard.copy(from, to)?;
+        Ok(fs::set_permissions(to, fs::Permissions::from_mode(to.metadata()?.mode() | 0o200))?)
     })
 }
 

@@ -32,7 +32,8 @@ impl Inputs {
         let with_libraries = |paths: Vec<PathBuf>| {
             [preload::own_libraries(&paths, library_path, directory), paths].concat()
         };
-        let originals = test.spec.copy.iter().map(|copy| test.source_dir.join(copy.from.path()));
+        let copies = test.spec.copy.iter().chain(&test.spec.private_copy);
+        let originals = copies.map(|copy| test.source_dir.join(copy.from.path()));
         let mut certain: Vec<PathBuf> =
             with_libraries(loaded).into_iter().chain(originals).collect();
 

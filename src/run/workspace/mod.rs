@@ -13,7 +13,7 @@ mod used_files;
 
 pub use attempts::keep_attempt;
 pub use file_clock::await_tick;
-pub use files::{clear, create_test_directory, remove_outputs, stage_copies};
+pub use files::{clear, create_test_directory, remove_outputs, stage_copies, stage_private_copies};
 pub use inputs::Inputs;
 pub use locks::Locks;
 pub use outputs::collect_outputs;

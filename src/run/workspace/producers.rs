@@ -158,7 +158,7 @@ impl ProducerResults<'_> {
         BTreeMap::from_iter(all.map(|input| (input.path.clone(), input))).into_values().collect()
     }
 
-    /// The producer that read this file, itself or by way of its own producers.
+    /// The producer that read this file, or one in this directory, itself or by way of its own producers.
     pub fn reader_of(&self, file: &Path) -> Option<&Text> {
         let real = files::resolve(file);
         // As in the script of a `sh -c`.
@@ -168,7 +168,9 @@ impl ProducerResults<'_> {
             let stamped = record.inputs.iter().chain(&record.upstream_inputs).map(|it| &it.path);
             let named = record.steps.iter().flat_map(|step| &step.command).chain(&record.command);
             let directory = record.working_directory.clone().unwrap_or_default();
-            let is_it = |path: &Text| files::resolve(&directory.path().join(path.path())) == real;
+            let is_it = |path: &Text| {
+                files::resolve(&directory.path().join(path.path())).starts_with(&real)
+            };
             stamped.chain(named.clone()).any(is_it) || named.into_iter().any(is_within)
         };
         self.records.iter().find(|(_, record)| reads(record)).map(|(producer, _)| &producer.name)

@@ -26,7 +26,7 @@ pub fn reason_to_keep(
     if let Some(producer) = producer_results.reader_of(reference) {
         return Ok(Some(format!("it is an input of {producer}")));
     }
-    if producer_results.outputs().any(|output| files::resolve(output) == real) {
+    if producer_results.outputs().any(|output| files::resolve(output).starts_with(&real)) {
         return Ok(Some("it is a producer's output".into()));
     }
     let name = format!("{:x}", md5::compute(Text::new(&real).bytes()));

@@ -127,6 +127,8 @@ fn the_first_rule_that_applies_decides() {
         PatternRole::Fail,
     ];
     let expected = Expectations {
+        in_order: Vec::new(),
+        measurements: Vec::new(),
         exit: Exit::Codes(vec![0]),
         patterns: roles.map(|role| (role, Pattern::new(b"x", Dialect::CMake).unwrap())).into(),
         skip_code: None,

@@ -245,6 +245,8 @@ fn no_rank_outlives_ctest() {
 #[test]
 fn the_reasons_stay_short_at_a_thousand_ranks() {
     let expected = Expectations {
+        in_order: Vec::new(),
+        measurements: Vec::new(),
         exit: Exit::Codes(vec![0]),
         patterns: Vec::new(),
         skip_code: None,

@@ -141,6 +141,28 @@ impl Project {
         self.json(&format!("build/proctor/{test}/result.json"))
     }
 
+    /// What a browser makes of a report.
+    pub fn render(&self, page: &str) -> String {
+        let mut chromium = command("chromium");
+        chromium.args([
+            "--headless",
+            "--disable-gpu",
+            "--disable-quic",
+            "--no-first-run",
+            "--disable-background-networking",
+            "--disable-component-update",
+            "--disable-sync",
+        ]);
+        chromium
+            .args(rustix::process::geteuid().is_root().then_some("--no-sandbox"))
+            .env("HOME", self.path("home"));
+        let dom =
+            run(chromium.arg("--dump-dom").arg(format!("file://{}", self.path(page).display())))
+                .ok()
+                .text;
+        dom[dom.find("<h1").unwrap()..dom.find("<script").unwrap()].to_owned()
+    }
+
     fn listing(&self) -> Value {
         serde_json::from_str(&self.ctest(&["--show-only=json-v1"]).text).unwrap()
     }

@@ -1,4 +1,6 @@
-//! Numbers as C, Python and Fortran print them, and when two are close.
+//! When two numbers, or two lines with numbers, are close.
+
+use crate::number::{Reading, Value, length, value};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tolerance {
@@ -7,92 +9,21 @@ pub struct Tolerance {
     pub absolute: f64,
 }
 
-/// How to read `0.5-100`. Fortran drops an exponent's letter to make room for a third digit, and
-/// with three decimals or more that is the only reading.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reading {
-    TwoNumbers,
-    Exponent,
-}
-
-/// How many bytes of `text` spell a number, if it starts with one.
-pub fn length(text: &[u8], reading: Reading) -> Option<usize> {
-    let digits =
-        |from: usize| text.iter().skip(from).take_while(|byte| byte.is_ascii_digit()).count();
-    let sign = |at: usize| usize::from(matches!(text.get(at), Some(b'+' | b'-')));
-    let whole = digits(sign(0));
-    let mut end = sign(0) + whole;
-    let has_point = text.get(end) == Some(&b'.');
-    let fraction = if has_point { digits(end + 1) } else { 0 };
-    if whole + fraction == 0 {
-        return None;
-    }
-    end += usize::from(has_point) + fraction;
-    match text.get(end) {
-        // Fortran always prints a point, and `12d4` is more likely hexadecimal.
-        Some(letter)
-            if (b"eE".contains(letter) || has_point && b"dDqQ".contains(letter))
-                && digits(end + 1 + sign(end + 1)) > 0 =>
-        {
-            end += 1 + sign(end + 1);
-            Some(end + digits(end))
-        }
-        Some(b'+' | b'-')
-            if (whole <= 1 && fraction >= 3
-                || reading == Reading::Exponent
-                    && has_point
-                    && text.get(end + 1) != Some(&b'0'))
-                && digits(end + 1) == 3
-                && text.get(end + 4) != Some(&b'.') =>
-        {
-            Some(end + 4)
-        }
-        _ => Some(end),
-    }
-}
-
-/// Integers are kept whole: a double cannot tell neighbours apart above 2^53.
-enum Value {
-    Integer(i128),
-    Real(f64),
-}
-
-fn value(spelling: &[u8]) -> Option<Value> {
-    let spelling = str::from_utf8(spelling).ok()?;
-    if spelling.bytes().skip(1).all(|byte| byte.is_ascii_digit()) && !spelling.starts_with('.') {
-        return spelling.parse().ok().map(Value::Integer);
-    }
-    let real: f64 = spelling.parse().ok().or_else(|| {
-        let mut spelling = spelling.replace(['d', 'D', 'q', 'Q'], "e");
-        if !spelling.contains(['e', 'E']) {
-            spelling.insert(spelling.rfind(['+', '-'])?, 'e');
-        }
-        spelling.parse().ok()
-    })?;
-    real.is_finite().then_some(if real.fract() == 0.0 && real.abs() < 1e30 {
-        Value::Integer(real as i128)
-    } else {
-        Value::Real(real)
-    })
-}
-
 impl Tolerance {
     /// NaN, the infinities and integers beyond 128 bits agree only with their own spelling.
     pub fn accepts(self, actual: &[u8], expected: &[u8]) -> bool {
-        if actual == expected {
-            return true;
-        }
-        let Some((actual, expected)) = value(actual).zip(value(expected)) else { return false };
-        let real = |value: &Value| match *value {
-            Value::Integer(integer) => integer as f64,
-            Value::Real(real) => real,
-        };
-        let distance = match (&actual, &expected) {
-            (Value::Integer(a), Value::Integer(b)) => a.abs_diff(*b) as f64,
-            _ => (real(&actual) - real(&expected)).abs(),
-        };
-        distance.is_finite()
-            && (distance <= self.absolute || distance <= self.relative * real(&expected).abs())
+        actual == expected
+            || value(actual).zip(value(expected)).is_some_and(|(a, b)| self.accepts_values(a, b))
+    }
+
+    pub fn accepts_values(self, actual: Value, expected: Value) -> bool {
+        let distance = actual.distance(expected);
+        distance.is_finite() && distance <= self.around(expected)
+    }
+
+    /// How far from `expected` a number may be.
+    pub fn around(self, expected: Value) -> f64 {
+        self.absolute.max(self.relative * expected.real().abs())
     }
 
     /// Whether two lines have the same text around numbers that are close. Where both can be read

@@ -1,0 +1,137 @@
+//! Two directories, file by file.
+
+use std::collections::BTreeSet;
+use std::fmt::Write as _;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::comparison::{Comparison, Difference, MOST_SHOWN};
+use super::file;
+use super::known_references::KnownReferences;
+use crate::files;
+use crate::guard::Guard;
+
+/// What version control and file managers keep among references.
+const HOUSEKEEPING: [&str; 6] =
+    [".git", ".gitattributes", ".gitignore", ".gitkeep", ".svn", ".DS_Store"];
+/// How many names of each kind the summary has.
+const MOST_NAMED: usize = 3;
+
+/// Paths from the two directories.
+struct Listing {
+    actual: BTreeSet<PathBuf>,
+    expected: BTreeSet<PathBuf>,
+}
+
+impl Listing {
+    fn of(comparison: &Comparison) -> Result<Self> {
+        let list = |root: &Path| -> Result<BTreeSet<PathBuf>> {
+            let names =
+                files::files_below(root).map(|file| Ok(file?.strip_prefix(root)?.to_owned()));
+            let names = names.take_while(|_| root.exists()).collect::<Result<_>>();
+            names.with_context(|| format!("cannot read {}", root.display()))
+        };
+        let (actual, mut expected) = (list(comparison.actual)?, list(comparison.expected)?);
+        let is_housekeeping =
+            |name: &Path| name.iter().any(|part| HOUSEKEEPING.iter().any(|it| part == *it));
+        expected.retain(|name| actual.contains(name) || !is_housekeeping(name));
+        ensure!(
+            !actual.is_empty() || !expected.is_empty() && !comparison.rules.update,
+            "{} holds no file, so there is nothing to compare",
+            comparison.actual.display()
+        );
+        Ok(Self { actual, expected })
+    }
+}
+
+/// Calls `act` with the comparison of the two files of this name.
+fn with_file<T>(
+    of: &Comparison,
+    name: &Path,
+    act: impl FnOnce(&Comparison) -> Result<T>,
+) -> Result<T> {
+    act(&Comparison::new(&of.actual.join(name), &of.expected.join(name), of.rules))
+}
+
+pub(super) fn compare(
+    comparison: &Comparison,
+    known: &mut KnownReferences,
+) -> Result<Option<Difference>> {
+    let Listing { actual, expected } = Listing::of(comparison)?;
+    let (mut differing, mut detail) = (Vec::new(), String::new());
+    for name in actual.intersection(&expected) {
+        let difference = with_file(comparison, name, file::difference);
+        let Some(found) = difference.with_context(|| name.display().to_string())? else { continue };
+        _ = writeln!(detail, "{} differs: {}", name.display(), found.summary);
+        detail.extend((differing.len() < MOST_NAMED).then_some(found.detail));
+        differing.push(name);
+    }
+    let missing: Vec<&PathBuf> = expected.difference(&actual).collect();
+    let extra: Vec<&PathBuf> = actual.difference(&expected).collect();
+    if missing.is_empty() && extra.is_empty() {
+        comparison.rules.columns.check_found()?;
+    }
+    let kinds = [("missing", missing), ("extra", extra), ("differing", differing)];
+    for (kind, names) in &kinds[..2] {
+        names.iter().for_each(|name| _ = writeln!(detail, "{} is {kind}", name.display()));
+    }
+    let kinds = kinds.iter().filter(|(_, names)| !names.is_empty());
+    let parts: Vec<String> =
+        kinds.map(|(kind, names)| format!("{kind}: {}", some_of(names, MOST_NAMED))).collect();
+    if parts.is_empty() {
+        known.replace(expected.iter().map(|name| comparison.expected.join(name)));
+        return Ok(None);
+    }
+    Ok(Some(Difference { summary: parts.join("; "), detail }))
+}
+
+fn some_of(names: &[&PathBuf], most: usize) -> String {
+    let named: Vec<String> =
+        names.iter().take(most).map(|name| name.display().to_string()).collect();
+    let rest = (names.len() > most).then(|| format!(" and {} more", names.len() - most));
+    named.join(", ") + &rest.unwrap_or_default()
+}
+
+/// Returns the files that the reference still has too many, as a difference.
+pub(super) fn update(
+    comparison: &Comparison,
+    known: &mut KnownReferences,
+    out: &mut impl Write,
+) -> Result<Option<Difference>> {
+    let (Listing { actual, expected }, root) = (Listing::of(comparison)?, comparison.expected);
+    let missing = || expected.difference(&actual);
+    ensure!(
+        missing().all(|name| !name.ends_with("CMakeLists.txt") || known.holds(&root.join(name))),
+        "it holds sources; give the references a directory of their own"
+    );
+    // Nothing is written unless all of it can serve as a reference.
+    let itself = comparison.with_itself();
+    actual.iter().try_for_each(|name| with_file(&itself, name, file::difference).map(drop))?;
+    comparison.rules.columns.check_found()?;
+
+    let (guard, mut kept) = (Guard::new(root, root), Vec::new());
+    for name in missing() {
+        let path = root.join(name);
+        if known.holds(&path) && guard.locate(&path).is_ok() {
+            guard.remove(&path)?;
+            _ = writeln!(out, "proctor: removed {}", path.display());
+        } else {
+            kept.push(name);
+        }
+    }
+    for name in &actual {
+        with_file(comparison, name, |pair| match file::difference(pair) {
+            Ok(None) => Ok(()),
+            _ => {
+                file::rewrite(pair, out).with_context(|| format!("cannot write {}", name.display()))
+            }
+        })?;
+    }
+    known.replace(actual.iter().map(|name| root.join(name)));
+    Ok((!kept.is_empty()).then(|| Difference {
+        summary: "the run did not write some of its files, which stay: Proctor has not seen them serve as references".into(),
+        detail: format!("if they are old references, remove these by hand: {}\n", some_of(&kept, MOST_SHOWN)),
+    }))
+}

@@ -1,0 +1,95 @@
+//! One file against its reference, in whichever format they have.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::comparison::{Comparison, Difference, LIMIT_MIB};
+use super::{json, table, text};
+use crate::files;
+use crate::keywords::values::Format;
+
+/// A NUL this near its start makes a file binary.
+const SNIFFED: u64 = 8 << 10;
+
+/// For a comparison of just these two.
+pub(super) fn compare(comparison: &Comparison) -> Result<Option<Difference>> {
+    let difference = difference(comparison)?;
+    let columns = &comparison.rules.columns;
+    let is_unread_table = comparison.format == Format::Table && columns.found.borrow().is_empty();
+    if !(is_unread_table && difference.is_some()) {
+        columns.check_found()?;
+    }
+    Ok(difference)
+}
+
+pub(super) fn difference(comparison: &Comparison) -> Result<Option<Difference>> {
+    let Comparison { actual, expected, .. } = *comparison;
+    [actual, expected].into_iter().try_for_each(check_size)?;
+    let first_difference = || files::first_difference(File::open(actual)?, File::open(expected)?);
+    if is_binary(actual)? || is_binary(expected)? {
+        let Some(offset) = first_difference()? else {
+            // A crash can leave a file that is all NULs.
+            return (comparison.format == Format::Json)
+                .then(|| json::check(actual))
+                .transpose()
+                .map(|_| None);
+        };
+        let sizes = (actual.metadata()?.len(), expected.metadata()?.len());
+        let hint = match start(expected)?.starts_with(b"\xff\xfe") {
+            true => "; if the reference is UTF-16 text, save it as UTF-8",
+            false => "",
+        };
+        let summary = format!(
+            "the files differ at offset {offset}, and have {} and {} bytes{hint}",
+            sizes.0, sizes.1
+        );
+        return Ok(Some(Difference { summary, detail: String::new() }));
+    }
+    match comparison.format {
+        Format::Table => table::compare(comparison),
+        // Two copies of one truncated file agree, and are still no result.
+        Format::Json if first_difference()?.is_none() => json::check(actual).map(|()| None),
+        Format::Json => json::compare(comparison),
+        Format::Text if first_difference()?.is_none() => Ok(None),
+        Format::Text => Ok(text::compare(comparison)?),
+    }
+}
+
+/// The reference gets the masked directories' names, so that it holds on another machine.
+pub(super) fn rewrite(comparison: &Comparison, out: &mut impl Write) -> Result<()> {
+    let Comparison { actual, expected, rules, .. } = *comparison;
+    let (mut source, is_binary) = (BufReader::new(File::open(actual)?), is_binary(actual)?);
+    files::rewrite(expected, |file| {
+        let (mut file, mut line) = (io::BufWriter::new(file), Vec::new());
+        while !is_binary && source.read_until(b'\n', &mut line)? > 0 {
+            file.write_all(&rules.masks.name_directories(&line))?;
+            line.clear();
+        }
+        io::copy(&mut source, &mut file).and_then(|_| file.flush())
+    })?;
+    _ = writeln!(out, "proctor: updated {}", expected.display());
+    Ok(())
+}
+
+pub(super) fn check_size(path: &Path) -> Result<()> {
+    let check = || {
+        let file = path.metadata()?;
+        ensure!(file.is_file(), "it is not a regular file");
+        ensure!(file.len() <= LIMIT_MIB << 20, "it is larger than the limit of {LIMIT_MIB} MiB");
+        Ok(())
+    };
+    check().with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn start(path: &Path) -> Result<Vec<u8>> {
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(SNIFFED).read_to_end(&mut start));
+    read.map(|_| start).with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn is_binary(path: &Path) -> Result<bool> {
+    Ok(start(path)?.contains(&0))
+}

@@ -1,0 +1,163 @@
+//! Which column of the actual table stands for which of the reference's, and how the two are compared.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use anyhow::{Result, ensure};
+
+use super::cell;
+use super::differences::Differences;
+use super::reader::{Row, TITLE_FIX, Table};
+use crate::compare::comparison::Rules;
+use crate::compare::tolerance::Tolerance;
+use crate::text::excerpt;
+
+pub struct Column {
+    pub name: String,
+    /// In the actual table, and in the reference.
+    pub places: [usize; 2],
+    tolerance: Tolerance,
+}
+
+#[derive(Default)]
+pub struct Columns {
+    pub keys: Vec<Column>,
+    others: Vec<Column>,
+}
+
+/// Letter case counts only in the names that one table has in two spellings, such as `t` and `T`.
+struct Spelling(HashSet<String>);
+
+impl Spelling {
+    fn of(tables: [&Table; 2]) -> Self {
+        let mut twofold = HashSet::new();
+        for table in tables {
+            let mut first = HashMap::new();
+            let others = table
+                .names
+                .iter()
+                .filter(|&it| *first.entry(it.to_lowercase()).or_insert(it) != it);
+            twofold.extend(others.map(|name| name.to_lowercase()));
+        }
+        Self(twofold)
+    }
+
+    fn identity(&self, name: &str) -> String {
+        Some(name.to_lowercase()).filter(|it| !self.0.contains(it)).unwrap_or_else(|| name.into())
+    }
+}
+
+impl Columns {
+    /// None if the rows cannot be compared, and `differences` then says why.
+    pub fn pair(
+        actual: &Table,
+        expected: &Table,
+        rules: &Rules,
+        differences: &mut Differences,
+    ) -> Result<Option<Self>> {
+        if let Some(why) = why_unrelated(actual, expected) {
+            differences.add(|| why);
+            return Ok(None);
+        }
+        let (spelling, named) = (Spelling::of([actual, expected]), &rules.columns);
+        let identities = |names: &[String]| -> Vec<String> {
+            names.iter().map(|it| spelling.identity(it)).collect()
+        };
+        let (ignored, keys) = (identities(&named.ignored), identities(&named.keys));
+        // Without a header, a table may only lack the empty cells at the end of its rows.
+        let wider = [actual, expected].into_iter().max_by_key(|table| table.names.len());
+        let names =
+            [actual, expected].map(|it| &wider.filter(|_| !it.has_header).unwrap_or(it).names);
+        let [ours, theirs] = names.map(|names| identities(names));
+
+        let is_there = |name: &&String| {
+            [&ours, &theirs].iter().any(|all| all.contains(&spelling.identity(name)))
+        };
+        let asked = named.names().map(|(_, name)| name).filter(is_there);
+        named.found.borrow_mut().extend(names.into_iter().flatten().chain(asked).cloned());
+
+        // Columns of one name are paired in their order.
+        let mut unpaired: HashMap<&String, VecDeque<usize>> = HashMap::new();
+        ours.iter()
+            .enumerate()
+            .for_each(|(place, it)| unpaired.entry(it).or_default().push_back(place));
+        let (mut columns, mut lacking) = (Self::default(), Vec::new());
+        for (place, identity) in theirs.iter().enumerate().filter(|(_, it)| !ignored.contains(it)) {
+            let Some(own) = unpaired.get_mut(identity).and_then(VecDeque::pop_front) else {
+                lacking.push((&names[1][place], identity, "missing"));
+                continue;
+            };
+            let own_tolerances =
+                named.tolerances.iter().filter(|it| spelling.identity(&it.column) == *identity);
+            let tolerance = own_tolerances.fold(None, |so_far: Option<Tolerance>, it| {
+                let so_far = so_far.unwrap_or_default();
+                Some(match it.is_relative {
+                    true => Tolerance { relative: it.amount, ..so_far },
+                    false => Tolerance { absolute: it.amount, ..so_far },
+                })
+            });
+            let list =
+                if keys.contains(identity) { &mut columns.keys } else { &mut columns.others };
+            let (name, tolerance) = (
+                excerpt(names[1][place].as_bytes()),
+                tolerance.or(rules.tolerance).unwrap_or_default(),
+            );
+            list.push(Column { name, places: [own, place], tolerance });
+        }
+        let mut extra: Vec<usize> =
+            unpaired.into_values().flatten().filter(|&it| !ignored.contains(&ours[it])).collect();
+        extra.sort_unstable();
+        lacking.extend(extra.into_iter().map(|place| (&names[0][place], &ours[place], "extra")));
+
+        let is_empty = columns.keys.is_empty() && columns.others.is_empty();
+        ensure!(
+            !is_empty || !lacking.is_empty(),
+            "no column of {} is left to compare",
+            actual.path.display()
+        );
+        for (name, _, kind) in &lacking {
+            differences.add(|| format!("the column {} is {kind}", cell::shown(name.as_bytes())));
+        }
+        let lacks_key = lacking.iter().any(|(_, identity, _)| keys.contains(identity));
+        Ok((!is_empty && !lacks_key).then_some(columns))
+    }
+
+    /// For the actual row and the reference's. `label` names the row.
+    pub fn compare(
+        &self,
+        rows: [&Row; 2],
+        label: impl Fn() -> String,
+        differences: &mut Differences,
+    ) {
+        for Column { name, places, tolerance } in &self.others {
+            let (actual, expected) = (rows[0].cell(places[0]), rows[1].cell(places[1]));
+            if !cell::agree(actual, expected, *tolerance) {
+                differences.add(|| {
+                    let values = cell::describe(actual, expected, *tolerance);
+                    format!("row {} (line {}), column {name}: {values}", label(), rows[0].line)
+                });
+            }
+        }
+    }
+}
+
+fn why_unrelated(actual: &Table, expected: &Table) -> Option<String> {
+    let start = |table: &Table| match table.has_header {
+        true => format!("starts with {}", cell::shown(table.names.join(",").as_bytes())),
+        false => "starts with numbers".into(),
+    };
+    let folded: HashSet<String> = actual.names.iter().map(|name| name.to_lowercase()).collect();
+    let is_shared = |name: &String| !name.is_empty() && folded.contains(&name.to_lowercase());
+    match (actual.names.is_empty(), expected.names.is_empty()) {
+        (true, true) => None,
+        (true, false) => Some("the file is empty".into()),
+        (false, true) => Some("the reference is empty".into()),
+        _ if actual.has_header == expected.has_header && expected.names.iter().any(is_shared) => {
+            None
+        }
+        _ => Some(format!(
+            "no column is in both: the file {}, and the reference {}. Is there a title above the header? {TITLE_FIX}",
+            start(actual),
+            start(expected)
+        )),
+    }
+}

@@ -1,0 +1,192 @@
+//! `KEY_COLUMNS`: the reference's rows are held in memory, and each actual row looks up its own.
+
+use std::fs::File;
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+
+use anyhow::{Context, Result, bail};
+use hashbrown::HashTable;
+
+use super::cell::{self, Meaning};
+use super::columns::Columns;
+use super::differences::Differences;
+use super::reader::{Row, Table};
+use crate::files;
+
+const ACTUAL: usize = 0;
+const EXPECTED: usize = 1;
+
+pub fn compare(
+    actual: &mut Table,
+    expected: &mut Table,
+    columns: &Columns,
+    differences: &mut Differences,
+) -> Result<()> {
+    let mut index = Index::for_file(expected, columns)?;
+    let (mut row, mut found) = (Row::default(), Row::default());
+    while expected.next(&mut row)? {
+        if index.find(&row, EXPECTED, &mut found).is_some() {
+            bail!(
+                "lines {} and {} of {} have the duplicate key {}; add a column to KEY_COLUMNS",
+                found.line,
+                row.line,
+                expected.path.display(),
+                index.label(&row, EXPECTED)
+            );
+        }
+        index.insert(&row)?;
+    }
+    while actual.next(&mut row)? {
+        let place = index.find(&row, ACTUAL, &mut found);
+        let partner = place.map(|place| index.rows.claim(place, row.line));
+        let (label, line) = (|| index.label(&row, ACTUAL), row.line);
+        match partner {
+            Some(None) => columns.compare([&row, &found], label, differences),
+            Some(Some(first)) => differences
+                .add(|| format!("lines {first} and {line} have the duplicate key {}", label())),
+            None => differences.add(|| {
+                format!(
+                    "row {} (line {line}) is extra{}",
+                    label(),
+                    cell::cause(index.key(&row, ACTUAL))
+                )
+            }),
+        }
+    }
+    let mut place = 0;
+    while place < index.rows.bytes.len() {
+        let is_missing = index.rows.partner(place).is_none();
+        place = index.rows.read(place, &mut row);
+        if is_missing {
+            let (label, cause) =
+                (|| index.label(&row, EXPECTED), || cell::cause(index.key(&row, EXPECTED)));
+            differences.add(|| {
+                format!(
+                    "row {} (line {} of the reference) is missing{}",
+                    label(),
+                    row.line,
+                    cause()
+                )
+            });
+        }
+    }
+    Ok(())
+}
+
+struct Index<'a> {
+    columns: &'a Columns,
+    rows: PackedRows,
+    /// Places in `rows`, by their key.
+    places: HashTable<u32>,
+    hasher: RandomState,
+}
+
+impl<'a> Index<'a> {
+    /// With room for every line, since a table that grows is there twice for a moment.
+    fn for_file(table: &Table, columns: &'a Columns) -> Result<Self> {
+        let mut lines = 1;
+        files::each_block(File::open(table.path)?, |block| {
+            lines += memchr::memchr_iter(b'\n', block).count()
+        })?;
+        let rows = PackedRows { bytes: Vec::new(), width: table.names.len() };
+        Ok(Self {
+            columns,
+            rows,
+            places: HashTable::with_capacity(lines),
+            hasher: RandomState::new(),
+        })
+    }
+
+    fn key<'r>(&self, row: &'r Row, side: usize) -> impl Iterator<Item = &'r [u8]> + use<'a, 'r> {
+        self.columns.keys.iter().map(move |column| row.cell(column.places[side]))
+    }
+
+    /// Such as `rank=0, step=7`.
+    fn label(&self, row: &Row, side: usize) -> String {
+        let pairs = self.columns.keys.iter().zip(self.key(row, side));
+        pairs
+            .map(|(column, it)| format!("{}={}", column.name, cell::shown(it)))
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+
+    fn hash(&self, row: &Row, side: usize) -> u64 {
+        let mut hasher = self.hasher.build_hasher();
+        self.key(row, side).for_each(|cell| Meaning::of(cell).hash(&mut hasher));
+        hasher.finish()
+    }
+
+    /// The place of the reference's row with the same key, which is read into `found`.
+    fn find(&self, row: &Row, side: usize, found: &mut Row) -> Option<usize> {
+        let has_key = |&place: &u32| {
+            self.rows.read(place as usize, found);
+            self.key(row, side).map(Meaning::of).eq(self.key(found, EXPECTED).map(Meaning::of))
+        };
+        self.places.find(self.hash(row, side), has_key).map(|&place| place as usize)
+    }
+
+    fn insert(&mut self, row: &Row) -> Result<()> {
+        let place =
+            self.rows.bytes.len().try_into().context("the masked reference is over 4 GiB")?;
+        self.rows.push(row);
+        let (mut places, hash) = (std::mem::take(&mut self.places), self.hash(row, EXPECTED));
+        places.insert_unique(hash, place, |&place| {
+            let mut row = Row::default();
+            self.rows.read(place as usize, &mut row);
+            self.hash(&row, EXPECTED)
+        });
+        self.places = places;
+        Ok(())
+    }
+}
+
+/// For each row: the line of its partner in the actual table or 0, its own line, and each cell after
+/// its length. A file's limit keeps all of these within 32 bits.
+struct PackedRows {
+    bytes: Vec<u8>,
+    width: usize,
+}
+
+impl PackedRows {
+    /// In place of a length, which then follows in four bytes.
+    const LONG: u8 = u8::MAX;
+
+    fn push(&mut self, row: &Row) {
+        self.bytes.extend([0, row.line as u32].into_iter().flat_map(u32::to_ne_bytes));
+        for cell in (0..self.width).map(|column| row.cell(column)) {
+            self.bytes.push(cell.len().min(Self::LONG.into()) as u8);
+            if cell.len() >= Self::LONG.into() {
+                self.bytes.extend((cell.len() as u32).to_ne_bytes());
+            }
+            self.bytes.extend_from_slice(cell);
+        }
+    }
+
+    fn number(&self, place: usize) -> u32 {
+        u32::from_ne_bytes(std::array::from_fn(|offset| self.bytes[place + offset]))
+    }
+
+    /// Returns the place of the next row.
+    fn read(&self, place: usize, row: &mut Row) -> usize {
+        row.cells.clear();
+        row.line = self.number(place + 4).into();
+        (0..self.width).fold(place + 8, |place, _| {
+            let (start, length) = match self.bytes[place] {
+                Self::LONG => (place + 5, self.number(place + 1) as usize),
+                length => (place + 1, length.into()),
+            };
+            row.cells.push_field(&self.bytes[start..start + length]);
+            start + length
+        })
+    }
+
+    fn partner(&self, place: usize) -> Option<u32> {
+        Some(self.number(place)).filter(|&line| line > 0)
+    }
+
+    /// Makes `line` the row's partner, or returns the one that it has already.
+    fn claim(&mut self, place: usize, line: u64) -> Option<u32> {
+        let earlier = self.partner(place);
+        self.bytes[place..place + 4].copy_from_slice(&earlier.unwrap_or(line as u32).to_ne_bytes());
+        earlier
+    }
+}

@@ -1,0 +1,35 @@
+//! A call of `proctor_add_measurement`.
+
+use super::command::literal_spec;
+use super::values::{check_values, is_settled};
+use crate::configure::expression::has_expression;
+use crate::configure::findings::Report;
+use crate::configure::test::Test;
+use crate::keywords::{self, Version};
+use crate::plan;
+use crate::spec::{Measurement, Spec};
+use crate::text::Text;
+
+/// `index` says which of the test's it is.
+pub fn check_measurement(test: &Test, index: usize, report: &mut Report) {
+    let (name, call) = &test.measurements[index];
+    let words = || call.given.iter().flat_map(|(_, words)| words);
+    test.variant.check_keys(words(), report);
+    check_values(call, false, report);
+    // What is not known yet is checked when the test runs, and the rest has been refused above.
+    let is_open = |word: &Text| {
+        let mut placeholders = keywords::mentions(word.bytes(), Version::NEWEST);
+        has_expression(word) || placeholders.any(|it| it.placeholder.name != "LT")
+    };
+    let lacks_reference = (call.has("LOWER") || call.has("UPPER")) && !call.has("REFERENCE");
+    let has_syntax = [call, &test.call].iter().all(|it| is_settled(it, &["REGEX_SYNTAX"]));
+    if call.is_garbled || words().any(is_open) || lacks_reference || !has_syntax {
+        return;
+    }
+    let spec: Spec = literal_spec(&test.call);
+    let written = Measurement { name: name.clone(), ..literal_spec(call) };
+    let checked = plan::check_measurement_count(index + 1).and(plan::measurement(&spec, &written));
+    if let Err(error) = checked {
+        report.error("", format!("{error:#}"));
+    }
+}

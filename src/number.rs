@@ -1,0 +1,106 @@
+//! Numbers as C, Python and Fortran print them.
+
+/// How to read `0.5-100`. Fortran drops an exponent's letter to make room for a third digit, and
+/// with three decimals or more that is the only reading.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reading {
+    TwoNumbers,
+    Exponent,
+}
+
+/// How many bytes of `text` spell a number, if it starts with one.
+pub fn length(text: &[u8], reading: Reading) -> Option<usize> {
+    let digits =
+        |from: usize| text.iter().skip(from).take_while(|byte| byte.is_ascii_digit()).count();
+    let sign = |at: usize| usize::from(matches!(text.get(at), Some(b'+' | b'-')));
+    let whole = digits(sign(0));
+    let mut end = sign(0) + whole;
+    let has_point = text.get(end) == Some(&b'.');
+    let fraction = if has_point { digits(end + 1) } else { 0 };
+    if whole + fraction == 0 {
+        return None;
+    }
+    end += usize::from(has_point) + fraction;
+    match text.get(end) {
+        // Fortran always prints a point, and `12d4` is more likely hexadecimal.
+        Some(letter)
+            if (b"eE".contains(letter) || has_point && b"dDqQ".contains(letter))
+                && digits(end + 1 + sign(end + 1)) > 0 =>
+        {
+            end += 1 + sign(end + 1);
+            Some(end + digits(end))
+        }
+        Some(b'+' | b'-')
+            if (whole <= 1 && fraction >= 3
+                || reading == Reading::Exponent
+                    && has_point
+                    && text.get(end + 1) != Some(&b'0'))
+                && digits(end + 1) == 3
+                && text.get(end + 4) != Some(&b'.') =>
+        {
+            Some(end + 4)
+        }
+        _ => Some(end),
+    }
+}
+
+/// Integers are kept whole: a double cannot tell neighbours apart above 2^53.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Value {
+    Integer(i128),
+    Real(f64),
+}
+
+/// `spelling` is one that [`length`] has found.
+pub fn value(spelling: &[u8]) -> Option<Value> {
+    let spelling = str::from_utf8(spelling).ok()?;
+    if spelling.bytes().skip(1).all(|byte| byte.is_ascii_digit()) && !spelling.starts_with('.') {
+        return spelling.parse().ok().map(Value::Integer);
+    }
+    let real: f64 = spelling.parse().ok().or_else(|| {
+        let mut spelling = spelling.replace(['d', 'D', 'q', 'Q'], "e");
+        if !spelling.contains(['e', 'E']) {
+            spelling.insert(spelling.rfind(['+', '-'])?, 'e');
+        }
+        spelling.parse().ok()
+    })?;
+    real.is_finite().then_some(if real.fract() == 0.0 && real.abs() < 1e30 {
+        Value::Integer(real as i128)
+    } else {
+        Value::Real(real)
+    })
+}
+
+/// The value of a text that is one finite number and nothing else.
+pub fn parse(text: &[u8]) -> Option<Value> {
+    (length(text, Reading::TwoNumbers)? == text.len()).then(|| value(text))?
+}
+
+impl Value {
+    pub fn real(self) -> f64 {
+        match self {
+            Self::Integer(integer) => integer as f64,
+            Self::Real(real) => real,
+        }
+    }
+
+    pub fn distance(self, other: Self) -> f64 {
+        match (self, other) {
+            (Self::Integer(a), Self::Integer(b)) => a.abs_diff(b) as f64,
+            _ => (self.real() - other.real()).abs(),
+        }
+    }
+}
+
+/// To so many significant digits.
+pub fn rounded(number: f64, digits: usize) -> f64 {
+    format!("{number:.*e}", digits - 1).parse().unwrap_or(number)
+}
+
+/// In as few digits as stand for it exactly, with an exponent only where that is easier to read.
+pub fn shown(number: f64) -> String {
+    match number == 0.0 || (1e-4..1e15).contains(&number.abs()) {
+        true => number.to_string(),
+        false => format!("{number:e}"),
+    }
+}

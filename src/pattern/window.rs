@@ -1,0 +1,62 @@
+//! The part of a stream that is at hand. Places in it are counted back from its end.
+
+use std::borrow::Cow;
+
+/// How much of a matching line is kept on each side of the match's end.
+pub const CONTEXT: usize = 200;
+
+#[derive(Clone, Copy, Default)]
+pub struct Window<'w> {
+    /// The end of what came before the chunk.
+    pub recent: &'w [u8],
+    pub chunk: &'w [u8],
+    /// Nothing follows the chunk.
+    pub is_last: bool,
+}
+
+impl<'w> Window<'w> {
+    /// Its last `length` bytes.
+    pub fn end(self, length: usize) -> Cow<'w, [u8]> {
+        self.between(length, 0)
+    }
+
+    /// Up to `length` bytes before the place.
+    pub fn before(self, place: usize, length: usize) -> Cow<'w, [u8]> {
+        self.between(place + length, place)
+    }
+
+    fn between(self, from: usize, to: usize) -> Cow<'w, [u8]> {
+        let part = |bytes: &'w [u8], following: usize| {
+            let index = |place: usize| bytes.len().saturating_sub(place.saturating_sub(following));
+            &bytes[index(from)..index(to)]
+        };
+        match (part(self.recent, self.chunk.len()), part(self.chunk, 0)) {
+            ([], only) | (only, []) => only.into(),
+            (old, new) => [old, new].concat().into(),
+        }
+    }
+}
+
+/// A matching line, whose end may still be to come.
+pub struct Line {
+    pub text: Vec<u8>,
+    room: usize,
+}
+
+impl Line {
+    /// For a match that ends at `place`. Its last byte decides the line: it may be that line's newline.
+    pub fn at(window: Window, place: usize) -> Self {
+        let before = window.before(place + 1, CONTEXT);
+        let start = memchr::memrchr(b'\n', &before).map_or(0, |newline| newline + 1);
+        let mut line = Self { text: before[start..].to_vec(), room: CONTEXT };
+        line.extend(&window.end(place + 1));
+        line
+    }
+
+    pub fn extend(&mut self, more: &[u8]) {
+        let more = &more[..more.len().min(self.room)];
+        let end = memchr::memchr(b'\n', more);
+        self.text.extend_from_slice(&more[..end.unwrap_or(more.len())]);
+        self.room = if end.is_some() { 0 } else { self.room - more.len() };
+    }
+}

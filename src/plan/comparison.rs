@@ -1,0 +1,140 @@
+//! The `proctor compare` command that `COMPARE` stands for.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+
+use super::expander::Expander;
+use super::patterns;
+use super::producers::Producers;
+use super::settings::Settings;
+use super::values::{flag, scalar};
+use crate::env::typed;
+use crate::files;
+use crate::keywords::values::{self, ColumnTolerance, Format};
+use crate::os::host;
+use crate::pattern::Dialect;
+use crate::spec::{LoadedSpec, Spec, given};
+use crate::text::{Text, text};
+
+pub(super) const UPDATE: &str = "--update";
+
+/// The files of a `COMPARE`.
+#[derive(Debug)]
+pub struct Compared {
+    pub actual: PathBuf,
+    /// The reference, if `PROCTOR_UPDATE` asks to replace it.
+    pub to_update: Option<PathBuf>,
+}
+
+pub(super) fn command(
+    test: &LoadedSpec,
+    settings: &Settings,
+    producers: &Producers,
+    expander: &mut Expander,
+) -> Result<(Vec<Text>, Compared)> {
+    let spec = &test.spec;
+    let [actual, expected] = &expander.all(&spec.compare)?[..] else {
+        bail!("COMPARE takes two files: the actual one and its reference")
+    };
+    let (actual, reference) =
+        (expander.directory.join(actual.path()), test.source_dir.join(expected.path()));
+    let mut words = vec![
+        Text::new(host::own_executable()?),
+        "compare".into(),
+        Text::new(&actual),
+        Text::new(&reference),
+    ];
+    words.extend(options(test, producers)?);
+
+    // A test that expects a difference would only destroy its reference.
+    let updates =
+        settings.update && !flag("WILL_FAIL", &spec.will_fail)? && spec.exit_code.is_empty();
+    if updates {
+        ensure!(
+            !producers.enabled.is_empty() && spec.plain_fixtures.is_empty()
+                || producers.disabled_fixture.is_some(),
+            "PROCTOR_UPDATE needs to know that the producers passed, and only Proctor tests leave a record"
+        );
+        words.push(UPDATE.into());
+    }
+    let is_its_copy = spec.copy.iter().any(|copy| {
+        files::resolve(&test.binary_dir.join(copy.to.path())) == files::resolve(&actual)
+            && files::resolve(&test.source_dir.join(copy.from.path())) == files::resolve(&reference)
+    });
+    ensure!(
+        !is_its_copy || spec.steps.iter().any(|step| step.before),
+        "COPY puts the reference in the place of {}, which would be compared with itself; leave it out",
+        actual.display()
+    );
+    Ok((words, Compared { actual, to_update: updates.then_some(reference) }))
+}
+
+fn options(test: &LoadedSpec, producers: &Producers) -> Result<Vec<Text>> {
+    let (spec, mut words) = (&test.spec, Vec::new());
+    let mut option = |name: &str, values: &[Text]| {
+        words.extend(values.iter().map(|value| text![name, "=", value]));
+    };
+    for (keyword, name, value) in [
+        ("RELATIVE_TOLERANCE", "--relative", &spec.relative_tolerance),
+        ("ABSOLUTE_TOLERANCE", "--absolute", &spec.absolute_tolerance),
+    ] {
+        let number = scalar(keyword, value, values::tolerance)?;
+        option(name, number.map(|number| Text::new(format!("{number:e}"))).as_slice());
+    }
+    option("--ignore", &patterns::ignored(spec, &spec.ignore_regular_expression)?);
+    option("--mask", &patterns::masked(spec, &spec.mask_regular_expression)?);
+    if patterns::dialect(spec)? != Dialect::CMake {
+        option("--syntax", spec.regex_syntax.as_slice());
+    }
+    if spec.mask_directories {
+        let of_producers = producers.enabled.iter().map(|it| Text::new(it.layout.output_dir()));
+        let source = given(&spec.top_source_dir).map(|it| test.layout.beside_spec(Some(it)));
+        option("--output-dir", &of_producers.collect::<Vec<_>>());
+        option("--build-dir", &[Text::new(&test.build_dir)]);
+        option("--source-dir", &[Text::new(source.as_ref().unwrap_or(&test.source_dir))]);
+    }
+    check_columns(spec)?;
+    option("--as", given(&spec.compare_as).cloned().as_slice());
+    option("--ignore-column", &spec.ignore_columns);
+    option("--key-column", &spec.key_columns);
+    option("--column-tolerance", &spec.column_tolerance);
+    option("--events", &[Text::new(test.layout.events())]);
+    words.extend(spec.follows_0_2().then(|| "--tables".into()));
+    Ok(words)
+}
+
+/// The keywords for tables, against each other.
+pub fn check_columns(spec: &Spec) -> Result<()> {
+    let format: Option<Format> = scalar("COMPARE_AS", &spec.compare_as, typed::word)?;
+    let (ignored, keys, tolerances) =
+        (&spec.ignore_columns, &spec.key_columns, &spec.column_tolerance);
+    ensure!(
+        format.is_none_or(|it| it == Format::Table)
+            || ignored.len() + keys.len() + tolerances.len() == 0,
+        "only a table has columns; remove COMPARE_AS, or the keywords for columns"
+    );
+    if let Some(name) = keys.iter().find(|name| ignored.contains(name)) {
+        bail!("the column {name} is both ignored and a key; keep one");
+    }
+    let mut seen = HashSet::new();
+    for text in tolerances {
+        let tolerance = scalar("COLUMN_TOLERANCE", &Some(text.clone()), typed::word)?;
+        let Some(ColumnTolerance { column, is_relative, .. }) = tolerance else { continue };
+        let name = Text::new(column);
+        ensure!(
+            !ignored.contains(&name),
+            "the column {name} is ignored, and has a tolerance; keep one"
+        );
+        ensure!(
+            !keys.contains(&name),
+            "the column {name} is a key, which must be equal; remove its tolerance"
+        );
+        ensure!(
+            seen.insert((name.clone(), is_relative)),
+            "the column {name} has two tolerances of one kind; keep one"
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,133 @@
+//! Figures: what a pattern or Proctor has measured, and whether that is within its bounds.
+
+use serde::{Deserialize, Serialize};
+
+use crate::number::{self, Reading};
+use crate::pattern::{Group, GroupPattern};
+use crate::record::Figure;
+use crate::text::{Text, excerpt};
+
+#[derive(Debug)]
+pub struct Measurement {
+    pub source: Source,
+    /// With no value.
+    pub figure: Figure,
+}
+
+#[derive(Debug)]
+pub enum Source {
+    Pattern {
+        pattern: GroupPattern,
+        text: Text,
+        hint: Option<String>,
+    },
+    /// With the seconds or the bytes in one unit.
+    Seconds(f64),
+    Memory(f64),
+}
+
+/// What one stream or run has for a measurement.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sample {
+    /// Or why it is no number.
+    pub value: Result<f64, String>,
+    /// The line that it is from.
+    pub line: Option<String>,
+}
+
+impl Measurement {
+    pub fn pattern(&self) -> Option<&GroupPattern> {
+        match &self.source {
+            Source::Pattern { pattern, .. } => Some(pattern),
+            Source::Seconds(_) | Source::Memory(_) => None,
+        }
+    }
+
+    pub fn of_group(&self, group: &Group) -> Sample {
+        // As in `delta = -([0-9]+)`.
+        let leaves_out_sign =
+            matches!(&self.source, Source::Pattern { text, .. } if text.holds("-("));
+        Sample { value: read(group, leaves_out_sign), line: Some(excerpt(&group.line)) }
+    }
+
+    /// None if it has a pattern.
+    pub fn of_run(&self, seconds: f64, bytes: u64) -> Option<Sample> {
+        let value = match self.source {
+            Source::Pattern { .. } => return None,
+            Source::Seconds(unit) => number::rounded(seconds / unit, 5),
+            Source::Memory(unit) => bytes as f64 / unit,
+        };
+        Some(Sample { value: Ok(value), line: None })
+    }
+
+    /// Why it fails the test, if it does.
+    pub fn problem(&self, sample: Option<&Sample>) -> Option<String> {
+        let Figure { name, minimum, maximum, .. } = &self.figure;
+        let Some(Sample { value, line }) = sample else {
+            return Some(match &self.source {
+                Source::Pattern { text, hint, .. } => {
+                    let hint = hint.as_ref().map(|hint| format!(" ({hint})")).unwrap_or_default();
+                    format!("{name} is missing: \"{}\" did not match{hint}", excerpt(text.bytes()))
+                }
+                _ => format!("{name} is missing: the command did not run"),
+            });
+        };
+        let problem = match *value {
+            Err(ref why) => format!("{name} {why}"),
+            Ok(it)
+                if minimum.is_some_and(|low| it < low) || maximum.is_some_and(|high| it > high) =>
+            {
+                let figure = Figure { value: Some(it), ..self.figure.clone() };
+                format!("{}, expected {}", figure.line()?, figure.bounds()?)
+            }
+            Ok(_) => return None,
+        };
+        Some(line.iter().fold(problem, |problem, line| format!("{problem}: {line}")))
+    }
+}
+
+/// A group that takes `1.5` of `1.5e+10` has not found the figure.
+fn read(
+    Group { line, span, starts_match, ends_match }: &Group,
+    leaves_out_sign: bool,
+) -> Result<f64, String> {
+    let padded = &line[span.clone()];
+    let start = span.end - padded.trim_ascii_start().len();
+    // A sentence may end with the number.
+    let text = match padded.trim_ascii() {
+        [number @ .., b'.'] if number.contains(&b'.') => number,
+        text => text,
+    };
+    let value = number::parse(text);
+    let value = value.ok_or_else(|| format!("is \"{}\", which is not a number", excerpt(text)))?;
+    let is_signed = matches!(text, [b'+' | b'-', ..]);
+    let lacks_start = match &line[..start] {
+        [.., b'0'..=b'9' | b'.', b'e' | b'E' | b'd' | b'D']
+        | [.., b'0'..=b'9' | b'.', b'e' | b'E' | b'd' | b'D', b'+' | b'-'] => true,
+        _ if is_signed => false,
+        [.., b'0'..=b'9'] | [.., b'0'..=b'9' | b' ' | b'-' | b'=', b'.'] => true,
+        [.., b' ' | b'\t' | b'=' | b':' | b'(' | b'[' | b',', b'-'] | [b'-'] => !leaves_out_sign,
+        _ => false,
+    };
+    let lacks_end = number::length(&line[start..], Reading::TwoNumbers).is_some_and(|length| {
+        line[start + text.len()..start + length] != *b"." && length > text.len()
+    });
+    if lacks_start || lacks_end {
+        return Err(format!(
+            "is {}, which is only a part of a number; let the group take all of it, as ([-+.0-9eE]+) does",
+            excerpt(text)
+        ));
+    }
+    // A comma that the pattern has not matched may be a decimal one, or part the thousands.
+    let follows_comma =
+        *starts_match && !is_signed && matches!(line[..start], [.., b'0'..=b'9', b',']);
+    let precedes_comma =
+        *ends_match && !text.contains(&b'.') && matches!(line[span.end..], [b',', b'0'..=b'9', ..]);
+    if follows_comma || precedes_comma {
+        return Err(format!(
+            "is {}, unless the comma beside it is part of the number; if it is not, put it in the pattern",
+            excerpt(text)
+        ));
+    }
+    Ok(value.real())
+}

@@ -1,0 +1,208 @@
+//! `COMPARE` of tables.
+
+use proptest::prelude::*;
+
+use crate::support::generate::runner;
+use crate::support::*;
+
+const TABLE: &str =
+    "id,name,energy,ok\n1,\"a, b\",1.50,true\n2,\"say \"\"hi\"\"\",-2e3,false\n3,c;d,0,\n";
+
+fn compare_as(name: &str, actual: &str, expected: impl AsRef<[u8]>, mut spec: Value) -> Ran {
+    let scratch = Scratch::new();
+    spec["compare"] = json!([scratch.write(name, actual), scratch.write("reference", expected)]);
+    spec["api_version"] = json!("0.2");
+    scratch.run(spec)
+}
+
+fn compare(actual: &str, expected: impl AsRef<[u8]>, spec: Value) -> Ran {
+    compare_as("a.csv", actual, expected, spec)
+}
+
+#[test]
+fn a_reference_that_a_spreadsheet_saved_again_gives_the_same_result() {
+    for saved in [
+        TABLE.to_owned(),
+        format!("\u{feff}{}", TABLE.replace('\n', "\r\n")),
+        TABLE.replace('\n', "\r"),
+        format!("\n,,,\n{}\n,,,\n  \n", TABLE.replace('\n', ",,\n\n")),
+        "\"id\";\"name\";\"energy\";\"ok\"\n\"1\";\"a, b\";\"1.5\";TRUE\n2;\"say \"\"hi\"\"\";-2000;FALSE\n3;\"c;d\";0".into(),
+        "ok\tEnergy\tID\tname\ntrue\t1.5\t1\ta, b\nfalse\t-2.00E+03\t2\t\"say \"\"hi\"\"\"\n\t0.0\t3\tc;d\n".into(),
+        "id, name,\tenergy, ok\n1, \"a, b\" ,\t1.5, true\n2,  \"say \"\"hi\"\"\",\t-2000, false\n3, c;d,\t0, \n".into(),
+    ] {
+        for spec in [json!({}), json!({ "key_columns": ["id", "name"] })] {
+            compare(TABLE, &saved, spec.clone()).ok();
+            let ran = compare(&TABLE.replace("1.50", "1.6"), &saved, spec).exits(1);
+            ran.says(": 1.6, expected 1.5").lacks("more difference");
+        }
+    }
+}
+
+#[test]
+fn an_ambiguous_reference_is_never_taken_to_agree_and_the_message_names_the_cause() {
+    let (table, loose) = ("x,y\n1.5,2\n", json!({ "absolute_tolerance": 100 }));
+    for (saved, cause) in [
+        ("x;y\n1,5;2\n", "decimal comma"),
+        ("x,y\n\"1,5\",2\n", "decimal comma"),
+        ("x,y\n1,5,2\n", "decimal comma"),
+        ("Results\nx,y\n1.5,2\n", "title above the header"),
+        ("Results;;\nx;y\n1.5;2\n", "title above the header"),
+        ("1.5,2\n", "the reference starts with numbers"),
+        ("x,y\n\"1.5,2\n", "the quote in line 2 is never closed"),
+        ("", "the reference is empty"),
+    ] {
+        assert!(!compare(table, saved, loose.clone()).says(cause).status.success(), "{saved}");
+    }
+    compare("x;y\n1,1;0\n", "x;y\n2,2;0\n", json!({ "absolute_tolerance": 1 })).exits(1);
+    let titled = "# run 3\nx,y\n1.5,2\n";
+    compare(titled, titled, json!({})).exits(125).says("title above the header");
+    let ran =
+        compare(table, titled.replace("1.5", "1"), json!({ "ignore_regular_expression": ["^#"] }));
+    ran.exits(1).says("row 1 (line 2), column x");
+    compare(table, b"\xff\xfex\0,\0y\0", json!({ "key_columns": ["x"] })).exits(1).says("UTF-16");
+}
+
+#[test]
+fn a_failure_names_the_row_the_column_both_values_and_the_error_and_counts_the_rest() {
+    let table = |scale: f64| {
+        (1..=100).fold("step,energy\n".to_owned(), |all, n| {
+            format!("{all}{n},{}\n", f64::from(n) * scale)
+        })
+    };
+    let ran = compare(&table(1.5), table(1.0), json!({ "relative_tolerance": 0.1 })).exits(1);
+    let first =
+        "row 1 (line 2), column energy: 1.5, expected 1: off by 0.5 (50%), where 0.1 is allowed";
+    ran.says(&format!("{first}; and 99 more differences")).says("... and 80 more differences");
+    compare("a\n1\n", "a\n1\n2\n", json!({}))
+        .exits(1)
+        .says("row 2 (line 3 of the reference) is missing");
+    compare("a\n1\n2\n", "a\n1\n", json!({})).exits(1).says("row 2 (line 3) is extra");
+    let ran = compare("a,b\n1,2\n", "a,c\n1,2\n", json!({})).exits(1);
+    ran.says("the column \"c\" is missing").says("the column \"b\" is extra");
+    compare("a,b\n1\n", "a,b\n1,2\n", json!({})).exits(1).says("column b: empty, expected 2");
+    compare("a\nnan\n", "a\n1\n", json!({ "absolute_tolerance": 1e300 })).exits(1);
+    compare("a\n9007199254740993\n", "a\n9007199254740992\n", json!({})).exits(1);
+    compare("t,T,t\n1,2,3\n", "T,t,t\n2,1,3\n", json!({})).ok();
+    compare("t,T,t\n1,2,3\n", "t,T,t\n3,2,1\n", json!({})).exits(1);
+}
+
+#[test]
+fn columns_can_be_ignored_and_have_tolerances_of_their_own() {
+    let spec = json!({
+        "relative_tolerance": 0.5, "ignore_columns": ["time", "host"], "column_tolerance": ["a=b=rel:1e-3", "n=abs:5"]
+    });
+    let ran = |row: &str| {
+        compare(
+            &format!("a=b,n,other,time,host\n{row},9,x\n"),
+            "a=b,n,other,time\n1000,0,10,1\n",
+            spec.clone(),
+        )
+    };
+    ran("1001,5,14").ok();
+    for row in ["1002,0,10", "1000,6,10", "1000,0,16"] {
+        ran(row).exits(1);
+    }
+}
+
+#[test]
+fn a_name_that_neither_file_has_and_a_table_with_no_column_left_are_errors() {
+    for keyword in ["ignore_columns", "key_columns"] {
+        compare(TABLE, TABLE, json!({ keyword: ["enrgy"] }))
+            .exits(125)
+            .says("did you mean energy?");
+    }
+    compare(TABLE, TABLE, json!({ "column_tolerance": ["zzz=abs:1"] }))
+        .exits(125)
+        .says("they have energy, id, name, ok");
+    let all = json!({ "ignore_columns": ["id", "name", "energy", "ok"] });
+    compare(TABLE, TABLE, all).exits(125).says("no column of");
+    compare("", "", json!({})).exits(125).says("no column of");
+    compare_as("a.txt", TABLE, TABLE, json!({ "key_columns": ["id"] }))
+        .exits(125)
+        .says("add COMPARE_AS table");
+}
+
+#[test]
+fn a_first_row_of_numbers_is_data_and_columns_then_go_by_their_place() {
+    compare("1,2\n3,4\n", "1.0;2\n3;4\n", json!({})).ok();
+    compare("1,2\n3,4\n", "2,1\n4,3\n", json!({}))
+        .exits(1)
+        .says("row 1 (line 1), column 1: 1, expected 2");
+    compare("nan,2\n", "nan,2.0\n", json!({})).ok();
+    compare("1,2,5\n", "1,2\n", json!({})).exits(1).says("column 3: 5, expected empty");
+    compare("1,7\n2,8\n", "2,0\n1,0\n", json!({ "key_columns": ["1"], "ignore_columns": ["2"] }))
+        .ok();
+}
+
+#[test]
+fn compare_as_overrides_the_name() {
+    let (table, json) = (json!({ "compare_as": "table" }), json!({ "compare_as": "json" }));
+    compare_as("a.dat", "#  x    y\n 1.0  2.0\n 3.0 -4.0\n", "y,x\n2,1\n-4,3\n", table.clone())
+        .ok();
+    compare_as("a.dat", "wall time\n1.0\n", "wall time\n1\n", table).ok();
+    compare_as("a.TSV", "a b\tc\n1\t2\n", "c,a b\n2,1\n", json!({})).ok();
+    compare(r#"{"a": 1, "b": 2}"#, r#"{"b": 2, "a": 1}"#, json).ok();
+    compare_as("a.json", "{", "{", json!({ "compare_as": "text" })).ok();
+}
+
+#[test]
+fn a_duplicate_key_is_never_dropped() {
+    let (keyed, long) = (json!({ "key_columns": ["id"] }), "x".repeat(300));
+    let (once, twice) =
+        (format!("id,x\n1,{long}\n2,5\n"), format!("id,x\n1,{long}\n2,5\n1.0,{long}\n"));
+    compare(&twice, &once, keyed.clone())
+        .exits(1)
+        .says("lines 2 and 4 have the duplicate key id=1.0");
+    compare(&once, &twice, keyed.clone()).exits(125).says("have the duplicate key");
+    compare(&twice, &twice, keyed.clone()).exits(125);
+    let ran = compare("id,x\n3,5\n2,6\n", &once, keyed.clone())
+        .exits(1)
+        .says("row id=3 (line 2) is extra");
+    ran.says("row id=2 (line 3), column x: 6, expected 5")
+        .says("row id=1 (line 2 of the reference) is missing");
+    compare("x\n5\n", "id,x\n2,5\n", keyed).exits(1).says("the column \"id\" is missing");
+    compare("a,b\n1,23\n", "a,b\n12,3\n", json!({ "key_columns": ["a", "b"] })).exits(1);
+}
+
+#[test]
+fn shuffled_rows_and_columns_agree_exactly_if_no_cell_has_changed() {
+    let cell =
+        prop::sample::select(&["", "0", "1.5", "a", "a,b", "a;b", "a\tb", "\"", "a\nb", "x y"][..]);
+    let rows = prop::collection::vec([cell.clone(), cell], 1..6).prop_flat_map(|rows| {
+        let order: Vec<usize> = (0..rows.len()).collect();
+        (Just(rows), Just(order).prop_shuffle())
+    });
+    let columns = Just([0, 1, 2]).prop_shuffle();
+    let style = (prop::sample::select(&[",", ";", "\t", ", ", "; "][..]), any::<bool>());
+    let cases = (rows, columns, style, prop::option::of(0..2_usize));
+    let write =
+        |rows: &[[String; 3]], columns: [usize; 3], (separator, quotes_all): (&str, bool)| {
+            let quote = |cell: &String| match quotes_all
+                || cell.contains(['"', '\n'])
+                || cell.contains(&separator[..1])
+            {
+                true => format!("\"{}\"", cell.replace('"', "\"\"")),
+                false => cell.clone(),
+            };
+            let header = [["id", "p", "q"].map(String::from)];
+            let lines = header
+                .iter()
+                .chain(rows)
+                .map(|row| columns.map(|it| quote(&row[it])).join(separator) + "\n");
+            lines.collect::<String>()
+        };
+    let result = runner(60).run(&cases, |((cells, order), columns, style, change)| {
+        let row = |id: usize| [&id.to_string(), cells[id][0], cells[id][1]].map(String::from);
+        let (actual, mut expected): (Vec<_>, Vec<_>) =
+            order.iter().enumerate().map(|(id, &other)| (row(id), row(other))).unzip();
+        change.iter().for_each(|column| expected[0][column + 1].push('7'));
+        let ran = compare(
+            &write(&actual, [0, 1, 2], (",", false)),
+            write(&expected, columns, style),
+            json!({ "key_columns": ["id"] }),
+        );
+        prop_assert_eq!(ran.status.code(), Some(change.is_some().into()), "{}", ran.text);
+        Ok(())
+    });
+    result.unwrap();
+}

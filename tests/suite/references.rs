@@ -1,0 +1,166 @@
+//! `COMPARE` in a project: tables by version, masks, directories, and updating them.
+
+use std::fs;
+
+use crate::support::*;
+
+const UPDATE: &[(&str, &str)] = &[("PROCTOR_UPDATE", "1")];
+
+/// Its test `t` runs `source/make.sh` in its output directory.
+fn making(script: &str, validation: &str) -> Project {
+    let project = Project::asking_for_newest(&format!(
+        "proctor_add_execute_test(t COMMAND sh ${{CMAKE_SOURCE_DIR}}/make.sh WORKING_DIRECTORY <OUTPUT_DIR>)
+        proctor_add_validate_test(t {validation})"
+    ));
+    project.with("make.sh", script).built()
+}
+
+#[test]
+fn a_csv_file_is_a_table_only_where_the_call_asked_for_0_2() {
+    let pair = |name: &str, more: &str| {
+        format!(
+            "proctor_add_execute_test({name} COMMAND printf [[a,b\\n1,2\\n]] STDOUT_FILE <OUTPUT_DIR>/t.csv)
+            proctor_add_validate_test({name} COMPARE <OUTPUT_DIR>/t.csv t.csv {more})\n"
+        )
+    };
+    let project = Project::asking_for_newest(&format!(
+        "proctor_add_environment(new ENVIRONMENT A=1)\n{}{}set(PROCTOR_API_VERSION 0.1)\n{}{}",
+        pair("new", ""),
+        pair("text", "COMPARE_AS text"),
+        pair("old", ""),
+        pair("mixed", "PRESETS new")
+    ));
+    let ran =
+        project.with("t.csv", "b,a\n2,1\n").built().ctest(&[]).shows("new.validate", "Passed");
+    ["text", "old", "mixed"]
+        .iter()
+        .fold(ran, |ran, it| ran.shows(&format!("{it}.validate"), "Failed"));
+}
+
+#[test]
+fn configure_names_the_mistakes_in_the_keywords_for_tables_and_masks() {
+    let mistakes = [
+        ("COMPARE_AS csv", "text, json or table"),
+        ("COMPARE_AS text KEY_COLUMNS a", "only a table has columns"),
+        ("COLUMN_TOLERANCE a=1e-3", "name=rel:number or name=abs:number"),
+        ("COLUMN_TOLERANCE a=rel:1 a=rel:2", "two tolerances"),
+        ("KEY_COLUMNS b IGNORE_COLUMNS b", "both ignored and a key"),
+        ("KEY_COLUMNS c COLUMN_TOLERANCE c=abs:1", "is a key, which must be equal"),
+        ("MASK_REGULAR_EXPRESSION .*", "nothing would be compared"),
+    ];
+    let calls = mistakes.iter().enumerate().map(|(n, (words, _))| {
+        format!("proctor_add_execute_test(t{n} COMMAND true)\nproctor_add_validate_test(t{n} COMPARE a.csv b.csv {words})\n")
+    });
+    let ran = Project::asking_for_newest(&calls.collect::<String>()).configure(&[]).exits(1);
+    mistakes.iter().fold(ran, |ran, (_, said)| ran.says(said));
+}
+
+#[test]
+fn a_reference_with_masked_directories_holds_in_another_tree() {
+    let script = r#"echo "read $0, wrote $PWD/a in $$ ms; see ${PWD%/proctor/*}. Not ${PWD%/proctor/*}2" | sed 's|Not .*/|Not |' >log
+        echo "{\"at\": \"$PWD\", \"took\": \"$$ ms\"}" >run.json
+        printf 'file,took\n"%s",%s ms\n' "$0" $$ >run.csv"#;
+    let check =
+        "COMPARE <OUTPUT_DIR> expected MASK_DIRECTORIES MASK_REGULAR_EXPRESSION \"[0-9]+ ms\"";
+    let (first, second) = (making(script, check), making(script, check));
+    first.test("t.validate", UPDATE).all_pass(2);
+    let log = first.read("source/expected/log");
+    assert!(log.starts_with("read <SOURCE_DIR>/make.sh, wrote <OUTPUT_DIR>/a in "), "{log}");
+    assert!(log.ends_with(" ms; see <BUILD_DIR>. Not build2\n"), "{log}");
+    fs::rename(first.path("source/expected"), second.path("source/expected")).unwrap();
+    second.ctest(&[]).all_pass(2);
+    second.write("source/make.sh", script.replace("$PWD/a", "$PWD/b"));
+    second
+        .ctest(&[])
+        .shows("t.validate", "Failed")
+        .says("+read <SOURCE_DIR>/make.sh, wrote <OUTPUT_DIR>/b in <masked>;");
+}
+
+#[test]
+fn directories_name_their_missing_extra_and_differing_files() {
+    let project = making(
+        "mkdir sub; echo 1 >same; echo 1.0 >sub/near; echo 2 >far; echo >extra; printf 'a,t\\n1,5\\n' >t.csv",
+        "COMPARE <OUTPUT_DIR> expected ABSOLUTE_TOLERANCE 0.1 IGNORE_COLUMNS t",
+    );
+    for (name, content) in [
+        ("same", "1"),
+        ("sub/near", "1.05"),
+        ("far", "3"),
+        ("sub/gone", ""),
+        ("t.csv", "a\n1"),
+        (".gitkeep", ""),
+    ] {
+        project.write(&format!("source/expected/{name}"), content);
+    }
+    let ran = project.ctest(&[]).shows("t.validate", "Failed");
+    ran.says("missing: sub/gone; extra: extra; differing: far").says("-3\n+2\n").lacks(".gitkeep");
+
+    let empty = making("true", "COMPARE <OUTPUT_DIR> expected").with("expected/.gitkeep", "");
+    empty.ctest(&[]).shows("t.validate", "Failed").says("holds no file");
+    empty.test("t.validate", UPDATE).shows("t.validate", "Failed");
+}
+
+#[test]
+fn an_update_removes_only_what_has_served_as_a_reference() {
+    let project =
+        making("echo 1 >a; echo 2 >b; mkdir d; echo 3 >d/c", "COMPARE <OUTPUT_DIR> expected");
+    project.test("t.validate", UPDATE).all_pass(2);
+    assert!(
+        project.record("t.validate")["updated_reference"].as_str().unwrap().ends_with("expected")
+    );
+    project.ctest(&[]).all_pass(2);
+
+    project.write("source/make.sh", "echo 9 >a");
+    project.write("source/expected/b", "edited by hand");
+    project.write("source/expected/NOTES", "mine");
+    project
+        .test("t.validate", UPDATE)
+        .shows("t.validate", "Failed")
+        .says("remove these by hand: NOTES, b");
+    let left = ["a", "b", "NOTES"].map(|name| project.read(&format!("source/expected/{name}")));
+    assert_eq!(left, ["9\n", "edited by hand", "mine"]);
+    assert!(!project.path("source/expected/d/c").exists());
+}
+
+#[test]
+fn an_update_leaves_sources_inputs_and_sound_references_alone() {
+    let sources = making("echo 1 >make.sh", "COMPARE <OUTPUT_DIR> .");
+    sources.test("t.validate", UPDATE).shows("t.validate", "Failed");
+    assert_eq!(sources.read("source/make.sh"), "echo 1 >make.sh");
+
+    let round_trip = Project::asking_for_newest(
+        "proctor_add_execute_test(t COMMAND sh -c \"echo corrupt >data/in\" WORKING_DIRECTORY <OUTPUT_DIR> COPY data/in)
+        proctor_add_validate_test(t COMPARE <OUTPUT_DIR>/data data)",
+    );
+    let round_trip = round_trip.with("data/in", "sound").built();
+    round_trip.test("t.validate", UPDATE).shows("t.validate", "Failed").says("it is an input of t");
+    assert_eq!(round_trip.read("source/data/in"), "sound");
+
+    for (table, said) in
+        [("id,x\\n1,1\\n1,2", "duplicate key id=1"), ("name,x\\n1,1", "KEY_COLUMNS names id")]
+    {
+        for check in ["<OUTPUT_DIR> expected", "<OUTPUT_DIR>/t.csv expected/t.csv"] {
+            let project = making(
+                &format!("printf '{table}' >t.csv; echo 2 >a"),
+                &format!("COMPARE {check} KEY_COLUMNS id"),
+            );
+            let project = project.with("expected/t.csv", "id,x\n1,1").with("expected/a", "1");
+            project.test("t.validate", UPDATE).shows("t.validate", "Failed").says(said);
+            assert_eq!(
+                ["t.csv", "a"].map(|it| project.read(&format!("source/expected/{it}"))),
+                ["id,x\n1,1", "1"]
+            );
+        }
+    }
+}
+
+#[test]
+fn an_old_file_in_a_compared_directory_is_refused() {
+    let project = Project::asking_for_newest(
+        "proctor_add_execute_test(t COMMAND sh -c \"mkdir -p results; echo 1 >results/a; test -e once || echo 2 >results/b; touch once\")
+        proctor_add_validate_test(t COMPARE results expected)",
+    );
+    let project = project.with("expected/a", "1\n").with("expected/b", "2\n").built();
+    project.ctest(&[]).all_pass(2);
+    project.ctest(&[]).shows("t.validate", "Failed").says("results/b is older than the run");
+}

@@ -1,0 +1,154 @@
+//! `<RESOURCE:name>`, `THREADS`, and `COPY` into a test's own directory.
+
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::mpi::{Mpi, confine};
+use crate::support::*;
+
+const NEWEST: &str = "# Differs from 0.1: newer words.\nfind_package(Proctor 0.2 REQUIRED)\n";
+const SHOW: &str = r#"sh -c [[echo "${DEVICES-unset}"]] ENVIRONMENT DEVICES=<RESOURCE:gpus>"#;
+
+/// Returns ctest's arguments for a machine with these GPUs, each with two slots.
+fn with_gpus(project: &Project, ids: &[&str]) -> [String; 2] {
+    let gpus: Vec<Value> = ids.iter().map(|id| json!({ "id": id, "slots": 2 })).collect();
+    let machine = json!({ "version": { "major": 1, "minor": 0 }, "local": [{ "gpus": gpus }] });
+    [
+        "--resource-spec-file".into(),
+        project.write("gpus.json", machine.to_string()).display().to_string(),
+    ]
+}
+
+fn sorted(ids: &str) -> Vec<&str> {
+    let mut ids: Vec<&str> = ids.trim().split([',', '\n']).collect();
+    ids.sort_unstable();
+    ids
+}
+
+#[test]
+fn a_resource_is_the_ids_that_ctest_allocated_or_else_what_the_shell_has() {
+    let project = Project::asking_for_newest(&format!(
+        r#"proctor_add_environment(all ENVIRONMENT DEVICES=0,1,2)
+        proctor_add_execute_test(two COMMAND {SHOW} PRESETS all HERMETIC PROPERTIES RESOURCE_GROUPS 2,gpus:2)
+        proctor_add_execute_test(slots COMMAND {SHOW} PROPERTIES RESOURCE_GROUPS 4,gpus:1)
+        proctor_add_execute_test(word COMMAND echo <RESOURCE:gpus> PROPERTIES RESOURCE_GROUPS gpus:2,gpus:2)
+        proctor_add_execute_test(unasked COMMAND {SHOW})"#
+    ))
+    .built();
+    let ran =
+        run(project.ctest_command(&[]).args(with_gpus(&project, &["3", "a5"])).env("DEVICES", "9"));
+    ran.shows("unasked", "Failed").says("RESOURCE_GROUPS property asks for no gpus");
+    for test in ["two", "slots", "word"] {
+        assert_eq!(sorted(&project.log(test)), ["3", "a5"], "{test}");
+    }
+    project
+        .ctest(&[])
+        .shows("word", "Failed")
+        .says("ctest has no resource file")
+        .shows("unasked", "Passed");
+    assert_eq!(project.log("two"), "unset\n");
+    project.test("two", &[("DEVICES", "9")]).ok();
+    assert_eq!(project.log("two"), "9\n");
+    project.tool(&["explain", "word"]).ok().says("<RESOURCE:gpus>");
+}
+
+#[test]
+fn with_a_group_for_each_rank_each_gets_its_own() {
+    for mpi in Mpi::each() {
+        let project = mpi.project(&format!(
+            "{NEWEST}proctor_add_execute_test(each COMMAND {SHOW} RANKS 2 PROPERTIES RESOURCE_GROUPS 2,gpus:2)
+            proctor_add_step(each all BEFORE COMMAND printenv DEVICES)
+            proctor_add_execute_test(shared COMMAND {SHOW} RANKS 2 PROPERTIES RESOURCE_GROUPS gpus:2,gpus:2)"
+        ));
+        run(confine(project.ctest_command(&[]).args(with_gpus(&project, &["3", "5"])))).all_pass(2);
+        let both = project.read("build/proctor/each/steps/1-all.log");
+        assert_eq!(sorted(&both), ["3", "5"]);
+        assert_eq!(project.log("each"), both.replace(',', "\n"));
+        assert_eq!(sorted(&project.log("shared")), ["3", "3", "5", "5"]);
+    }
+}
+
+#[test]
+fn threads_set_the_variable_and_the_processors_and_ranks_imply_one() {
+    const SHOW: &str = r#"sh -c [[echo ${OMP_NUM_THREADS-unset}]]"#;
+    for mpi in Mpi::each() {
+        let project = mpi.project(&format!(
+            "proctor_add_execute_test(old COMMAND {SHOW} RANKS 1)
+            {NEWEST}proctor_add_environment(new ENVIRONMENT A=1)
+            proctor_add_execute_test(alone COMMAND {SHOW} THREADS 3)
+            proctor_add_execute_test(hybrid COMMAND {SHOW} RANKS 2 THREADS <MATRIX:n> MATRIX n=4)
+            proctor_add_execute_test(implied COMMAND {SHOW} RANKS 1)
+            proctor_add_execute_test(own COMMAND {SHOW} RANKS 1 ENVIRONMENT OMP_NUM_THREADS=5)
+            proctor_add_execute_test(serial COMMAND {SHOW})
+            set(PROCTOR_API_VERSION 0.1)
+            proctor_add_execute_test(mixed COMMAND {SHOW} RANKS 1 PRESETS new)"
+        ));
+        let tests = ["old", "alone", "hybrid.n-4", "implied", "own", "serial", "mixed"];
+        let logs = || tests.map(|test| project.log(test).replace('\n', " ")).concat();
+        project.mpi_ctest(&[]).all_pass(7);
+        assert_eq!(logs(), "unset 3 4 4 1 5 unset unset ", "{mpi:?}");
+        run(confine(&mut project.ctest_command(&[])).env("OMP_NUM_THREADS", "7")).all_pass(7);
+        assert_eq!(logs(), "7 3 4 4 7 7 7 7 ", "{mpi:?}");
+        assert_eq!(
+            json!(["alone", "hybrid.n-4"].map(|test| project.property(test, "PROCESSORS"))),
+            json!([3, 8])
+        );
+    }
+    let wrong = "proctor_add_execute_test(a COMMAND true THREADS 0)
+        proctor_add_execute_test(b COMMAND true RANKS 2 THREADS $<1:2>)";
+    let ran = Project::asking_for_newest(wrong).configure(&[]).exits(1);
+    ran.says("THREADS takes a whole number").says("add PROPERTIES PROCESSORS");
+}
+
+#[test]
+fn copies_go_afresh_into_a_working_directory_of_the_tests_own() {
+    let project = Project::asking_for_newest(
+        r#"set(own WORKING_DIRECTORY <OUTPUT_DIR>)
+        proctor_add_execute_test(t COMMAND ./run.sh <MATRIX:n> MATRIX n=1,2 ${own} COPY run.sh data/state
+          SKIP_UNLESS_EXISTS data/state OUTPUTS data/state PASS_REGULAR_EXPRESSION "^start\n<MATRIX:n>\n$")
+        proctor_add_execute_test(namesake COMMAND grep other state ${own} COPY ${CMAKE_SOURCE_DIR}/other/state)
+        proctor_add_execute_test(rival COMMAND grep start state ${own} COPY ${CMAKE_SOURCE_DIR}/data/state)
+        proctor_add_execute_test(idle COMMAND true ${own} COPY data/state OUTPUTS data/*)
+        proctor_add_execute_test(stepped COMMAND cat other/state WORKING_DIRECTORY <OUTPUT_DIR>/below COPY data/state)
+        proctor_add_step(stepped first BEFORE COMMAND ./run.sh 3 COPY run.sh other/state)
+        proctor_add_service(server COMMAND ./serve.sh ${own} COPY serve.sh WAIT_FOR_OUTPUT up)"#,
+    )
+    .with("data/state", "start\n")
+    .with("other/state", "other\n");
+    project.script(
+        "source/run.sh",
+        "#!/bin/sh\ntest -w data/state && echo $1 >>data/state && cat data/state\n",
+    );
+    project.script("source/serve.sh", "#!/bin/sh\necho up; exec sleep 300\n");
+    std::fs::set_permissions(project.path("source/data/state"), PermissionsExt::from_mode(0o444))
+        .unwrap();
+    let project = project.built();
+    for _ in 0..2 {
+        project.ctest(&["-j4", "-E", "idle"]).all_pass(7);
+    }
+    project.test("idle", &[]).shows("idle", "Failed").says("did not write the file");
+    assert!(!project.path("build/data").exists() && !project.path("build/state").exists());
+    assert_eq!(project.read("source/data/state"), "start\n");
+    let script = project.tool(&["explain", "t.n-2", "--shell"]).ok().text;
+    run(command("sh").args(["-c", &script])).ok().says("start\n2\n");
+}
+
+#[test]
+fn an_old_project_keeps_its_copies_in_the_binary_directory() {
+    let project = Project::new(
+        "proctor_add_execute_test(t COMMAND ls WORKING_DIRECTORY <OUTPUT_DIR> COPY input FAIL_REGULAR_EXPRESSION input)",
+    );
+    let project = project.with("input", "").built();
+    project.ctest(&[]).all_pass(1);
+    assert!(project.path("build/input").exists());
+}
+
+#[test]
+fn each_rank_with_a_directory_of_its_own_gets_the_copies() {
+    for mpi in Mpi::each() {
+        let project = mpi.project(&format!(
+            "{NEWEST}proctor_add_execute_test(t COMMAND rm CMakeLists.txt RANKS 2
+              WORKING_DIRECTORY <OUTPUT_DIR>/<RANK> COPY CMakeLists.txt)"
+        ));
+        project.mpi_ctest(&["--repeat", "until-fail:2"]).ok();
+    }
+}
