@@ -233,5 +233,14 @@ pub fn files_below(path: &Path) -> impl Iterator<Item = io::Result<PathBuf>> + u
     let is_directory = |entry: &walkdir::Result<walkdir::DirEntry>| {
         entry.as_ref().is_ok_and(|entry| entry.file_type().is_dir())
     };
-    entries.filter(move |entry| !is_directory(entry)).map(|entry| Ok(entry?.into_path()))
+    entries.filter(move |entry| !is_directory(entry)).map(|entry| {
+        entry.map(walkdir::DirEntry::into_path).map_err(|error| {
+            match error.path().filter(|it| it.is_symlink() && !it.exists()) {
+                Some(link) => {
+                    io::Error::other(format!("the link {} leads nowhere", link.display()))
+                }
+                None => io::Error::other(error.to_string()),
+            }
+        })
+    })
 }

@@ -45,7 +45,7 @@ pub fn length(text: &[u8], reading: Reading) -> Option<usize> {
 }
 
 /// Integers are kept whole: a double cannot tell neighbours apart above 2^53.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value {
     Integer(i128),
     Real(f64),

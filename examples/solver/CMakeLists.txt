@@ -24,7 +24,7 @@ proctor_add_execute_test(
     "wrote temperature.csv"
 )
 
-proctor_add_measurement(heat residual REGULAR_EXPRESSION "residual ([^ ]+)" MAXIMUM 1e-10)
+proctor_add_measurement(heat residual REGULAR_EXPRESSION "residual +([^ ]+)" MAXIMUM 1e-10)
 proctor_add_measurement(
   heat
   throughput

@@ -27,7 +27,8 @@ pub struct Comparison<'a> {
     pub actual: &'a Path,
     pub expected: &'a Path,
     pub rules: &'a Rules,
-    pub(super) format: Format,
+    /// The reference's name, even when the actual file stands in for it.
+    expected_name: &'a Path,
 }
 
 pub struct Rules {
@@ -45,14 +46,26 @@ pub struct Rules {
 
 impl<'a> Comparison<'a> {
     pub fn new(actual: &'a Path, expected: &'a Path, rules: &'a Rules) -> Self {
-        let is_named = |ending| [actual, expected].iter().any(|it| has_extension(it, ending));
-        let format = match rules.format {
+        Self { actual, expected, rules, expected_name: expected }
+    }
+
+    /// Whether either file has this extension.
+    pub(super) fn is_named(&self, extension: &str) -> bool {
+        let mut own = [self.actual, self.expected_name].into_iter().filter_map(Path::extension);
+        own.any(|own| own.eq_ignore_ascii_case(extension))
+    }
+
+    pub(super) fn is_named_as_table(&self) -> bool {
+        self.rules.knows_tables && (self.is_named("csv") || self.is_named("tsv"))
+    }
+
+    pub(super) fn format(&self) -> Format {
+        match self.rules.format {
             Some(format) => format,
-            None if is_named("json") => Format::Json,
-            None if rules.knows_tables && (is_named("csv") || is_named("tsv")) => Format::Table,
+            None if self.is_named("json") => Format::Json,
+            None if self.is_named_as_table() => Format::Table,
             None => Format::Text,
-        };
-        Self { actual, expected, rules, format }
+        }
     }
 
     /// Finds what would be wrong with the actual file as a reference.
@@ -62,17 +75,12 @@ impl<'a> Comparison<'a> {
     }
 }
 
-pub(super) fn has_extension(path: &Path, extension: &str) -> bool {
-    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
-}
-
 #[derive(Default)]
 pub struct ColumnRules {
     pub ignored: Vec<String>,
     pub keys: Vec<String>,
     pub tolerances: Vec<ColumnTolerance>,
-    /// The columns of the tables so far, and the names above that stand for one of them. In a
-    /// directory a name need not be in every table.
+    /// The columns of the tables so far. In a directory a name need not be in every table.
     pub found: RefCell<BTreeSet<String>>,
 }
 

@@ -2,20 +2,22 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Write as _;
+use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::comparison::{Comparison, Difference, MOST_SHOWN};
 use super::file;
 use super::known_references::KnownReferences;
 use crate::files;
 use crate::guard::Guard;
+use crate::keywords::values::Format;
 
 /// What version control and file managers keep among references.
-const HOUSEKEEPING: [&str; 6] =
-    [".git", ".gitattributes", ".gitignore", ".gitkeep", ".svn", ".DS_Store"];
+const HOUSEKEEPING: [&str; 7] =
+    [".git", ".gitattributes", ".gitignore", ".gitkeep", ".keep", ".svn", ".DS_Store"];
 /// How many names of each kind the summary has.
 const MOST_NAMED: usize = 3;
 
@@ -55,6 +57,15 @@ fn with_file<T>(
     act(&Comparison::new(&of.actual.join(name), &of.expected.join(name), of.rules))
 }
 
+/// Among other files, a table may be empty.
+fn difference_of_file(pair: &Comparison) -> Result<Option<Difference>> {
+    let is_empty = |path: &Path| path.metadata().is_ok_and(|it| it.is_file() && it.len() == 0);
+    match pair.format() {
+        Format::Table if is_empty(pair.actual) && is_empty(pair.expected) => Ok(None),
+        _ => file::difference(pair),
+    }
+}
+
 pub(super) fn compare(
     comparison: &Comparison,
     known: &mut KnownReferences,
@@ -62,7 +73,7 @@ pub(super) fn compare(
     let Listing { actual, expected } = Listing::of(comparison)?;
     let (mut differing, mut detail) = (Vec::new(), String::new());
     for name in actual.intersection(&expected) {
-        let difference = with_file(comparison, name, file::difference);
+        let difference = with_file(comparison, name, difference_of_file);
         let Some(found) = difference.with_context(|| name.display().to_string())? else { continue };
         _ = writeln!(detail, "{} differs: {}", name.display(), found.summary);
         detail.extend((differing.len() < MOST_NAMED).then_some(found.detail));
@@ -108,26 +119,39 @@ pub(super) fn update(
     );
     // Nothing is written unless all of it can serve as a reference.
     let itself = comparison.with_itself();
-    actual.iter().try_for_each(|name| with_file(&itself, name, file::difference).map(drop))?;
+    actual.iter().try_for_each(|name| with_file(&itself, name, difference_of_file).map(drop))?;
     comparison.rules.columns.check_found()?;
+
+    let differs = |pair: &Comparison| Ok(!matches!(difference_of_file(pair), Ok(None)));
+    let changed: Vec<&PathBuf> =
+        actual.iter().filter(|it| with_file(comparison, it, differs).unwrap_or(true)).collect();
+    // What a link leads to may be an input, or another reference.
+    let real = files::resolve(root);
+    let is_own = |name: &Path| files::resolve(&root.join(name)) == real.join(name);
+    if let Some(name) = changed.iter().find(|name| !is_own(name)) {
+        let target = files::resolve(&root.join(name));
+        bail!(
+            "{} is {}, by way of a link; update that by hand, or remove the link",
+            name.display(),
+            target.display()
+        );
+    }
 
     let (guard, mut kept) = (Guard::new(root, root), Vec::new());
     for name in missing() {
         let path = root.join(name);
-        if known.holds(&path) && guard.locate(&path).is_ok() {
-            guard.remove(&path)?;
-            _ = writeln!(out, "proctor: removed {}", path.display());
-        } else {
+        if !known.holds(&path) || !is_own(name) {
             kept.push(name);
+            continue;
         }
+        guard.remove(&path)?;
+        _ = writeln!(out, "proctor: removed {}", path.display());
+        // Only an empty one goes, and a file may be about to take its name.
+        _ = path.ancestors().skip(1).take(name.iter().count() - 1).try_for_each(fs::remove_dir);
     }
-    for name in &actual {
-        with_file(comparison, name, |pair| match file::difference(pair) {
-            Ok(None) => Ok(()),
-            _ => {
-                file::rewrite(pair, out).with_context(|| format!("cannot write {}", name.display()))
-            }
-        })?;
+    for name in changed {
+        with_file(comparison, name, |pair| file::rewrite(pair, out))
+            .with_context(|| format!("cannot write {}", name.display()))?;
     }
     known.replace(actual.iter().map(|name| root.join(name)));
     Ok((!kept.is_empty()).then(|| Difference {

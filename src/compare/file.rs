@@ -18,7 +18,7 @@ const SNIFFED: u64 = 8 << 10;
 pub(super) fn compare(comparison: &Comparison) -> Result<Option<Difference>> {
     let difference = difference(comparison)?;
     let columns = &comparison.rules.columns;
-    let is_unread_table = comparison.format == Format::Table && columns.found.borrow().is_empty();
+    let is_unread_table = comparison.format() == Format::Table && columns.found.borrow().is_empty();
     if !(is_unread_table && difference.is_some()) {
         columns.check_found()?;
     }
@@ -29,10 +29,17 @@ pub(super) fn difference(comparison: &Comparison) -> Result<Option<Difference>> 
     let Comparison { actual, expected, .. } = *comparison;
     [actual, expected].into_iter().try_for_each(check_size)?;
     let first_difference = || files::first_difference(File::open(actual)?, File::open(expected)?);
+    ensure!(
+        !(comparison.format() == Format::Table
+            && comparison.is_named_as_table()
+            && is_binary(actual)?),
+        "{} has a NUL byte, and so is no table; COMPARE_AS text compares its bytes",
+        actual.display()
+    );
     if is_binary(actual)? || is_binary(expected)? {
         let Some(offset) = first_difference()? else {
             // A crash can leave a file that is all NULs.
-            return (comparison.format == Format::Json)
+            return (comparison.format() == Format::Json)
                 .then(|| json::check(actual))
                 .transpose()
                 .map(|_| None);
@@ -48,7 +55,7 @@ pub(super) fn difference(comparison: &Comparison) -> Result<Option<Difference>> 
         );
         return Ok(Some(Difference { summary, detail: String::new() }));
     }
-    match comparison.format {
+    match comparison.format() {
         Format::Table => table::compare(comparison),
         // Two copies of one truncated file agree, and are still no result.
         Format::Json if first_difference()?.is_none() => json::check(actual).map(|()| None),

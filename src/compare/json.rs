@@ -1,5 +1,6 @@
 //! JSON, by structure.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 use std::path::Path;
 
@@ -19,7 +20,14 @@ pub fn check(path: &Path) -> Result<()> {
 }
 
 pub fn compare(comparison: &Comparison) -> Result<Option<Difference>> {
-    let (actual, expected) = (read(comparison.actual)?, read(comparison.expected)?);
+    let masked = |path| {
+        let content = read(path)?;
+        anyhow::Ok(match comparison.rules.masks.name_directories(&content) {
+            Cow::Owned(named) => named,
+            Cow::Borrowed(_) => content,
+        })
+    };
+    let (actual, expected) = (masked(comparison.actual)?, masked(comparison.expected)?);
     let mut walk = Walk {
         comparison,
         actual: &Document::parse(&actual, comparison.actual)?,
@@ -58,7 +66,7 @@ impl Walk<'_> {
             (Some((a, _)), Some((b, _)))
                 if self.actual.spelling(*a) == self.expected.spelling(*b) => {}
             (Some((_, Value::Text(a))), Some((_, Value::Text(b))))
-                if masks.apply(a) == masks.apply(b) => {}
+                if masks.blank(a) == masks.blank(b) => {}
             (Some((_, Value::Number(a))), Some((_, Value::Number(b))))
                 if tolerance.accepts(a, b) => {}
             (Some((a, Value::Array)), Some((b, Value::Array))) => self.compare_arrays(*a, *b),

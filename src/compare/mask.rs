@@ -57,13 +57,6 @@ impl Masks {
         !self.patterns.is_empty()
     }
 
-    pub(super) fn apply<'t>(&self, text: &'t [u8]) -> Cow<'t, [u8]> {
-        match self.name_directories(text) {
-            Cow::Borrowed(text) => self.blank(text),
-            Cow::Owned(text) => self.blank(&text).into_owned().into(),
-        }
-    }
-
     pub(super) fn blank<'t>(&self, text: &'t [u8]) -> Cow<'t, [u8]> {
         replace(text, self.patterns.spans(text), BLANK).map_or(text.into(), Cow::Owned)
     }

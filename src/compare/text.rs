@@ -50,8 +50,11 @@ impl<'a> Lines<'a> {
             line.number = self.read;
             line.text.pop_if(|byte| *byte == b'\n');
             line.text.pop_if(|byte| *byte == b'\r');
+            if let Cow::Owned(named) = self.rules.masks.name_directories(&line.text) {
+                line.text = named;
+            }
             if !self.rules.ignore.matches(&line.text) {
-                if let Cow::Owned(masked) = self.rules.masks.apply(&line.text) {
+                if let Cow::Owned(masked) = self.rules.masks.blank(&line.text) {
                     line.text = masked;
                 }
                 return Ok(true);

@@ -124,6 +124,15 @@ impl<'j> Directory<'j> {
                 Function::Step => &mut test.steps,
                 _ => &mut test.measurements,
             };
+            // A variant's own measurement replaces its matrix's.
+            if call.function() == Function::Measurement {
+                let is_variants = |call: &Call| call.site.name == test.added.name;
+                let mut namesakes = parts.iter().filter(|(other, _)| other == name);
+                if !is_variants(&call) && namesakes.any(|(_, it)| is_variants(it)) {
+                    continue;
+                }
+                parts.retain(|(other, it)| other != name || is_variants(it) || !is_variants(&call));
+            }
             if parts.iter().any(|(other, _)| other == name) {
                 let problem = format!("the test already has a {kind} of this name; choose another");
                 report.error(name.clone(), problem);

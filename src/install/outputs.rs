@@ -14,6 +14,8 @@ const CLOCK_SLACK: f64 = 0.005;
 
 pub struct TestOutputs {
     declared: BTreeSet<PathBuf>,
+    /// The references among the sources, which `PROCTOR_UPDATE` writes while a test runs.
+    references: Vec<PathBuf>,
     /// When each test last ran, in seconds since 1970.
     runs: Vec<Range<f64>>,
 }
@@ -23,6 +25,7 @@ impl TestOutputs {
         let records = tests.iter().filter_map(|test| Record::read(&test.layout.record()).ok()?);
         Self {
             declared: tests.iter().flat_map(declared).collect(),
+            references: tests.iter().filter_map(reference).collect(),
             runs: records.map(|run| run.started - CLOCK_SLACK..run.started + run.seconds).collect(),
         }
     }
@@ -35,7 +38,13 @@ impl TestOutputs {
     pub fn was_written_during_a_test(&self, file: &Path) -> bool {
         let written = file.metadata().and_then(|file| file.modified()).map(record::seconds);
         written.is_ok_and(|written| self.runs.iter().any(|run| run.contains(&written)))
+            && !self.references.iter().any(|reference| file.starts_with(reference))
     }
+}
+
+fn reference(test: &LoadedSpec) -> Option<PathBuf> {
+    let path = files::normalize(&test.source_dir.join(test.spec.compare.get(1)?.path()));
+    (!path.starts_with(&test.build_dir)).then_some(path)
 }
 
 fn declared(test: &LoadedSpec) -> Vec<PathBuf> {

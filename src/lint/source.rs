@@ -171,6 +171,22 @@ fn preload(test: &DeclaredTest) -> Vec<Fault> {
     }))
 }
 
+/// CTest ignores it, and with it the check that it asks for.
+fn keyword_as_property(name: &Argument) -> Option<Fault> {
+    let keyword = keywords::find(name.inside)
+        .filter(|it| it.is_for_plain_tests && keywords::property(it.name).is_none())?;
+    let help = format!(
+        "give it in a Proctor test's call, or write PROCTOR_{} for a plain test",
+        keyword.name
+    );
+    Some(fault(
+        "misspelt-name",
+        &name.span,
+        format!("{} is a keyword, and no property", keyword.name),
+        help,
+    ))
+}
+
 fn spelling(test: &DeclaredTest) -> Vec<Fault> {
     let near = |word: &Argument,
                 known: &mut dyn Iterator<Item = &'static str>,
@@ -195,7 +211,10 @@ fn spelling(test: &DeclaredTest) -> Vec<Fault> {
     let mut faults = Vec::new();
     for setting in &test.settings {
         if setting.is_property {
-            faults.extend(near(setting.name, &mut properties(), |_| 2));
+            faults.extend(
+                near(setting.name, &mut properties(), |_| 2)
+                    .or_else(|| keyword_as_property(setting.name)),
+            );
             continue;
         }
         // Those functions have other keywords, and rules of their own.

@@ -6,11 +6,12 @@ use std::sync::OnceLock;
 use regex_automata::nfa::thompson::{self, NFA, WhichCaptures};
 use regex_automata::util::prefilter::Prefilter;
 use regex_automata::{MatchKind, hybrid};
-use regex_syntax::hir::{Dot, Hir, HirKind, Repetition};
+use regex_syntax::hir::{Dot, Hir, HirKind, Look, Repetition};
 
 use super::dfa::Automaton;
 use super::error::{Error, MAX_COMPILED_SIZE};
 use super::syntax::{Dialect, has_colour_escape, hint, parse, parse_rust};
+use super::window::CONTEXT;
 use crate::text::excerpt;
 
 /// Each stage searches what the one before has left of a read, so their number is bounded.
@@ -72,10 +73,13 @@ impl Pattern {
     /// The same as plain text. None if that is what it means anyway.
     pub fn as_literal(&self) -> Option<Self> {
         let Self { source, .. } = self;
+        // The text before its first special character is likely to be common in the output.
+        let special = source.iter().position(|it| br"\^$.[]()*+?|{".contains(it)).unwrap_or(0);
+        let rare = &source[special.min(source.len().saturating_sub(4)).min(CONTEXT / 2)..];
         (self.compiled().tree != Hir::literal(&source[..])).then(|| Self {
             source: source.clone(),
             dialect: Dialect::Literal,
-            literals: vec![source.clone().into()],
+            literals: vec![rare[..rare.len().min(CONTEXT / 2)].to_vec().into()],
             compiled: OnceLock::new(),
         })
     }
@@ -102,6 +106,11 @@ impl Pattern {
     /// What the author probably expected of this pattern and will not get.
     pub fn hint(&self) -> Option<String> {
         hint(&self.source, self.dialect)
+    }
+
+    /// Whether it can match only where the output starts.
+    pub fn is_anchored(&self) -> bool {
+        self.compiled().tree.properties().look_set_prefix().contains(Look::Start)
     }
 
     pub fn memory_usage(&self) -> usize {

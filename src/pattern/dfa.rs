@@ -11,15 +11,13 @@ use regex_automata::util::start;
 use regex_syntax::hir::Hir;
 
 use super::candidates::Candidates;
+use super::window::LONG_READ;
 
 /// A lazy DFA fails only at a quit byte or when told to give up on its cache; ours have neither.
 const INFALLIBLE: &str = "the lazy DFA never gives up";
 
 /// How many stretches of a chunk [`Search::sweep`] reads side by side.
 const LANES: usize = 6;
-
-/// Most tests never print this much at once, and so never pay for working out the [`Candidates`].
-const LONG_READ: usize = 1 << 10;
 
 #[derive(Debug)]
 pub struct Automaton {

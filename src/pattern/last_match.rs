@@ -87,7 +87,11 @@ impl<'p> LastMatch<'p> {
     pub fn feed(&mut self, chunk: &[u8]) {
         let old = self.held.len();
         self.held.extend_from_slice(chunk);
-        if let Some(end) = memchr::memrchr(b'\n', chunk).map(|newline| old + newline + 1) {
+        // A progress meter writes each line over the one before.
+        memchr::memchr_iter(b'\r', chunk).for_each(|at| self.held[old + at] = b'\n');
+        if let Some(end) =
+            memchr::memrchr(b'\n', &self.held[old..]).map(|newline| old + newline + 1)
+        {
             // Matches are often dense, so the last few lines are tried first.
             let starts = [256, 4096, end].map(|length| self.line_start(end.saturating_sub(length)));
             _ = starts.into_iter().find_map(|start| self.search(start, end, end));

@@ -28,7 +28,9 @@ pub fn nearest(pattern: &Pattern, last: u64, output: impl Read) -> Option<Neares
     normalizer.finish(&mut |clean| likeness.feed(clean));
     let [early, literal] = scanners.map(|scanner| scanner.finish_all().order.line);
     let similar = likeness.best.map(Nearest::Similar);
-    early.map(Nearest::TooEarly).or(literal.map(Nearest::Literal)).or(similar)
+    let early = early
+        .map(|it| if it.number > last { Nearest::Elsewhere(it) } else { Nearest::TooEarly(it) });
+    early.or(literal.map(Nearest::Literal)).or(similar)
 }
 
 /// Finds the first line that has the most of the pairs of neighbouring bytes in a pattern's plain text.

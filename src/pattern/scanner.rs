@@ -1,13 +1,17 @@
 //! Watches one stream for many patterns, and keeps the line where each first matched.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use regex_automata::util::prefilter::Prefilter;
+use regex_automata::{MatchKind, Span};
 
 use super::compiled::Pattern;
 use super::last_match::{Group, GroupPattern, LastMatch};
 use super::normalize::Normalizer;
 use super::search::Search;
 use super::sequence::{Progress, Sequence};
-use super::window::{CONTEXT, Line, Window};
+use super::window::{CONTEXT, LONG_READ, Line, Window};
 use crate::text::excerpt;
 
 pub struct Scanner<'p> {
@@ -31,7 +35,13 @@ impl<'p> Scanner<'p> {
             _ => Watch::Dormant(pattern),
         });
         let (sequence, groups, recent) = (Sequence::new(&[]), Vec::new(), Vec::new());
-        let watches = Watches { each: each.collect(), sequence, groups, recent };
+        let watches = Watches {
+            each: each.collect(),
+            sequence,
+            groups,
+            any_literal: OnceCell::new(),
+            recent,
+        };
         Self { normalizer: Normalizer::default(), watches }
     }
 
@@ -79,6 +89,8 @@ struct Watches<'p> {
     each: Vec<Watch<'p>>,
     sequence: Sequence<'p>,
     groups: Vec<LastMatch<'p>>,
+    /// Finds any of the dormant patterns' literals, in one pass over a long read.
+    any_literal: OnceCell<Option<Prefilter>>,
     /// The end of what came before the current chunk.
     recent: Vec<u8>,
 }
@@ -86,10 +98,29 @@ struct Watches<'p> {
 impl Watches<'_> {
     fn feed(&mut self, chunk: &[u8], is_last: bool) {
         let window = Window { recent: &self.recent, chunk, is_last };
-        self.each.iter_mut().for_each(|watch| watch.read(window));
+        let dormant = self.dormant().count();
+        let may_wake = chunk.len() < LONG_READ || self.may_wake(chunk);
+        self.each.iter_mut().for_each(|watch| watch.read(window, may_wake));
         self.sequence.read(window);
         self.groups.iter_mut().for_each(|last| last.feed(chunk));
         self.recent = window.end(2 * CONTEXT).into_owned();
+        if dormant != self.dormant().count() {
+            self.any_literal.take();
+        }
+    }
+
+    fn dormant(&self) -> impl Iterator<Item = &Pattern> {
+        self.each
+            .iter()
+            .filter_map(|it| if let Watch::Dormant(pattern) = it { Some(*pattern) } else { None })
+    }
+
+    fn may_wake(&self, chunk: &[u8]) -> bool {
+        let any = self.any_literal.get_or_init(|| {
+            let literals: Vec<_> = self.dormant().flat_map(|pattern| &pattern.literals).collect();
+            Prefilter::new(MatchKind::All, &literals)
+        });
+        any.as_ref().is_none_or(|any| any.find(chunk, Span::from(0..chunk.len())).is_some())
     }
 }
 
@@ -101,12 +132,16 @@ enum Watch<'p> {
 }
 
 impl Watch<'_> {
-    fn read(&mut self, window: Window) {
+    /// Unless `may_wake`, no literal lies wholly in the chunk.
+    fn read(&mut self, window: Window, may_wake: bool) {
         let (Window { recent, chunk, .. }, mut place) = (window, window.chunk.len());
         if let Self::Dormant(pattern) = *self {
             let seam = [recent, &chunk[..chunk.len().min(CONTEXT)]].concat();
             let is_seen = |literal: &Cow<[u8]>| {
-                [chunk, &seam].iter().any(|text| memchr::memmem::find(text, literal).is_some())
+                [&seam, chunk]
+                    .iter()
+                    .take(1 + usize::from(may_wake))
+                    .any(|text| memchr::memmem::find(text, literal).is_some())
             };
             if pattern.literals.iter().any(is_seen) {
                 place += recent.len();

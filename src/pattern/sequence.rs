@@ -26,7 +26,10 @@ pub struct Progress {
 impl Progress {
     pub fn lines(&mut self) -> impl Iterator<Item = &mut NumberedLine> {
         let nearest = self.nearest.as_mut().map(|nearest| match nearest {
-            Nearest::TooEarly(line) | Nearest::Literal(line) | Nearest::Similar(line) => line,
+            Nearest::TooEarly(line)
+            | Nearest::Elsewhere(line)
+            | Nearest::Literal(line)
+            | Nearest::Similar(line) => line,
         });
         self.line.iter_mut().chain(nearest)
     }
@@ -37,6 +40,8 @@ impl Progress {
 pub enum Nearest {
     /// It matches, but before its turn.
     TooEarly(NumberedLine),
+    /// It matches in a later line, so it overlaps the match before or is in another stream.
+    Elsewhere(NumberedLine),
     /// It holds the pattern as plain text.
     Literal(NumberedLine),
     Similar(NumberedLine),

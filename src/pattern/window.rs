@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 /// How much of a matching line is kept on each side of the match's end.
 pub const CONTEXT: usize = 200;
+/// Most tests never print this much at once, and so never pay for setting up a faster search.
+pub const LONG_READ: usize = 1 << 10;
 
 #[derive(Clone, Copy, Default)]
 pub struct Window<'w> {

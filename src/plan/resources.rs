@@ -45,7 +45,9 @@ impl<'a> Resources<'a> {
             // Cases are listed before ctest allocates anything.
             None if self.lists_cases => return Ok("0".into()),
             None if self.is_provisional => return Ok(Text::new(format!("<RESOURCE:{name}>"))),
-            None => bail!("ctest has no resource file; give it one with --resource-spec-file"),
+            None => bail!(
+                "ctest has no resource file; give it --resource-spec-file, or configure with -DCTEST_RESOURCE_SPEC_FILE"
+            ),
         };
         // Such as `id:0,slots:2;id:3,slots:1`.
         let of_group = |group: usize| {

@@ -47,7 +47,7 @@ struct FigureTrend<'a> {
 }
 
 impl<'a> FigureTrend<'a> {
-    /// For the figures of the last run that had any. Failed runs count: a figure may be why they failed.
+    /// For the figures of the last pass that had any.
     fn all(runs: &[&'a PastRun]) -> Vec<Self> {
         let trend = |figure: &'a Figure| {
             let alike =
@@ -62,7 +62,13 @@ impl<'a> FigureTrend<'a> {
     /// With how far it has moved.
     fn line(&self) -> (f64, String) {
         let Change { earlier, recent } = self.change;
-        let moved = if earlier == recent { 0.0 } else { ((recent - earlier) / earlier).abs() };
+        if earlier == recent {
+            return (
+                0.0,
+                format!("{} {} {}", self.name, number::shown(recent), self.unit).trim_end().into(),
+            );
+        }
+        let moved = ((recent - earlier) / earlier).abs();
         let share = (earlier != 0.0).then(|| format!("({})", record::change(earlier, recent)));
         let (from, to) = (number::shown(earlier), number::shown(recent));
         let words = [self.name, &from, "to", &to, self.unit, share.as_deref().unwrap_or_default()];
@@ -125,7 +131,7 @@ impl<'a> Trend<'a> {
                 .map(|run| run.started),
             seconds: Change::of(passes.iter().map(|run| run.seconds.into())),
             peak_memory_bytes: Change::of(passes.iter().map(|run| run.peak_memory_bytes as f64)),
-            measurements: FigureTrend::all(&judged),
+            measurements: FigureTrend::all(&passes),
             history: with_runs.then_some(&entry.history),
         }
     }

@@ -78,6 +78,7 @@ impl Attempt<'_> {
             for file in compared(plan).intersection(&before_steps) {
                 self.producer_results.check_fresh(test, file.path.path())?;
             }
+            self.producer_results.check_not_only_copies(&compared(plan))?;
             self.run_command(plan)
         });
         let (command, shared_results) = match command.transpose() {
@@ -212,7 +213,12 @@ impl Attempt<'_> {
 
     /// Outputs are not due if a step that might have written them did not run.
     fn judge(&mut self, plan: &Plan, mut seen: Observations, outputs_are_due: bool) -> Verdict {
-        let collected = workspace::collect_outputs(self.test, plan, &mut self.record.ranks);
+        let collected = workspace::collect_outputs(
+            self.test,
+            plan,
+            &mut self.record.ranks,
+            &self.steps.used.borrow().copies,
+        );
         self.steps.used.borrow_mut().outputs.extend(collected.files);
         if outputs_are_due {
             seen.unmet.extend(collected.missing);

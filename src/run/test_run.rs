@@ -130,7 +130,10 @@ impl<'a> TestRun<'a> {
     ) -> Result<Verdict> {
         let producers = plan::producers(&test)?;
         let mut producer_results = self.read_producers(&test, &producers)?;
-        workspace::stage_copies(&test)?;
+        workspace::stage_copies(
+            &test,
+            producer_results.outputs().filter(|_| test.spec.validates.is_some()),
+        )?;
         let _claims = assign_ports(&mut test, &producers)?;
         self.record.ports = test.ports.clone();
         let tool = match test.spec.service {
@@ -181,12 +184,12 @@ impl<'a> TestRun<'a> {
         let reason_to_keep = reason_to_keep.transpose()?.flatten();
         plan.warnings.extend(warnings);
         workspace::clear(&test, &plan, &producer_results)?;
-        workspace::stage_private_copies(&plan)?;
+        steps.used.get_mut().copies = workspace::stage_private_copies(&plan, &[])?;
         if test.spec.service && context.provisional {
             plan = Plan::new(&test, PlanContext { provisional: false, ..context.clone() })?;
             attempt::record_plan(&mut self.record, &plan);
         }
-        steps.prepare(&test)?;
+        steps.prepare(&test, &plan)?;
         let mut attempt = Attempt {
             request: self.request,
             test: &test,

@@ -98,34 +98,39 @@ fn read(
         [number @ .., b'.'] if number.contains(&b'.') => number,
         text => text,
     };
-    let value = number::parse(text);
+    // The group says where the number ends, so `1.50-101` is no range.
+    let is_whole = number::length(text, Reading::Exponent) == Some(text.len());
+    let value = is_whole.then(|| number::value(text)).flatten();
     let value = value.ok_or_else(|| format!("is \"{}\", which is not a number", excerpt(text)))?;
+    let (before, after) = (&line[..start], &line[span.end..]);
     let is_signed = matches!(text, [b'+' | b'-', ..]);
-    let lacks_start = match &line[..start] {
+    let lacks_start = match before {
         [.., b'0'..=b'9' | b'.', b'e' | b'E' | b'd' | b'D']
         | [.., b'0'..=b'9' | b'.', b'e' | b'E' | b'd' | b'D', b'+' | b'-'] => true,
         _ if is_signed => false,
         [.., b'0'..=b'9'] | [.., b'0'..=b'9' | b' ' | b'-' | b'=', b'.'] => true,
         [.., b' ' | b'\t' | b'=' | b':' | b'(' | b'[' | b',', b'-'] | [b'-'] => !leaves_out_sign,
-        _ => false,
+        _ => before.ends_with("\u{2212}".as_bytes()),
     };
-    let lacks_end = number::length(&line[start..], Reading::TwoNumbers).is_some_and(|length| {
-        line[start + text.len()..start + length] != *b"." && length > text.len()
-    });
-    if lacks_start || lacks_end {
+    let reading = if *ends_match { Reading::Exponent } else { Reading::TwoNumbers };
+    let rest = number::length(&line[start..], reading)
+        .and_then(|length| line.get(start + text.len()..start + length));
+    if lacks_start
+        || !matches!(rest, None | Some([] | [b'.']))
+        || text == b"0" && after.starts_with(b"x")
+    {
         return Err(format!(
-            "is {}, which is only a part of a number; let the group take all of it, as ([-+.0-9eE]+) does",
+            "is {}, which is only a part of a number; let the group take all of it, as ([^ ]+) does",
             excerpt(text)
         ));
     }
-    // A comma that the pattern has not matched may be a decimal one, or part the thousands.
-    let follows_comma =
-        *starts_match && !is_signed && matches!(line[..start], [.., b'0'..=b'9', b',']);
-    let precedes_comma =
-        *ends_match && !text.contains(&b'.') && matches!(line[span.end..], [b',', b'0'..=b'9', ..]);
-    if follows_comma || precedes_comma {
+    // As in `1,5`, `1'234` and `1:30.5`, where the pattern has not matched the mark.
+    let follows_mark = matches!(before, [.., b'0'..=b'9', b',' | b'\'' | b':']) && !is_signed;
+    let precedes_mark =
+        matches!(after, [b',' | b'\'' | b':', b'0'..=b'9', ..]) && !text.contains(&b'.');
+    if *starts_match && follows_mark || *ends_match && precedes_mark {
         return Err(format!(
-            "is {}, unless the comma beside it is part of the number; if it is not, put it in the pattern",
+            "is {}, unless the mark beside it is part of the number; if it is not, put the mark in the pattern",
             excerpt(text)
         ));
     }

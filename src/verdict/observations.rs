@@ -71,7 +71,7 @@ impl Observations {
         reopen: impl FnOnce() -> io::Result<R>,
     ) {
         if let Some(missed) = expected.in_order.get(order.matched)
-            && matches!(self.ending, Ending::Exited(_) | Ending::Signalled(_))
+            && self.ending != Ending::TimedOut
             && let Ok(text) = reopen()
         {
             let last = order.line.as_ref().map_or(0, |line| line.number);

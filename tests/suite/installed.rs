@@ -402,8 +402,9 @@ fn tables_figures_masks_and_private_copies_work_where_they_are_installed() {
         proctor_add_measurement(paths peak FROM memory MINIMUM 1)
         proctor_add_validate_test(paths COMPARE <OUTPUT_DIR> expected MASK_DIRECTORIES)"#;
     let project = Project::example("solver", &format!("{more}{INSTALL}"));
-    let project =
-        project.with("expected/list", "<SOURCE_DIR>/rod.in\n\n<OUTPUT_DIR>:\nlist\n").built();
+    let project = project.built();
+    // A reference is installed even though a test has just written it.
+    project.test("paths.validate", &[("PROCTOR_UPDATE", "1")]).all_pass(2);
     install(&project, &[]).ok();
     ship(&project);
     run(&mut ctest(&project)).all_pass(6);

@@ -23,6 +23,8 @@ fn the_figure_is_the_first_group_of_the_last_match() {
         ("It took 1.5.", "took ([0-9.]+)", 1.5),
         ("Triad,9500,3", "Triad,([0-9]+),", 9500.0),
         ("delta = -4", "= -([0-9]+)", 4.0),
+        ("x 1.50-101", "x ([^ ]+)", 1.5e-101),
+        ("x 1\rx 5\rx 9", "^x ([0-9]+)", 9.0),
         ("size-16", "([0-9]+)", 16.0),
     ] {
         let (found, ran) = measure(output, json!({ "regular_expression": pattern }));
@@ -45,12 +47,16 @@ fn a_figure_that_is_missing_or_no_whole_number_fails_even_without_bounds() {
         ("x=", "x=([0-9]+)?", "not a number"),
         ("x=1.5e+10 s", "x=([0-9.]+).* s", "only a part of a number"),
         ("x=0.100+101", "x=([0-9.]+)", "only a part of a number"),
+        ("x=1.50+101", "x=([0-9.]+)", "only a part of a number"),
+        ("\u{2212}5.0 eV", "([0-9.]+) eV", "only a part of a number"),
+        ("x=0x10", "x=([0-9]+)", "only a part of a number"),
+        ("x=1:30.5", "x=([0-9.]+)", "unless the mark"),
         ("x=1.9", "x=([0-9]+)", "only a part of a number"),
         ("x=125", "x.*([0-9]+)", "only a part of a number"),
         ("1e+10 s", "([0-9.]+) s", "only a part of a number"),
         ("x = -3", "([0-9]+)", "only a part of a number"),
-        ("x=1,234", "x=([0-9.]+)", "unless the comma"),
-        ("1,234 MB", "([0-9.]+) MB", "unless the comma"),
+        ("x=1,234", "x=([0-9.]+)", "unless the mark"),
+        ("1,234 MB", "([0-9.]+) MB", "unless the mark"),
     ] {
         let (found, ran) = measure(output, json!({ "regular_expression": pattern }));
         assert_eq!(found, Value::Null, "{output}");
@@ -109,6 +115,8 @@ fn each_variant_and_a_validate_test_have_their_own_figures_in_any_project() {
         proctor_add_execute_test(t COMMAND echo n=<MATRIX:n> FROM UNIT MATRIX n=10,20,30 MATRIX_EXCLUDE n=30)
         proctor_add_measurement(t n REGULAR_EXPRESSION "n=([0-9]+)" REFERENCE <MATRIX:n> LOWER -0% UPPER $<1:0%>)
         proctor_add_measurement(t.n-20 small REGULAR_EXPRESSION "n=([0-9]+)" MAXIMUM 15)
+        proctor_add_measurement(t small REGULAR_EXPRESSION "n=([0-9]+)" MAXIMUM 0)
+        proctor_add_measurement(t.n-10 small REGULAR_EXPRESSION "n=([0-9]+)" MAXIMUM 10)
         proctor_add_validate_test(t COMMAND cat <LOG>)
         proctor_add_measurement(t.validate again REGULAR_EXPRESSION "n=([0-9]+)")"#,
     )
@@ -215,9 +223,7 @@ fn figures_reach_cdash_the_history_a_baseline_and_the_page() {
         .tool(&["history", "stream"])
         .says("bandwidth is 10000 MB/s")
         .says("bandwidth is 8000.5 MB/s");
-    project
-        .tool(&["history", "--from", "before.zip"])
-        .says("stream: bandwidth 10000 to 10000 MB/s");
+    project.tool(&["history", "--from", "before.zip"]).says("stream: bandwidth 10000 MB/s");
     if have(&["chromium"]) {
         let dom = project.render("build/report.html");
         assert!(

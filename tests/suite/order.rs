@@ -20,11 +20,16 @@ fn each_ordered_pattern_must_match_after_the_end_of_the_one_before() {
         ("unordered", "REQUIRE_REGULAR_EXPRESSION close open"),
         ("swapped", "REQUIRE_IN_ORDER start close open"),
         ("overlapping", r#"REQUIRE_IN_ORDER "read 12" "12 bytes""#),
+        ("lines", r#"REQUIRE_IN_ORDER "\nstep 1\n" "\nread""#),
+        ("anchored", "REQUIRE_IN_ORDER start ^open"),
         ("twice", "REQUIRE_IN_ORDER end end"),
         ("near", r#"REQUIRE_IN_ORDER open "close file b" end"#),
     ]);
     let ran = project.ctest(&[]).shows("right", "Passed").shows("unordered", "Passed");
-    ran.shows("overlapping", "Failed").shows("twice", "Failed");
+    ran.shows("overlapping", "Failed")
+        .shows("twice", "Failed")
+        .says("it overlaps that match, or is in the other stream, in line 4")
+        .says("^ is the start of all output");
     assert_eq!(
         project.reasons("swapped"),
         [
@@ -168,4 +173,17 @@ fn the_solver_example_passes_and_notices_each_kind_of_fault() {
         project.build(&[]).ok();
         project.ctest(&[]).exits(8).says(said);
     }
+}
+
+#[test]
+fn a_check_that_would_silently_be_weaker_is_pointed_out() {
+    let project = Project::asking_for_newest(
+        r#"proctor_add_execute_test(t COMMAND true REGEX_SYNTAX literal PASS_REGULAR_EXPRESSION "x = 1; y = 2")
+        set_tests_properties(t PROPERTIES REQUIRE_IN_ORDER "b;a")"#,
+    );
+    project.configure(&[]).ok().says(r"write \; for the character");
+    project
+        .tool(&["lint", "../source"])
+        .exits(1)
+        .says("REQUIRE_IN_ORDER is a keyword, and no property");
 }

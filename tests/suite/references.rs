@@ -58,7 +58,7 @@ fn configure_names_the_mistakes_in_the_keywords_for_tables_and_masks() {
 #[test]
 fn a_reference_with_masked_directories_holds_in_another_tree() {
     let script = r#"echo "read $0, wrote $PWD/a in $$ ms; see ${PWD%/proctor/*}. Not ${PWD%/proctor/*}2" | sed 's|Not .*/|Not |' >log
-        echo "{\"at\": \"$PWD\", \"took\": \"$$ ms\"}" >run.json
+        echo "{\"$PWD\": \"$PWD\", \"took\": \"$$ ms\"}" >run.json
         printf 'file,took\n"%s",%s ms\n' "$0" $$ >run.csv"#;
     let check =
         "COMPARE <OUTPUT_DIR> expected MASK_DIRECTORIES MASK_REGULAR_EXPRESSION \"[0-9]+ ms\"";
@@ -163,4 +163,45 @@ fn an_old_file_in_a_compared_directory_is_refused() {
     let project = project.with("expected/a", "1\n").with("expected/b", "2\n").built();
     project.ctest(&[]).all_pass(2);
     project.ctest(&[]).shows("t.validate", "Failed").says("results/b is older than the run");
+}
+
+#[test]
+fn an_update_of_a_directory_writes_through_no_link_and_lets_a_file_replace_a_directory() {
+    let project = making(
+        "mkdir a; echo 1 >a/b; echo 2 >linked; : >empty.csv",
+        "COMPARE <OUTPUT_DIR> expected",
+    );
+    project.test("t.validate", UPDATE).all_pass(2);
+    project.write("source/make.sh", "echo 1 >a; echo 2 >linked; : >empty.csv");
+    project.test("t.validate", UPDATE).all_pass(2);
+    project.ctest(&[]).all_pass(2);
+
+    fs::remove_file(project.path("source/expected/linked")).unwrap();
+    std::os::unix::fs::symlink(
+        project.write("source/input", "sound"),
+        project.path("source/expected/linked"),
+    )
+    .unwrap();
+    project.test("t.validate", UPDATE).shows("t.validate", "Failed").says("by way of a link");
+    assert_eq!(project.read("source/input"), "sound");
+}
+
+#[test]
+fn an_update_spares_what_a_variable_or_a_step_reads_and_what_another_test_compares_with() {
+    let project = Project::asking_for_newest(
+        r#"foreach(name variable step file directory)
+          proctor_add_execute_test(${name} COMMAND echo ${name} STDOUT_FILE <OUTPUT_DIR>/o ENVIRONMENT IN=${CMAKE_SOURCE_DIR}/in-${name})
+        endforeach()
+        proctor_add_validate_test(variable COMPARE <OUTPUT_DIR>/o in-variable)
+        proctor_add_validate_test(step COMPARE <OUTPUT_DIR>/o read)
+        proctor_add_step(step.validate first BEFORE COMMAND cat ${CMAKE_SOURCE_DIR}/read)
+        proctor_add_validate_test(file COMPARE <OUTPUT_DIR>/o expected/o)
+        proctor_add_validate_test(directory COMPARE <OUTPUT_DIR> expected DEPENDS file.validate)"#,
+    );
+    let project = project.with("in-variable", "a").with("read", "b").built();
+    run(project.ctest_command(&[]).envs(UPDATE.iter().copied()))
+        .shows("directory.validate", "Failed");
+    let left =
+        ["in-variable", "read", "expected/o"].map(|it| project.read(&format!("source/{it}")));
+    assert_eq!(left, ["a", "b", "file\n"]);
 }

@@ -152,3 +152,41 @@ fn each_rank_with_a_directory_of_its_own_gets_the_copies() {
         project.mpi_ctest(&["--repeat", "until-fail:2"]).ok();
     }
 }
+
+#[test]
+fn a_copy_neither_replaces_a_result_nor_passes_for_one() {
+    let project = Project::asking_for_newest(
+        r#"foreach(place own shared)
+          set(in "")
+          if(place STREQUAL own)
+            set(in WORKING_DIRECTORY <OUTPUT_DIR>)
+          endif()
+          proctor_add_execute_test(replaced-${place} COMMAND sh -c "echo wrong >a" ${in} OUTPUTS a)
+          proctor_add_step(replaced-${place} check AFTER COMMAND grep right a COPY a)
+          proctor_add_execute_test(unwritten-${place} COMMAND true ${in} OUTPUTS b)
+          proctor_add_step(unwritten-${place} first BEFORE COMMAND true COPY b)
+        endforeach()
+        proctor_add_execute_test(checked COMMAND sh -c "echo wrong >c" OUTPUTS c)
+        proctor_add_validate_test(checked COMMAND grep right c COPY c)
+        proctor_add_execute_test(idle COMMAND true WORKING_DIRECTORY <OUTPUT_DIR> COPY a)
+        proctor_add_validate_test(idle COMPARE <OUTPUT_DIR>/a a)
+        proctor_add_execute_test(extended COMMAND cat a WORKING_DIRECTORY <OUTPUT_DIR> COPY a REQUIRE_IN_ORDER right more)
+        proctor_add_step(extended first BEFORE COMMAND sh -c "echo more >>a" OUTPUTS a)"#,
+    );
+    let project = project.with("a", "right\n").with("b", "right\n").with("c", "right\n").built();
+    project.ctest(&[]).shows("extended", "Passed");
+    for (test, said) in [
+        ("replaced-own", "COPY would replace"),
+        ("replaced-shared", "COPY would replace"),
+        ("checked.validate", "COPY would replace"),
+        ("unwritten-own", "did not write the file"),
+        ("unwritten-shared", "did not write the file"),
+        ("idle.validate", "is as COPY staged it"),
+    ] {
+        assert!(
+            project.reasons(test).concat().contains(said),
+            "{test}: {:?}",
+            project.reasons(test)
+        );
+    }
+}

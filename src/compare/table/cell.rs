@@ -1,6 +1,6 @@
 //! When two cells agree, and what to say if they do not.
 
-use std::hash::{Hash, Hasher};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::compare::tolerance::Tolerance;
 use crate::number::{self, Value};
@@ -19,14 +19,14 @@ impl<'c> Meaning<'c> {
             || [&b"true"[..], b"false"].into_iter().find(|it| cell.eq_ignore_ascii_case(it));
         number::parse(cell).map_or_else(|| Self::Text(truth().unwrap_or(cell)), Self::Number)
     }
-}
 
-impl Hash for Meaning<'_> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
+    pub fn hash(self, seed: u64) -> u64 {
         match self {
-            Self::Number(Value::Integer(integer)) => integer.hash(state),
-            Self::Number(Value::Real(real)) => real.to_bits().hash(state),
-            Self::Text(text) => text.hash(state),
+            Self::Number(Value::Integer(integer)) => {
+                xxh3_64_with_seed(&integer.to_ne_bytes(), seed)
+            }
+            Self::Number(Value::Real(real)) => xxh3_64_with_seed(&real.to_ne_bytes(), seed),
+            Self::Text(text) => xxh3_64_with_seed(text, seed),
         }
     }
 }
@@ -58,19 +58,30 @@ pub fn describe(actual: &[u8], expected: &[u8], tolerance: Tolerance) -> String 
     format!("{}, expected {}: off by {}{remarks}", shown(actual), shown(expected), short(error))
 }
 
+/// Two that differ never look alike, as `\u{a0}` and a space would, or the bytes of an old code page.
+pub fn readable(cell: &[u8]) -> String {
+    let spell =
+        |it: char| if it.is_ascii() { it.to_string() } else { it.escape_debug().to_string() };
+    let pieces = cell.utf8_chunks().flat_map(|chunk| {
+        chunk.valid().chars().map(spell).chain([chunk.invalid().escape_ascii().to_string()])
+    });
+    pieces.collect()
+}
+
 pub fn shown(cell: &[u8]) -> String {
     const LONGEST: usize = 100;
+    let start = excerpt(readable(&cell[..cell.len().min(LONGEST)]).as_bytes());
     match cell.len() {
         0 => "empty".into(),
-        1..LONGEST if is_numeric(cell) => excerpt(cell),
-        1..LONGEST => format!("\"{}\"", excerpt(cell)),
-        _ => format!("\"{}...\"", excerpt(&cell[..LONGEST])),
+        1..=LONGEST if is_numeric(cell) => start,
+        1..=LONGEST => format!("\"{start}\""),
+        _ => format!("\"{start}...\""),
     }
 }
 
 /// To add to a message about these cells.
 pub fn cause<'c>(cells: impl IntoIterator<Item = &'c [u8]>) -> &'static str {
-    match cells.into_iter().any(is_number_with_commas) {
+    match cells.into_iter().any(is_localized_number) {
         true => {
             "; a number with a decimal comma or a thousands separator is text here, so save it with a decimal point alone"
         }
@@ -81,10 +92,12 @@ pub fn cause<'c>(cells: impl IntoIterator<Item = &'c [u8]>) -> &'static str {
 /// Whether it is meant as a number, even one that is compared as text.
 pub fn is_numeric(cell: &[u8]) -> bool {
     let is_float = || str::from_utf8(cell).is_ok_and(|text| text.parse::<f64>().is_ok());
-    number::parse(cell).is_some() || is_float() || is_number_with_commas(cell)
+    number::parse(cell).is_some() || is_float() || is_localized_number(cell)
 }
 
-fn is_number_with_commas(cell: &[u8]) -> bool {
-    let digits: Vec<u8> = cell.iter().copied().filter(|byte| !b",.".contains(byte)).collect();
-    cell.contains(&b',') && number::parse(&digits).is_some()
+fn is_localized_number(cell: &[u8]) -> bool {
+    const MARKS: [char; 4] = [',', '\'', '\u{a0}', '\u{202f}'];
+    let text = String::from_utf8_lossy(cell);
+    text.contains(MARKS)
+        && number::parse(text.replace(MARKS, "").replace('.', "").as_bytes()).is_some()
 }

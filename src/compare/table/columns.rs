@@ -6,9 +6,11 @@ use anyhow::{Result, ensure};
 
 use super::cell;
 use super::differences::Differences;
-use super::reader::{Row, TITLE_FIX, Table};
+use super::reader::{TITLE_FIX, Table};
+use super::rows::Row;
 use crate::compare::comparison::Rules;
 use crate::compare::tolerance::Tolerance;
+use crate::number;
 use crate::text::excerpt;
 
 pub struct Column {
@@ -42,6 +44,9 @@ impl Spelling {
     }
 
     fn identity(&self, name: &str) -> String {
+        if let Some(value) = number::parse(name.as_bytes()) {
+            return format!("{value:?}");
+        }
         Some(name.to_lowercase()).filter(|it| !self.0.contains(it)).unwrap_or_else(|| name.into())
     }
 }
@@ -59,21 +64,18 @@ impl Columns {
             return Ok(None);
         }
         let (spelling, named) = (Spelling::of([actual, expected]), &rules.columns);
-        let identities = |names: &[String]| -> Vec<String> {
-            names.iter().map(|it| spelling.identity(it)).collect()
-        };
-        let (ignored, keys) = (identities(&named.ignored), identities(&named.keys));
         // Without a header, a table may only lack the empty cells at the end of its rows.
         let wider = [actual, expected].into_iter().max_by_key(|table| table.names.len());
         let names =
             [actual, expected].map(|it| &wider.filter(|_| !it.has_header).unwrap_or(it).names);
-        let [ours, theirs] = names.map(|names| identities(names));
-
-        let is_there = |name: &&String| {
-            [&ours, &theirs].iter().any(|all| all.contains(&spelling.identity(name)))
-        };
-        let asked = named.names().map(|(_, name)| name).filter(is_there);
-        named.found.borrow_mut().extend(names.into_iter().flatten().chain(asked).cloned());
+        let [ours, theirs]: [Vec<String>; 2] =
+            names.map(|all| all.iter().map(|it| spelling.identity(it)).collect());
+        let all: HashSet<&String> = names.into_iter().flatten().collect();
+        named.found.borrow_mut().extend(all.iter().copied().cloned());
+        // A keyword has to spell a name as one of these two files does.
+        let meant = |name: &String| all.contains(name).then(|| spelling.identity(name));
+        let [ignored, keys]: [Vec<String>; 2] =
+            [&named.ignored, &named.keys].map(|names| names.iter().filter_map(meant).collect());
 
         // Columns of one name are paired in their order.
         let mut unpaired: HashMap<&String, VecDeque<usize>> = HashMap::new();
@@ -87,7 +89,7 @@ impl Columns {
                 continue;
             };
             let own_tolerances =
-                named.tolerances.iter().filter(|it| spelling.identity(&it.column) == *identity);
+                named.tolerances.iter().filter(|it| meant(&it.column).as_ref() == Some(identity));
             let tolerance = own_tolerances.fold(None, |so_far: Option<Tolerance>, it| {
                 let so_far = so_far.unwrap_or_default();
                 Some(match it.is_relative {
@@ -98,7 +100,10 @@ impl Columns {
             let list =
                 if keys.contains(identity) { &mut columns.keys } else { &mut columns.others };
             let (name, tolerance) = (
-                excerpt(names[1][place].as_bytes()),
+                match &*names[1][place] {
+                    "" => format!("{} (unnamed)", place + 1),
+                    name => excerpt(name.as_bytes()),
+                },
                 tolerance.or(rules.tolerance).unwrap_or_default(),
             );
             list.push(Column { name, places: [own, place], tolerance });
@@ -143,7 +148,7 @@ impl Columns {
 fn why_unrelated(actual: &Table, expected: &Table) -> Option<String> {
     let start = |table: &Table| match table.has_header {
         true => format!("starts with {}", cell::shown(table.names.join(",").as_bytes())),
-        false => "starts with numbers".into(),
+        false => "starts with data".into(),
     };
     let folded: HashSet<String> = actual.names.iter().map(|name| name.to_lowercase()).collect();
     let is_shared = |name: &String| !name.is_empty() && folded.contains(&name.to_lowercase());

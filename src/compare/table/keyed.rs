@@ -1,7 +1,6 @@
 //! `KEY_COLUMNS`: the reference's rows are held in memory, and each actual row looks up its own.
 
 use std::fs::File;
-use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 
 use anyhow::{Context, Result, bail};
 use hashbrown::HashTable;
@@ -9,7 +8,8 @@ use hashbrown::HashTable;
 use super::cell::{self, Meaning};
 use super::columns::Columns;
 use super::differences::Differences;
-use super::reader::{Row, Table};
+use super::reader::Table;
+use super::rows::Row;
 use crate::files;
 
 const ACTUAL: usize = 0;
@@ -77,7 +77,6 @@ struct Index<'a> {
     rows: PackedRows,
     /// Places in `rows`, by their key.
     places: HashTable<u32>,
-    hasher: RandomState,
 }
 
 impl<'a> Index<'a> {
@@ -88,12 +87,7 @@ impl<'a> Index<'a> {
             lines += memchr::memchr_iter(b'\n', block).count()
         })?;
         let rows = PackedRows { bytes: Vec::new(), width: table.names.len() };
-        Ok(Self {
-            columns,
-            rows,
-            places: HashTable::with_capacity(lines),
-            hasher: RandomState::new(),
-        })
+        Ok(Self { columns, rows, places: HashTable::with_capacity(lines) })
     }
 
     fn key<'r>(&self, row: &'r Row, side: usize) -> impl Iterator<Item = &'r [u8]> + use<'a, 'r> {
@@ -110,9 +104,7 @@ impl<'a> Index<'a> {
     }
 
     fn hash(&self, row: &Row, side: usize) -> u64 {
-        let mut hasher = self.hasher.build_hasher();
-        self.key(row, side).for_each(|cell| Meaning::of(cell).hash(&mut hasher));
-        hasher.finish()
+        self.key(row, side).fold(0, |so_far, cell| Meaning::of(cell).hash(so_far))
     }
 
     /// The place of the reference's row with the same key, which is read into `found`.

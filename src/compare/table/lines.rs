@@ -1,5 +1,6 @@
 //! A table's text as the CSV reader needs it.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 
@@ -53,20 +54,48 @@ impl<'a> CleanLines<'a> {
         }
     }
 
-    fn clean(&mut self) {
+    fn clean(&mut self) -> io::Result<()> {
         if self.number == 1 {
             self.line = without_bom(&self.line).to_vec();
+        }
+        if let Cow::Owned(line) = self.rules.masks.name_directories(&self.line) {
+            self.line = line;
         }
         if self.open_quote.is_none() && self.rules.ignore.matches(&self.line) {
             self.line.clear();
         }
-        if let std::borrow::Cow::Owned(line) = self.rules.masks.name_directories(&self.line) {
-            self.line = line;
-        }
         if memchr::memchr(b'"', &self.line).is_some() {
+            self.check_closing_quote()?;
             self.remove_blanks_before_cells();
         }
         self.line.push(b'\n');
+        Ok(())
+    }
+
+    /// Two stray quotes would make one cell of all the rows between them.
+    fn check_closing_quote(&self) -> io::Result<()> {
+        let Some(opened) = self.open_quote else { return Ok(()) };
+        let mut rest = &self.line[..];
+        while let Some(quote) = memchr::memchr(b'"', rest) {
+            match &rest[quote + 1..] {
+                [b'"', after @ ..] => rest = after,
+                after
+                    if after
+                        .iter()
+                        .find(|it| **it != b' ')
+                        .is_none_or(|it| *it == self.separator) =>
+                {
+                    break;
+                }
+                _ => {
+                    return Err(io::Error::other(format!(
+                        "the quote in line {opened} is closed within a cell of line {}",
+                        self.number
+                    )));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn remove_blanks_before_cells(&mut self) {
@@ -93,7 +122,7 @@ impl Read for CleanLines<'_> {
             self.line.clear();
             (self.sent, self.number) = (0, self.number + 1);
             if self.read_line()? {
-                self.clean();
+                self.clean()?;
             } else if let Some(line) = self.open_quote {
                 return Err(io::Error::other(format!("the quote in line {line} is never closed")));
             }

@@ -6,17 +6,20 @@ mod differences;
 mod keyed;
 mod lines;
 mod reader;
+mod rows;
+mod separator;
 
 use anyhow::Result;
 
 use super::comparison::{Comparison, Difference};
 use columns::Columns;
 use differences::Differences;
-use reader::{Row, Table};
+use reader::Table;
+use rows::Row;
 
 pub(super) fn compare(comparison: &Comparison) -> Result<Option<Difference>> {
-    let mut actual = Table::open(comparison.actual, comparison.rules)?;
-    let mut expected = Table::open(comparison.expected, comparison.rules)?;
+    let mut actual = Table::open(comparison.actual, comparison)?;
+    let mut expected = Table::open(comparison.expected, comparison)?;
     let mut differences = Differences::default();
     let columns = Columns::pair(&actual, &expected, comparison.rules, &mut differences)?;
     match columns {

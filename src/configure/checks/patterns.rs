@@ -31,6 +31,19 @@ pub fn check_patterns(call: &Call, spec: &Spec, valid: &mut ValidPatterns, repor
             if keyword.name == "FAIL_REGULAR_EXPRESSION" {
                 warn_of_dead_pattern(word, syntax.is_empty(), report);
             }
+            let is_split_prose =
+                || word.list_elements().iter().skip(1).any(|it| it.bytes().starts_with(b" "));
+            if syntax.0.eq_ignore_ascii_case("literal")
+                && keyword.shape == Shape::List
+                && is_split_prose()
+            {
+                report.warn(
+                    word.clone(),
+                    format!(
+                        r#"the ; splits "{word}" into several patterns; write \; for the character"#
+                    ),
+                );
+            }
             let key = (keyword.name, syntax.clone(), word.clone());
             if !is_plain(&word) || valid.0.contains(&key) {
                 continue;

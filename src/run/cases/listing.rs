@@ -39,11 +39,12 @@ pub fn list(
         let mut plan = program.plan(&task)?;
         let own = plan.timing.timeout.map(|timeout| Instant::now() + timeout / test.timeouts);
         let deadline = deadline.map(|deadline| deadline.min(own.unwrap_or(deadline)));
-        let outputs = workspace::collect_outputs(test, &plan, &mut []).files;
+        let outputs = workspace::collect_outputs(test, &plan, &mut [], &[]).files;
         let mut ran = program
             .start(&mut plan, &mut CommandRunner::new(supervisor, &mut console, deadline))?;
         // What the program or a tracer writes at every start must come from the cases' run.
-        for file in workspace::collect_outputs(test, &plan, &mut []).files.difference(&outputs) {
+        for file in workspace::collect_outputs(test, &plan, &mut [], &[]).files.difference(&outputs)
+        {
             plan.guard.remove(file.path())?;
         }
 

@@ -1,7 +1,7 @@
 //! Runs one planned command to its end, and gathers what a verdict needs.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
@@ -175,8 +175,10 @@ impl<'a> CommandRunner<'a> {
             survivors: hide(outcome.survivors),
             ..Observations::of(outcome.ending)
         };
+        // Past its head, a log that is not whole has other line numbers.
+        let head = if captured.log_omitted > 0 { plan.settings.log_limit / 2 } else { u64::MAX };
         for found in captured.found.into_iter().filter(|_| plan.job.is_none()) {
-            seen.add_stream(&plan.expectations, found, || File::open(log));
+            seen.add_stream(&plan.expectations, found, || Ok(File::open(log)?.take(head)));
         }
         if let (Ending::TimedOut, Some(exit)) = (seen.ending, outcome.exit_before_cut) {
             seen.ending_problems.push(format!("{exit}, but another process kept its output open"));

@@ -28,6 +28,8 @@ pub struct Steps<'a> {
     pub used: RefCell<UsedFiles>,
     /// See [`plan::signal_for_ranks`].
     signal_for_ranks: Option<Signal>,
+    /// The files that the test's own command is to write.
+    results: Vec<PathBuf>,
     pub(super) old_files: HashMap<PathBuf, Stamp>,
     pub(super) during_report: PathBuf,
 }
@@ -63,18 +65,21 @@ impl<'a> Steps<'a> {
             producer_results,
             used: RefCell::default(),
             signal_for_ranks: plan::signal_for_ranks(&test.spec),
+            results: Vec::new(),
             old_files: HashMap::new(),
             during_report: directory.join("during.json"),
         })
     }
 
     /// Called once the test's outputs are cleared, before anything runs.
-    pub fn prepare(&mut self, test: &LoadedSpec) -> Result<()> {
+    pub fn prepare(&mut self, test: &LoadedSpec, plan: &Plan) -> Result<()> {
         if !self.steps.is_empty() {
             let directory = test.layout.steps();
             files::remove_tree(&directory)
                 .and_then(|()| fs::create_dir(&directory))
                 .with_context(|| format!("cannot empty {}", directory.display()))?;
+            let streams = plan.streams.stdout.iter().chain(&plan.streams.stderr).cloned();
+            self.results = plan.outputs.iter().map(|it| it.place.path()).chain(streams).collect();
             self.old_files = readiness::old_files(self.steps.iter().map(|step| &step.provisional));
         }
         Ok(())
@@ -153,24 +158,31 @@ impl<'a> Steps<'a> {
         pid: Option<i32>,
         runner: &mut CommandRunner,
     ) -> Result<StepRecord> {
-        workspace::stage_copies(&step.test)?;
+        let own = self.results.iter().map(PathBuf::as_path).filter(|_| step.when != When::Before);
+        let produced =
+            self.producer_results.outputs().filter(|_| step.test.spec.validates.is_some());
+        let mut copies = self.used.borrow().copies.clone();
+        let earlier = copies.len();
+        copies.extend(workspace::stage_copies(&step.test, own.chain(produced))?);
         let provisional = self.replan(step, pid, true)?.1;
         if !provisional.absent.0.is_empty() {
             return Ok(step.record(Grade::Skipped, provisional.absent.reasons()));
         }
-        // Its program may be one of the copies, and so may a file that it is to rewrite.
-        workspace::stage_private_copies(&provisional)?;
+        copies.extend(workspace::stage_private_copies(&provisional, &copies)?);
         let (test, plan) = self.replan(step, pid, false)?;
-        workspace::remove_outputs(&test, &plan, self.producer_results)?;
-        workspace::stage_private_copies(&plan)?;
+        workspace::remove_outputs(&test, &plan, self.producer_results, &copies)?;
         let inputs = Inputs::of(&test, &plan);
         let mut own =
             CommandRunner::new(runner.supervisor, runner.console, step.deadline(runner.deadline));
         own.obeys_callers_timeout = !test.spec.always;
         let mut seen =
             own.run(&plan, &step.log, &mut |ending| explain_timeout(&plan, ending))?.seen;
-        let collected = workspace::collect_outputs(&test, &plan, &mut []);
-        self.used.borrow_mut().add(UsedFiles { inputs: inputs.settle(), outputs: collected.files });
+        let collected = workspace::collect_outputs(&test, &plan, &mut [], &copies);
+        self.used.borrow_mut().add(UsedFiles {
+            inputs: inputs.settle(),
+            outputs: collected.files,
+            copies: copies.split_off(earlier),
+        });
         seen.unmet.extend(collected.missing);
         runner.console.say(&summary::leftovers(&seen.leftovers, plan.expectations.leftovers));
 

@@ -1,15 +1,17 @@
-//! Prepares the files for a run: copies are staged, and old outputs removed.
+//! Prepares the files for a run: its directory is made, and old outputs are removed.
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::copies::holds_only_copies;
 use super::producers::ProducerResults;
 use crate::files;
 use crate::plan::{Output, Plan};
+use crate::record::Stamp;
 use crate::spec::LoadedSpec;
 
 pub fn create_test_directory(test: &LoadedSpec) -> Result<()> {
@@ -28,22 +30,6 @@ pub fn create_test_directory(test: &LoadedSpec) -> Result<()> {
     fs::create_dir_all(home).with_context(|| format!("cannot create {}", home.display()))
 }
 
-/// CMake staged these too, but an edit since then must count without a build in between.
-pub fn stage_copies(test: &LoadedSpec) -> Result<()> {
-    test.spec.copy.iter().try_for_each(|copy| {
-        let (from, to) = (copy.from.path(), copy.to.path());
-        test.guard().copy(&test.source_dir.join(from), &test.binary_dir.join(to))
-    })
-}
-
-/// Called once the output directory is empty. A program may write to its copy of a read-only file.
-pub fn stage_private_copies(plan: &Plan) -> Result<()> {
-    plan.private_copies.iter().try_for_each(|(from, to)| {
-        plan.guard.copy(from, to)?;
-        Ok(fs::set_permissions(to, fs::Permissions::from_mode(to.metadata()?.mode() | 0o200))?)
-    })
-}
-
 /// Empties the test's own output directory and removes its declared outputs.
 pub fn clear(test: &LoadedSpec, plan: &Plan, producer_results: &ProducerResults) -> Result<()> {
     let own = test.layout.output_dir();
@@ -52,7 +38,7 @@ pub fn clear(test: &LoadedSpec, plan: &Plan, producer_results: &ProducerResults)
             .and_then(|()| fs::create_dir(&own))
             .with_context(|| format!("cannot empty {}", own.display()))?;
     }
-    remove_outputs(test, plan, producer_results)
+    remove_outputs(test, plan, producer_results, &[])
 }
 
 /// Whether it is empty and has default permissions, and so can be reused. Making a directory costs
@@ -63,10 +49,12 @@ fn is_fresh(directory: &Path) -> bool {
         && fs::read_dir(directory).is_ok_and(|mut entries| entries.next().is_none())
 }
 
+/// The `staged` copies in the output directory stay, for the command to rewrite.
 pub fn remove_outputs(
     test: &LoadedSpec,
     plan: &Plan,
     producer_results: &ProducerResults,
+    staged: &[Stamp],
 ) -> Result<()> {
     let (mut listing, mut to_remove) = (None, Vec::new());
     for Output { place, .. } in &plan.outputs {
@@ -74,6 +62,8 @@ pub fn remove_outputs(
         plan.guard.claim(&place.path())?;
         to_remove.extend(place.entries_in(&mut listing));
     }
+    to_remove
+        .retain(|it| !(it.starts_with(test.layout.output_dir()) && holds_only_copies(it, staged)));
     let streams: Vec<&PathBuf> = plan.streams.stdout.iter().chain(&plan.streams.stderr).collect();
     if to_remove.is_empty() && streams.is_empty() {
         return Ok(());

@@ -1,6 +1,7 @@
 //! What a run needs around it: files, locks, ports and its producers' results.
 
 mod attempts;
+mod copies;
 mod file_clock;
 mod files;
 mod inputs;
@@ -12,8 +13,9 @@ mod references;
 mod used_files;
 
 pub use attempts::keep_attempt;
+pub use copies::{stage_copies, stage_private_copies};
 pub use file_clock::await_tick;
-pub use files::{clear, create_test_directory, remove_outputs, stage_copies, stage_private_copies};
+pub use files::{clear, create_test_directory, remove_outputs};
 pub use inputs::Inputs;
 pub use locks::Locks;
 pub use outputs::collect_outputs;

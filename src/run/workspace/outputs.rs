@@ -1,16 +1,16 @@
 //! Finds the files that a command wrote.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use super::copies::holds_only_copies;
 use crate::keywords::values::Leftovers;
 use crate::plan::{Output, Place, Plan};
-use crate::record::RankRecord;
+use crate::record::{RankRecord, Stamp};
 use crate::spec::LoadedSpec;
 use crate::text::Text;
-use crate::{files, verdict};
+use crate::verdict;
 
 pub struct CollectedOutputs {
     pub files: BTreeSet<Text>,
@@ -22,6 +22,7 @@ pub fn collect_outputs(
     test: &LoadedSpec,
     plan: &Plan,
     ranks: &mut [RankRecord],
+    copies: &[Stamp],
 ) -> CollectedOutputs {
     let (mut roots, mut missing, mut missed_by_ranks) = (Vec::new(), Vec::new(), Vec::new());
     let mut listing = None;
@@ -29,7 +30,7 @@ pub fn collect_outputs(
         let mut entries = place.entries_in(&mut listing);
         entries
             .retain(|path| if let Place::File(_) = place { path.is_file() } else { path.exists() });
-        entries.retain(|path| !holds_only_copies(plan, path));
+        entries.retain(|path| !holds_only_copies(path, copies));
         match rank {
             None if entries.is_empty() => {
                 missing.push(format!("did not write the file {}", place.path().display()))
@@ -55,14 +56,4 @@ pub fn collect_outputs(
         roots.into_iter().flat_map(|root| WalkDir::new(root).follow_root_links(false)).flatten();
     let written = entries.map(walkdir::DirEntry::into_path).filter(|path| path.is_file());
     CollectedOutputs { files: written.map(Text::new).collect(), missing }
-}
-
-/// Whether all that is there was put there by `COPY`, which gives a copy its original's time.
-fn holds_only_copies(plan: &Plan, path: &Path) -> bool {
-    let time = |file: &Path| file.metadata().and_then(|file| file.modified()).ok();
-    let is_untouched = |file: PathBuf| {
-        plan.private_copies.iter().any(|(from, to)| *to == file && time(from) == time(to))
-    };
-    plan.private_copies.iter().any(|(_, to)| to.starts_with(path))
-        && files::files_below(path).flatten().all(is_untouched)
 }

@@ -1,10 +1,11 @@
 //! Whether a test's producers left something that it may use.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+use crate::env::Origin;
 use crate::files;
 use crate::plan::Producers;
 use crate::record::{FileTime, Grade, Record, Stamp};
@@ -149,6 +150,30 @@ impl ProducerResults<'_> {
         Ok(())
     }
 
+    /// Refuses files that are all still as `COPY` staged them in a producer's own directory.
+    pub fn check_not_only_copies(&self, files: &HashSet<Stamp>) -> Result<()> {
+        let is_copy = |file: &Stamp| {
+            self.records.iter().any(|(producer, _)| {
+                let specs = producer.spec.steps.iter().chain([&producer.spec]);
+                let mut copies = specs.flat_map(|spec| &spec.private_copy);
+                file.path.path().starts_with(producer.layout.output_dir())
+                    && copies.any(|copy| {
+                        let original = Text::new(producer.source_dir.join(copy.from.path()));
+                        file.path.path().ends_with(copy.to.path())
+                            && Stamp { path: original, ..file.clone() }.has_same_content()
+                    })
+            })
+        };
+        match files.iter().map(|file| &file.path).min() {
+            Some(first) if files.iter().all(is_copy) => {
+                bail!(
+                    "{first} is as COPY staged it, and the producer has written nothing to compare"
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// What this test's consumers have to check on the producers' behalf.
     pub fn upstream_inputs(&self) -> Vec<Stamp> {
         let all = self.records.iter().flat_map(|(producer, record)| {
@@ -167,6 +192,11 @@ impl ProducerResults<'_> {
         let reads = |record: &Record| {
             let stamped = record.inputs.iter().chain(&record.upstream_inputs).map(|it| &it.path);
             let named = record.steps.iter().flat_map(|step| &step.command).chain(&record.command);
+            let own = record
+                .environment
+                .values()
+                .filter(|it| matches!(it.origin, Some(Origin::Base | Origin::Test)));
+            let named = named.chain(own.filter_map(|variable| variable.value.as_ref()));
             let directory = record.working_directory.clone().unwrap_or_default();
             let is_it = |path: &Text| {
                 files::resolve(&directory.path().join(path.path())).starts_with(&real)
@@ -188,7 +218,7 @@ impl ProducerResults<'_> {
     }
 
     /// The files that the producers wrote.
-    pub fn outputs(&self) -> impl Iterator<Item = &Path> {
+    pub fn outputs(&self) -> impl Iterator<Item = &Path> + Clone {
         self.records.iter().flat_map(|(_, record)| &record.outputs).map(|output| output.path.path())
     }
 }

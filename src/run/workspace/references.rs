@@ -22,20 +22,38 @@ pub fn reason_to_keep(
     producer_results: &ProducerResults,
     (locks, supervisor, deadline): (&mut Locks, &mut Supervisor, Option<Instant>),
 ) -> Result<Option<String>> {
-    let real = files::resolve(reference);
+    let (real, run) = (files::resolve(reference), host::caller_identity() + "\n");
     if let Some(producer) = producer_results.reader_of(reference) {
         return Ok(Some(format!("it is an input of {producer}")));
     }
     if producer_results.outputs().any(|output| files::resolve(output).starts_with(&real)) {
         return Ok(Some("it is a producer's output".into()));
     }
-    let name = format!("{:x}", md5::compute(Text::new(&real).bytes()));
-    let home = test.build_dir.join("proctor/@references").join(name);
+    let before = test.spec.steps.iter().filter(|step| step.before);
+    if before.flat_map(|step| &step.command).any(|word| word.holds(&reference.to_string_lossy())) {
+        return Ok(Some("it is an input of one of this test's BEFORE steps".into()));
+    }
+    let home_for = |real: &Path| {
+        let name = format!("{:x}", md5::compute(Text::new(real).bytes()));
+        test.build_dir.join("proctor/@references").join(name)
+    };
+    // For a directory and a file in it, whichever test comes second keeps off.
+    let within = files::files_below(&real).flatten().chain(real.ancestors().map(Path::to_owned));
+    for other in within.filter(|other| *other != real) {
+        let note = files::read_text(&home_for(&other).join("user"));
+        if let Some((_, user)) = note.strip_prefix(&run).and_then(|rest| rest.split_once('\n')) {
+            return Ok(Some(format!(
+                "{user} has {} as its reference in this run",
+                other.display()
+            )));
+        }
+    }
+    let home = home_for(&real);
     fs::create_dir_all(&home).with_context(|| format!("cannot create {}", home.display()))?;
     let note = home.join("user");
     locks.own(&Layout { home, ..test.layout.clone() }, supervisor, deadline)?;
 
-    let (run, earlier) = (host::caller_identity() + "\n", files::read_text(&note));
+    let earlier = files::read_text(&note);
     let own = format!("{run}{}\n{}", test.layout.home.display(), test.name);
     match earlier.strip_prefix(&run).and_then(|rest| rest.split_once('\n')) {
         Some((_, other)) if earlier != own => {

@@ -15,12 +15,15 @@ const MOST_DIGESTED: u64 = 64 << 20;
 pub struct UsedFiles {
     pub inputs: Vec<Stamp>,
     pub outputs: BTreeSet<Text>,
+    /// As `COPY` staged them.
+    pub copies: Vec<Stamp>,
 }
 
 impl UsedFiles {
     pub fn add(&mut self, other: Self) {
         self.inputs.extend(other.inputs);
         self.outputs.extend(other.outputs);
+        self.copies.extend(other.copies);
     }
 
     /// Called once the last command has ended.

@@ -47,7 +47,7 @@ fn an_ambiguous_reference_is_never_taken_to_agree_and_the_message_names_the_caus
         ("x,y\n1,5,2\n", "decimal comma"),
         ("Results\nx,y\n1.5,2\n", "title above the header"),
         ("Results;;\nx;y\n1.5;2\n", "title above the header"),
-        ("1.5,2\n", "the reference starts with numbers"),
+        ("1.5,2\n", "the reference starts with data"),
         ("x,y\n\"1.5,2\n", "the quote in line 2 is never closed"),
         ("", "the reference is empty"),
     ] {
@@ -205,4 +205,55 @@ fn shuffled_rows_and_columns_agree_exactly_if_no_cell_has_changed() {
         Ok(())
     });
     result.unwrap();
+}
+
+#[test]
+fn nothing_that_may_be_data_is_matched_as_a_name_or_cut_at_a_decimal_comma() {
+    let table = json!({ "compare_as": "table" });
+    for (name, actual, expected) in [
+        ("a.csv", "PASS,12,0", "PASS,0,12"),
+        ("a.csv", "a,1,2\nb,3,4", "a,2,1\nb,4,3"),
+        ("a.csv", "Co,1.5\nN,2", "CO,1.5\nN,2"),
+        ("a.tsv", "0,5\n1,25", "0,05\n1,025"),
+        ("a.tsv", "length, m\n0,5", "length, m\n0,05"),
+        ("a.dat", "0,5 1,25\n0,75 2,5", "0,5 1,25\n0,75 2,05"),
+    ] {
+        compare_as(name, actual, actual, table.clone()).ok();
+        compare_as(name, actual, expected, table.clone()).exits(1);
+    }
+    compare("energy,1.50\nmass,2", "energy,1.5\nmass,2", json!({})).ok();
+    compare("size,0.10,2\n8,3,4", "2,size,0.1\n4,8,3", json!({})).ok();
+    compare("kernel,1,2\ngemm,3,4", "2,kernel,1\n4,gemm,3", json!({ "key_columns": ["kernel"] }))
+        .ok();
+    compare("# x,y\n1,2", "y,x\n2,1", json!({ "key_columns": ["x"] })).ok();
+    compare_as("a.dat", "1.0 2.0", "1 2", table).ok();
+
+    let scratch = Scratch::new();
+    let files =
+        [scratch.write("a.csv", b"\xe1,\xe2\n1,2"), scratch.write("b.csv", b"\xe2,\xe1\n1,2")];
+    scratch
+        .run(json!({ "compare": files, "api_version": "0.2" }))
+        .exits(1)
+        .says(r"column \xe2: 2, expected 1");
+}
+
+#[test]
+fn no_value_slips_into_a_column_that_is_left_out() {
+    let ignoring = |name: &str| json!({ "compare_as": "table", "ignore_columns": [name] });
+    let notes = "a\tnote\n1\t\"cut off\n2\tok\n3\t5\" pipe\n";
+    compare(notes, notes.replace('2', "9"), ignoring("note"))
+        .exits(125)
+        .says("closed within a cell of line 4");
+    let short = "name time energy\nw 1 2\nx  3\n";
+    compare_as("a.dat", short, short.replace('3', "4"), ignoring("time"))
+        .exits(125)
+        .says("Is a cell empty");
+    compare("T,x\n300,1", "T,x\n900,1", ignoring("t")).exits(125);
+    compare(
+        "rank0,rank1\n1,2",
+        "rank1,rank0\n1,2",
+        json!({ "mask_regular_expression": ["rank[0-9]"] }),
+    )
+    .exits(1);
+    compare("a\n\0", "a\n\0", json!({})).exits(125).says("has a NUL byte");
 }

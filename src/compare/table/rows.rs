@@ -1,0 +1,75 @@
+//! A file's rows, for a given separator.
+
+use std::fs::File;
+use std::path::Path;
+
+use anyhow::Result;
+use csv::ByteRecord;
+
+use super::lines::CleanLines;
+use crate::compare::comparison::Rules;
+
+/// Stands for any run of spaces.
+pub const SPACES: u8 = b' ';
+
+#[derive(Clone, Default)]
+pub struct Row {
+    pub cells: ByteRecord,
+    pub line: u64,
+}
+
+impl Row {
+    /// A row may end before its last cells, if they are empty.
+    pub fn cell(&self, column: usize) -> &[u8] {
+        self.cells.get(column).unwrap_or_default().trim_ascii()
+    }
+
+    /// Up to its last cell that is not empty.
+    pub fn width(&self) -> usize {
+        (0..self.cells.len())
+            .rfind(|&column| !self.cell(column).is_empty())
+            .map_or(0, |last| last + 1)
+    }
+
+    pub fn texts(&self) -> impl Iterator<Item = &[u8]> {
+        (0..self.width()).map(|column| self.cell(column))
+    }
+}
+
+pub struct Rows<'a> {
+    reader: csv::Reader<CleanLines<'a>>,
+    pub separator: u8,
+    is_first: bool,
+}
+
+impl<'a> Rows<'a> {
+    pub fn open(path: &Path, separator: u8, rules: &'a Rules) -> Result<Self> {
+        let mut builder = csv::ReaderBuilder::new();
+        builder.delimiter(separator).has_headers(false).flexible(true);
+        let reader = builder.from_reader(CleanLines::new(File::open(path)?, separator, rules));
+        Ok(Self { reader, separator, is_first: true })
+    }
+
+    /// Reads the next row that is not blank.
+    pub fn next(&mut self, row: &mut Row) -> Result<bool> {
+        while self.reader.read_byte_record(&mut row.cells)? {
+            row.line = self.reader.position().line() - 1;
+            // A header may be written as a comment, as NumPy does.
+            if self.is_first
+                && let [b'#'] | [b'#', b' ', ..] = row.cell(0)
+                && (self.separator == SPACES || row.cell(0).len() > 1)
+            {
+                row.cells =
+                    [&row.cell(0)[1..]].into_iter().chain(row.cells.iter().skip(1)).collect();
+            }
+            if self.separator == SPACES {
+                row.cells = row.cells.iter().filter(|cell| !cell.is_empty()).collect();
+            }
+            if row.width() > 0 {
+                self.is_first = false;
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
