@@ -91,3 +91,15 @@ fn released_records_open_whole() {
         }
     }
 }
+
+#[test]
+fn stored_tests_with_figures_and_tables_run_and_their_history_opens() {
+    let scratch = Scratch::new();
+    restore(&scratch, "installed-figures", "");
+    let mut ctest = command("sh");
+    ctest.args(["-c", "PATH=${0%/*}:$PATH exec ctest --output-on-failure", PROCTOR]);
+    run(ctest.current_dir(scratch.path(""))).all_pass(2);
+    let history = repository().join("tests/formats/1/histories/figures.jsonl");
+    let runs = proctor::record::history::read(&history).unwrap();
+    assert_eq!(runs[0].measurements[0].line().unwrap(), "rate is 95.5 MB/s");
+}
