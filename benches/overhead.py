@@ -53,7 +53,7 @@ def output() -> None:
     for name, checks in kinds.items():
         command = spec(name, command=["cat", "gigabyte"], timeout=0, **checks)
         written = ["copy", f"{name}.proctor", "Testing"]
-        ours, pipe = medians(9, command, ["sh", "-c", "cat gigabyte | cat >copy"], fresh=written)
+        ours, pipe = medians(15, command, ["sh", "-c", "cat gigabyte | cat >copy"], fresh=written)
         report(f"1 GB, {name} patterns", ours, "a pipe to a file", pipe)
         if name in pairs:
             properties = 'PASS_REGULAR_EXPRESSION "{}" FAIL_REGULAR_EXPRESSION "{}"'.format(*pairs[name])

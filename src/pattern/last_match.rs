@@ -39,20 +39,21 @@ impl GroupPattern {
     }
 }
 
-/// No `.` or class matches a newline, and `^` and `$` are a line's ends.
+/// No `.` or class matches a line's end, and `^` and `$` stand there. A progress meter ends its lines with CR.
 fn within_lines(tree: Hir) -> Hir {
+    const ENDS: [u8; 2] = *b"\n\r";
     match tree.kind() {
-        HirKind::Look(Look::Start) => Hir::look(Look::StartLF),
-        HirKind::Look(Look::End) => Hir::look(Look::EndLF),
+        HirKind::Look(Look::Start | Look::StartLF) => Hir::look(Look::StartCRLF),
+        HirKind::Look(Look::End | Look::EndLF) => Hir::look(Look::EndCRLF),
         HirKind::Class(class) => {
             let mut class = class.clone();
             match &mut class {
                 Class::Bytes(it) => {
-                    it.difference(&ClassBytes::new([ClassBytesRange::new(b'\n', b'\n')]))
+                    it.difference(&ClassBytes::new(ENDS.map(|end| ClassBytesRange::new(end, end))))
                 }
-                Class::Unicode(it) => {
-                    it.difference(&ClassUnicode::new([ClassUnicodeRange::new('\n', '\n')]))
-                }
+                Class::Unicode(it) => it.difference(&ClassUnicode::new(
+                    ENDS.map(|end| ClassUnicodeRange::new(end.into(), end.into())),
+                )),
             }
             Hir::class(class)
         }
@@ -85,39 +86,51 @@ impl<'p> LastMatch<'p> {
 
     /// The stream must end with a newline.
     pub fn feed(&mut self, chunk: &[u8]) {
-        let old = self.held.len();
-        self.held.extend_from_slice(chunk);
-        // A progress meter writes each line over the one before.
-        memchr::memchr_iter(b'\r', chunk).for_each(|at| self.held[old + at] = b'\n');
-        if let Some(end) =
-            memchr::memrchr(b'\n', &self.held[old..]).map(|newline| old + newline + 1)
-        {
-            // Matches are often dense, so the last few lines are tried first.
-            let starts = [256, 4096, end].map(|length| self.line_start(end.saturating_sub(length)));
-            _ = starts.into_iter().find_map(|start| self.search(start, end, end));
-            let earlier = memchr::memrchr_iter(b'\n', &self.held[..end]).nth(self.pattern.newlines);
-            self.drop_before(earlier.map_or(0, |newline| newline + 1).max(self.from));
-        }
-        if self.held.len() > MOST_HELD {
-            let (end, settled) = (self.held.len(), self.held.len() - LONGEST_MATCH);
-            let next = self.search(self.from, settled, end).unwrap_or(0);
-            self.drop_before(next.max(settled));
-        }
+        // Only the lines that a match could share with the last read are copied.
+        let Some(seam) = memchr::memchr_iter(b'\n', chunk).nth(self.pattern.newlines) else {
+            return self.add(chunk);
+        };
+        self.add(&chunk[..=seam]);
+        let second_line = memchr::memchr(b'\n', chunk).map_or(0, |newline| newline + 1);
+        let from = self.search_lines(chunk, second_line);
+        (self.held, self.from) = (chunk[from - 1..].to_vec(), 1);
     }
 
-    fn line_start(&self, within: usize) -> usize {
-        let start = memchr::memrchr(b'\n', &self.held[..within]).map_or(0, |newline| newline + 1);
-        start.max(self.from)
-    }
-
-    fn drop_before(&mut self, from: usize) {
+    fn add(&mut self, more: &[u8]) {
+        let (mut held, mut from) = (std::mem::take(&mut self.held), self.from);
+        held.extend_from_slice(more);
+        if memchr::memchr(b'\n', more).is_some() {
+            from = self.search_lines(&held, from);
+        }
+        if held.len() - from > MOST_HELD {
+            let settled = held.len() - LONGEST_MATCH;
+            from = self.search(&held, from..settled).unwrap_or(0).max(settled);
+        }
         self.from = from.min(CONTEXT);
-        self.held.drain(..from - self.from);
+        held.drain(..from - self.from);
+        self.held = held;
     }
 
-    /// Keeps the last match that starts in `at..until` and ends by `end`. Returns where the next could start.
-    fn search(&mut self, mut at: usize, until: usize, end: usize) -> Option<usize> {
-        let (regex, text, mut last) = (&self.pattern.regex, &self.held[..end], None);
+    /// Searches the whole lines after `from`. Returns where a match could start that needs more of them.
+    fn search_lines(&mut self, text: &[u8], from: usize) -> usize {
+        let line_start = |within: usize, back: usize| {
+            let newline = memchr::memrchr_iter(b'\n', &text[..within]).nth(back);
+            newline.map_or(0, |newline| newline + 1).max(from)
+        };
+        let end = line_start(text.len(), 0);
+        // Matches are often dense, so the last few lines are tried first.
+        let starts = [256, 4096, end].map(|length| line_start(end.saturating_sub(length), 0));
+        _ = starts.into_iter().find_map(|start| self.search(&text[..end], start..end));
+        line_start(end, self.pattern.newlines)
+    }
+
+    /// Keeps the last match that starts in the range. Returns where the next could start.
+    fn search(
+        &mut self,
+        text: &[u8],
+        Range { start: mut at, end: until }: Range<usize>,
+    ) -> Option<usize> {
+        let (regex, mut last) = (&self.pattern.regex, None);
         while at < until
             && let Some(found) = regex.find(Input::new(text).range(at..))
             && found.start() < until
@@ -130,7 +143,7 @@ impl<'p> LastMatch<'p> {
         let (last, mut groups) = (last?, regex.create_captures());
         regex.search_captures(&Input::new(text).range(last.range()), &mut groups);
         let span = groups.get_group(1).map_or(last.end()..last.end(), |group| group.range());
-        let in_line = |byte: &&u8| **byte != b'\n';
+        let in_line = |byte: &&u8| !b"\n\r".contains(byte);
         let before = text[..span.start].iter().rev().take(CONTEXT).take_while(in_line).count();
         let after = text[span.end..].iter().take(CONTEXT).take_while(in_line).count();
         self.group = Some(Group {

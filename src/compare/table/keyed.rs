@@ -1,6 +1,7 @@
 //! `KEY_COLUMNS`: the reference's rows are held in memory, and each actual row looks up its own.
 
 use std::fs::File;
+use std::hint::black_box;
 
 use anyhow::{Context, Result, bail};
 use hashbrown::HashTable;
@@ -14,6 +15,7 @@ use crate::files;
 
 const ACTUAL: usize = 0;
 const EXPECTED: usize = 1;
+const BATCH: usize = 32;
 
 pub fn compare(
     actual: &mut Table,
@@ -22,37 +24,43 @@ pub fn compare(
     differences: &mut Differences,
 ) -> Result<()> {
     let mut index = Index::for_file(expected, columns)?;
-    let (mut row, mut found) = (Row::default(), Row::default());
-    while expected.next(&mut row)? {
-        if index.find(&row, EXPECTED, &mut found).is_some() {
-            bail!(
-                "lines {} and {} of {} have the duplicate key {}; add a column to KEY_COLUMNS",
-                found.line,
-                row.line,
-                expected.path.display(),
-                index.label(&row, EXPECTED)
-            );
-        }
-        index.insert(&row)?;
-    }
-    while actual.next(&mut row)? {
-        let place = index.find(&row, ACTUAL, &mut found);
-        let partner = place.map(|place| index.rows.claim(place, row.line));
-        let (label, line) = (|| index.label(&row, ACTUAL), row.line);
-        match partner {
-            Some(None) => columns.compare([&row, &found], label, differences),
-            Some(Some(first)) => differences
-                .add(|| format!("lines {first} and {line} have the duplicate key {}", label())),
-            None => differences.add(|| {
-                format!(
-                    "row {} (line {line}) is extra{}",
-                    label(),
-                    cell::cause(index.key(&row, ACTUAL))
-                )
-            }),
+    let (mut batch, mut found) = (Vec::new(), Row::default());
+    while index.read_batch(expected, EXPECTED, &mut batch)? {
+        for (row, hash) in &batch {
+            if index.find((row, *hash), EXPECTED, &mut found).is_some() {
+                bail!(
+                    "lines {} and {} of {} have the duplicate key {}; add a column to KEY_COLUMNS",
+                    found.line,
+                    row.line,
+                    expected.path.display(),
+                    index.label(row, EXPECTED)
+                );
+            }
+            index.insert(row, *hash)?;
         }
     }
-    let mut place = 0;
+    while index.read_batch(actual, ACTUAL, &mut batch)? {
+        for (row, hash) in &batch {
+            let place = index.find((row, *hash), ACTUAL, &mut found);
+            let partner = place.map(|place| index.rows.claim(place, row.line));
+            let (label, line) = (|| index.label(row, ACTUAL), row.line);
+            match partner {
+                Some(None) => columns.compare([row, &found], label, differences),
+                Some(Some(first)) => differences
+                    .add(|| format!("lines {first} and {line} have the duplicate key {}", label())),
+                None => differences.add(|| {
+                    let cause = cell::cause(index.key(row, ACTUAL));
+                    format!("row {} (line {line}) is extra{cause}", label())
+                }),
+            }
+        }
+    }
+    add_missing(&index, differences);
+    Ok(())
+}
+
+fn add_missing(index: &Index, differences: &mut Differences) {
+    let (mut place, mut row) = (0, Row::default());
     while place < index.rows.bytes.len() {
         let is_missing = index.rows.partner(place).is_none();
         place = index.rows.read(place, &mut row);
@@ -69,7 +77,6 @@ pub fn compare(
             });
         }
     }
-    Ok(())
 }
 
 struct Index<'a> {
@@ -107,20 +114,42 @@ impl<'a> Index<'a> {
         self.key(row, side).fold(0, |so_far, cell| Meaning::of(cell).hash(so_far))
     }
 
+    /// Reads some rows, each with its hash. A look-up mostly waits for memory, so this touches what all
+    /// of them will need, and the processor waits for those together.
+    fn read_batch(
+        &self,
+        table: &mut Table,
+        side: usize,
+        batch: &mut Vec<(Row, u64)>,
+    ) -> Result<bool> {
+        batch.resize_with(BATCH, Default::default);
+        let mut count = 0;
+        while let Some((row, hash)) = batch.get_mut(count)
+            && table.next(row)?
+        {
+            (*hash, count) = (self.hash(row, side), count + 1);
+        }
+        batch.truncate(count);
+        for (_, hash) in batch {
+            black_box(self.places.iter_hash(*hash).next().map(|&it| self.rows.bytes[it as usize]));
+        }
+        Ok(count > 0)
+    }
+
     /// The place of the reference's row with the same key, which is read into `found`.
-    fn find(&self, row: &Row, side: usize, found: &mut Row) -> Option<usize> {
+    fn find(&self, (row, hash): (&Row, u64), side: usize, found: &mut Row) -> Option<usize> {
         let has_key = |&place: &u32| {
             self.rows.read(place as usize, found);
             self.key(row, side).map(Meaning::of).eq(self.key(found, EXPECTED).map(Meaning::of))
         };
-        self.places.find(self.hash(row, side), has_key).map(|&place| place as usize)
+        self.places.find(hash, has_key).map(|&place| place as usize)
     }
 
-    fn insert(&mut self, row: &Row) -> Result<()> {
+    fn insert(&mut self, row: &Row, hash: u64) -> Result<()> {
         let place =
             self.rows.bytes.len().try_into().context("the masked reference is over 4 GiB")?;
         self.rows.push(row);
-        let (mut places, hash) = (std::mem::take(&mut self.places), self.hash(row, EXPECTED));
+        let mut places = std::mem::take(&mut self.places);
         places.insert_unique(hash, place, |&place| {
             let mut row = Row::default();
             self.rows.read(place as usize, &mut row);
