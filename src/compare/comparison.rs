@@ -101,7 +101,9 @@ impl ColumnRules {
         let columns: Vec<&str> = found.iter().map(String::as_str).collect();
         match text::nearest(name, columns.iter().copied()) {
             _ if columns.is_empty() => {
-                bail!("{keyword} is for tables, and no file is one; add COMPARE_AS table")
+                bail!(
+                    "{keyword} is for tables, and no file is one with columns; is it empty, or does it need COMPARE_AS table?"
+                )
             }
             Some(near) => bail!(
                 "{keyword} names {name}, a column that neither file has; did you mean {near}?"

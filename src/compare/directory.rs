@@ -15,7 +15,7 @@ use crate::files;
 use crate::guard::Guard;
 use crate::keywords::values::Format;
 
-/// What version control and file managers keep among references.
+/// What version control and file managers keep in a directory.
 const HOUSEKEEPING: [&str; 7] =
     [".git", ".gitattributes", ".gitignore", ".gitkeep", ".keep", ".svn", ".DS_Store"];
 /// How many names of each kind the summary has.
@@ -35,10 +35,11 @@ impl Listing {
             let names = names.take_while(|_| root.exists()).collect::<Result<_>>();
             names.with_context(|| format!("cannot read {}", root.display()))
         };
-        let (actual, mut expected) = (list(comparison.actual)?, list(comparison.expected)?);
-        let is_housekeeping =
-            |name: &Path| name.iter().any(|part| HOUSEKEEPING.iter().any(|it| part == *it));
-        expected.retain(|name| actual.contains(name) || !is_housekeeping(name));
+        let (mut actual, mut expected) = (list(comparison.actual)?, list(comparison.expected)?);
+        let counts =
+            |name: &PathBuf| !name.iter().any(|part| HOUSEKEEPING.iter().any(|it| part == *it));
+        actual.retain(counts);
+        expected.retain(counts);
         ensure!(
             !actual.is_empty() || !expected.is_empty() && !comparison.rules.update,
             "{} holds no file, so there is nothing to compare",

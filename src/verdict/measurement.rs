@@ -86,6 +86,9 @@ impl Measurement {
     }
 }
 
+/// What may join two runs of digits into one figure, as in `1,5`, `1'234`, `1:30.5` and `2m3.5s`.
+const MARKS: [&str; 7] = [",", "'", "\u{a0}", "\u{202f}", ":", "m", "h"];
+
 /// A group that takes `1.5` of `1.5e+10` has not found the figure.
 fn read(
     Group { line, span, starts_match, ends_match }: &Group,
@@ -101,7 +104,13 @@ fn read(
     // The group says where the number ends, so `1.50-101` is no range.
     let is_whole = number::length(text, Reading::Exponent) == Some(text.len());
     let value = is_whole.then(|| number::value(text)).flatten();
-    let value = value.ok_or_else(|| format!("is \"{}\", which is not a number", excerpt(text)))?;
+    let hint = if text.contains(&b',') {
+        " here; have it printed with no comma, as LC_ALL=C does"
+    } else {
+        ""
+    };
+    let value =
+        value.ok_or_else(|| format!("is \"{}\", which is not a number{hint}", excerpt(text)))?;
     let (before, after) = (&line[..start], &line[span.end..]);
     let is_signed = matches!(text, [b'+' | b'-', ..]);
     let lacks_start = match before {
@@ -124,10 +133,12 @@ fn read(
             excerpt(text)
         ));
     }
-    // As in `1,5`, `1'234` and `1:30.5`, where the pattern has not matched the mark.
-    let follows_mark = matches!(before, [.., b'0'..=b'9', b',' | b'\'' | b':']) && !is_signed;
-    let precedes_mark =
-        matches!(after, [b',' | b'\'' | b':', b'0'..=b'9', ..]) && !text.contains(&b'.');
+    let is_digit = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_digit);
+    let marks = || MARKS.iter().map(|mark| mark.as_bytes());
+    let follows_mark = !is_signed
+        && marks().filter_map(|it| before.strip_suffix(it)).any(|it| is_digit(it.last()));
+    let precedes_mark = !text.contains(&b'.')
+        && marks().filter_map(|it| after.strip_prefix(it)).any(|it| is_digit(it.first()));
     if *starts_match && follows_mark || *ends_match && precedes_mark {
         return Err(format!(
             "is {}, unless the mark beside it is part of the number; if it is not, put the mark in the pattern",

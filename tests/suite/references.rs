@@ -79,7 +79,7 @@ fn a_reference_with_masked_directories_holds_in_another_tree() {
 #[test]
 fn directories_name_their_missing_extra_and_differing_files() {
     let project = making(
-        "mkdir sub; echo 1 >same; echo 1.0 >sub/near; echo 2 >far; echo >extra; printf 'a,t\\n1,5\\n' >t.csv",
+        "mkdir sub; echo 1 >same; echo 1.0 >sub/near; echo 2 >far; echo >extra; echo a >.gitkeep; printf 'a,t\\n1,5\\n' >t.csv",
         "COMPARE <OUTPUT_DIR> expected ABSOLUTE_TOLERANCE 0.1 IGNORE_COLUMNS t",
     );
     for (name, content) in [
@@ -94,6 +94,10 @@ fn directories_name_their_missing_extra_and_differing_files() {
     }
     let ran = project.ctest(&[]).shows("t.validate", "Failed");
     ran.says("missing: sub/gone; extra: extra; differing: far").says("-3\n+2\n").lacks(".gitkeep");
+
+    let emptied = making(": >a.csv", "COMPARE <OUTPUT_DIR> expected KEY_COLUMNS k")
+        .with("expected/a.csv", "k\n1");
+    emptied.ctest(&[]).says("a.csv differs: the file is empty");
 
     let empty = making("true", "COMPARE <OUTPUT_DIR> expected").with("expected/.gitkeep", "");
     empty.ctest(&[]).shows("t.validate", "Failed").says("holds no file");

@@ -59,6 +59,11 @@ impl Columns {
         rules: &Rules,
         differences: &mut Differences,
     ) -> Result<Option<Self>> {
+        rules
+            .columns
+            .found
+            .borrow_mut()
+            .extend(actual.names.iter().chain(&expected.names).cloned());
         if let Some(why) = why_unrelated(actual, expected) {
             differences.add(|| why);
             return Ok(None);
@@ -71,7 +76,6 @@ impl Columns {
         let [ours, theirs]: [Vec<String>; 2] =
             names.map(|all| all.iter().map(|it| spelling.identity(it)).collect());
         let all: HashSet<&String> = names.into_iter().flatten().collect();
-        named.found.borrow_mut().extend(all.iter().copied().cloned());
         // A keyword has to spell a name as one of these two files does.
         let meant = |name: &String| all.contains(name).then(|| spelling.identity(name));
         let [ignored, keys]: [Vec<String>; 2] =
@@ -100,10 +104,7 @@ impl Columns {
             let list =
                 if keys.contains(identity) { &mut columns.keys } else { &mut columns.others };
             let (name, tolerance) = (
-                match &*names[1][place] {
-                    "" => format!("{} (unnamed)", place + 1),
-                    name => excerpt(name.as_bytes()),
-                },
+                excerpt(names[1][place].as_bytes()),
                 tolerance.or(rules.tolerance).unwrap_or_default(),
             );
             list.push(Column { name, places: [own, place], tolerance });
@@ -151,7 +152,7 @@ fn why_unrelated(actual: &Table, expected: &Table) -> Option<String> {
         false => "starts with data".into(),
     };
     let folded: HashSet<String> = actual.names.iter().map(|name| name.to_lowercase()).collect();
-    let is_shared = |name: &String| !name.is_empty() && folded.contains(&name.to_lowercase());
+    let is_shared = |name: &String| folded.contains(&name.to_lowercase());
     match (actual.names.is_empty(), expected.names.is_empty()) {
         (true, true) => None,
         (true, false) => Some("the file is empty".into()),

@@ -29,6 +29,12 @@ pub(super) fn compare(comparison: &Comparison) -> Result<Option<Difference>> {
         Some(columns) => keyed::compare(&mut actual, &mut expected, &columns, &mut differences)?,
         None => {}
     }
+    // A spreadsheet adds such rows to a reference, but from a program they are lost values, as NaN is for pandas.
+    let (ours, theirs) = (actual.empty_rows(), expected.empty_rows());
+    if ours > theirs {
+        differences
+            .add(|| format!("rows with only empty cells: {ours}, expected at most {theirs}"));
+    }
     Ok(differences.finish())
 }
 

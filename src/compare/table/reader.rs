@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::rows::{Row, Rows, SPACES};
 use super::{cell, separator};
@@ -13,7 +13,7 @@ pub const TITLE_FIX: &str = "IGNORE_REGULAR_EXPRESSION leaves a title out";
 
 pub struct Table<'a> {
     pub path: &'a Path,
-    /// The header's cells or, without one, the numbers from 1. Empty if the file is.
+    /// The header's cells. A column with none has its number, from 1. Empty if the file is.
     pub names: Vec<String>,
     pub has_header: bool,
     first_line: u64,
@@ -36,11 +36,28 @@ impl<'a> Table<'a> {
         let first = ahead.front().cloned().unwrap_or_default();
         let has_header = is_header(&first, ahead.get(1), rules);
         ahead.drain(..usize::from(has_header));
-        let names = match has_header {
-            true => first.texts().map(cell::readable).collect(),
-            false => (1..=first.cells.len()).map(|number| number.to_string()).collect(),
+        let name = |column: usize| match first.cell(column) {
+            text @ [_, ..] if has_header => cell::readable(text),
+            _ => (column + 1).to_string(),
         };
+        let names = match has_header {
+            true => (0..first.width()).map(name).collect(),
+            false => (0..first.cells.len()).map(name).collect(),
+        };
+        if let Some(name) = ambiguous_name(&first, rules).filter(|_| !has_header) {
+            bail!(
+                "the column {name} of {} may be the one at that place, or the one with that heading; \
+                 if line {} is a header, name its first column in KEY_COLUMNS",
+                path.display(),
+                first.line
+            );
+        }
         Ok(Self { path, names, has_header, first_line: first.line, ahead, rows, rules })
+    }
+
+    /// How many rows so far had separators and no value.
+    pub fn empty_rows(&self) -> u64 {
+        self.rows.empty
     }
 
     pub fn next(&mut self, row: &mut Row) -> Result<bool> {
@@ -83,4 +100,16 @@ fn is_header(first: &Row, second: Option<&Row>, rules: &Rules) -> bool {
             || second.is_some_and(|row| cell::is_numeric(row.cell(column)))
             || rules.columns.names().any(|(_, name)| name.as_bytes().eq_ignore_ascii_case(word))
     })
+}
+
+/// For a row such as `kernel,1,2,4`: a keyword's number that stands in it, at another place.
+fn ambiguous_name<'r>(first: &Row, rules: &'r Rules) -> Option<&'r String> {
+    let count = |text: &[u8]| str::from_utf8(text).ok()?.parse::<u64>().ok();
+    let counts: Vec<u64> = first.texts().skip(1).map(count).collect::<Option<_>>()?;
+    let is_scale =
+        counts.len() > 1 && counts.is_sorted_by(|a, b| a < b) && !cell::is_numeric(first.cell(0));
+    let is_elsewhere = |name: &&String| {
+        first.texts().zip(1..).any(|(it, place)| it == name.as_bytes() && count(it) != Some(place))
+    };
+    rules.columns.names().map(|(_, name)| name).find(is_elsewhere).filter(|_| is_scale)
 }

@@ -39,6 +39,8 @@ impl Row {
 pub struct Rows<'a> {
     reader: csv::Reader<CleanLines<'a>>,
     pub separator: u8,
+    /// How many rows had cells, all of them empty.
+    pub empty: u64,
     is_first: bool,
 }
 
@@ -47,7 +49,7 @@ impl<'a> Rows<'a> {
         let mut builder = csv::ReaderBuilder::new();
         builder.delimiter(separator).has_headers(false).flexible(true);
         let reader = builder.from_reader(CleanLines::new(File::open(path)?, separator, rules));
-        Ok(Self { reader, separator, is_first: true })
+        Ok(Self { reader, separator, empty: 0, is_first: true })
     }
 
     /// Reads the next row that is not blank.
@@ -69,6 +71,7 @@ impl<'a> Rows<'a> {
                 self.is_first = false;
                 return Ok(true);
             }
+            self.empty += u64::from(row.cells.len() > 1 || row.cells.get(0) == Some(b""));
         }
         Ok(false)
     }

@@ -26,10 +26,12 @@ pub fn choose(path: &Path, comparison: &Comparison) -> u8 {
     let (is_csv, spaced) = (comparison.is_named("csv"), sample(SPACES));
     let has_decimal_commas = !is_csv && may_have_decimal_commas(&spaced);
     let candidates = SEPARATORS.into_iter().filter(|&it| it != b',' || !has_decimal_commas);
-    let best = candidates.map(|it| (fit(&sample(it)), it)).rev().max_by_key(|&(fit, _)| fit);
+    let rate =
+        |rows: Vec<Row>| (fit(&rows), rows.iter().flat_map(Row::texts).any(cell::is_numeric));
+    let best = candidates.map(|it| (rate(sample(it)), it)).rev().max_by_key(|&(rating, _)| rating);
     let is_numbers = |row: &Row| row.width() > 1 && row.texts().all(cell::is_numeric);
     match best {
-        Some((1.., separator)) => separator,
+        Some(((1.., _), separator)) => separator,
         _ if is_csv => b',',
         _ if !comparison.is_named("tsv") && (fit(&spaced) > 1 || spaced.iter().any(is_numbers)) => {
             SPACES
@@ -40,8 +42,10 @@ pub fn choose(path: &Path, comparison: &Comparison) -> u8 {
 
 /// How many of the rows have as many cells as the first.
 fn fit(rows: &[Row]) -> usize {
-    let is_cut_wrongly =
-        |text: &[u8]| [text.first(), text.last()].iter().flatten().any(|end| b",;\"".contains(end));
+    let is_cut_wrongly = |text: &[u8]| {
+        [text.first(), text.last()].iter().flatten().any(|end| b",;\"".contains(end))
+            || text.contains(&b'(') && !text.contains(&b')')
+    };
     let first = rows.first().filter(|it| it.width() > 1 && !it.texts().any(is_cut_wrongly));
     let Some(widths) = first.map(|first| first.width()..=first.cells.len()) else { return 0 };
     rows.iter().filter(|row| widths.contains(&row.cells.len())).count()

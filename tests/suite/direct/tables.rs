@@ -119,7 +119,7 @@ fn a_name_that_neither_file_has_and_a_table_with_no_column_left_are_errors() {
     compare("", "", json!({})).exits(125).says("no column of");
     compare_as("a.txt", TABLE, TABLE, json!({ "key_columns": ["id"] }))
         .exits(125)
-        .says("add COMPARE_AS table");
+        .says("need COMPARE_AS table");
 }
 
 #[test]
@@ -256,4 +256,23 @@ fn no_value_slips_into_a_column_that_is_left_out() {
     )
     .exits(1);
     compare("a\n\0", "a\n\0", json!({})).exits(125).says("has a NUL byte");
+}
+
+#[test]
+fn tables_as_profilers_and_pandas_write_them() {
+    let scaling = "kernel,1,2,4\ncopy,9,2,4\n";
+    let ran = compare(scaling, scaling.replace('9', "1"), json!({ "ignore_columns": ["2"] }));
+    ran.exits(125).says("may be the one at that place, or the one with that heading");
+    let indexed = json!({ "key_columns": ["k"], "ignore_columns": ["1"] });
+    compare(",k,v\n0,a,1\n1,b,2\n", ",k,v\n0,b,2\n1,a,1\n", indexed).ok();
+    let lost = "rho,u\n1,2\n,\n";
+    compare(lost, "rho,u\n1,2\n", json!({})).exits(1).says("rows with only empty cells: 1");
+    compare(lost, lost, json!({})).ok();
+
+    let close = json!({ "compare_as": "table", "relative_tolerance": 0.1 });
+    for (name, table) in
+        [("a.csv", "main;a;b,101\nmain;a;c,5\n"), ("a.dat", "t u(1,1) u(1,2)\n0 101 2\n")]
+    {
+        compare_as(name, table, table.replace("101", "100"), close.clone()).ok();
+    }
 }
