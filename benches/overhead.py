@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 from pathlib import Path
 
-from measure import Command, medians, report, run, spec
+from measure import medians, report, run, spec
 
 from configure import PATTERNS, SHAPES, plain, project
 
@@ -56,11 +56,15 @@ def output() -> None:
         ours, pipe = medians(15, command, ["sh", "-c", "cat gigabyte | cat >copy"], fresh=written)
         report(f"1 GB, {name} patterns", ours, "a pipe to a file", pipe)
         if name in pairs:
-            properties = 'PASS_REGULAR_EXPRESSION "{}" FAIL_REGULAR_EXPRESSION "{}"'.format(*pairs[name])
+            properties = 'PASS_REGULAR_EXPRESSION "{}" FAIL_REGULAR_EXPRESSION "{}"'.format(
+                *pairs[name]
+            )
             Path("CTestTestfile.cmake").write_text(
                 f"add_test(t {shutil.which('cat')} gigabyte)\nset_tests_properties(t PROPERTIES {properties})"
             )
-            report(f"1 GB, {name} patterns", ours, "plain CTest", *medians(1, ["ctest"], fresh=written))
+            report(
+                f"1 GB, {name} patterns", ours, "plain CTest", *medians(1, ["ctest"], fresh=written)
+            )
         weigh = "cat gigabyte; grep VmHWM /proc/$PPID/status >peak"
         run(spec(name, command=["sh", "-c", weigh], **checks))
         print(f"1 GB, {name} patterns: {int(Path('peak').read_text().split()[1]) / 1e3:.1f} MB")

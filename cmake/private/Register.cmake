@@ -116,14 +116,17 @@ function(_proctor_apply_keywords)
   if(DEFINED _proctor_arg_PROPERTIES)
     _proctor_apply_properties()
   endif()
-  # A test with a working directory of its own gets its copies when it runs.
+  if(DEFINED _proctor_arg_COPY)
+    _proctor_stage_shared_copies()
+  endif()
+endfunction()
+
+# Under 0.2, a test with a working directory of its own gets its copies there when it runs.
+function(_proctor_stage_shared_copies)
   if(
-    DEFINED _proctor_arg_COPY
-    AND NOT (
-      _proctor_arg_WORKING_DIRECTORY MATCHES "^<OUTPUT_DIR>"
-      AND PROCTOR_API_VERSION VERSION_GREATER_EQUAL 0.2
-      AND NOT label STREQUAL "validation"
-    )
+    NOT _proctor_arg_WORKING_DIRECTORY MATCHES "^<OUTPUT_DIR>"
+    OR NOT PROCTOR_API_VERSION VERSION_GREATER_EQUAL 0.2
+    OR label STREQUAL "validation"
   )
     _proctor_stage_copies()
   endif()
