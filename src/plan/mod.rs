@@ -139,6 +139,11 @@ impl Plan {
         self.plain.as_ref().is_some_and(|plain| plain.is_under_ctest)
     }
 
+    /// Whether it is the command of a `proctor run --` that ctest has not started.
+    pub fn is_in_script(&self) -> bool {
+        self.plain.is_some() && !self.is_plain_under_ctest()
+    }
+
     pub fn new(test: &LoadedSpec, context: PlanContext) -> Result<Self> {
         let spec = &test.spec;
         let ranks = role::ranks(spec)?;

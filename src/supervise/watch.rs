@@ -34,6 +34,8 @@ pub struct WatchOptions {
     pub obeys_callers_timeout: bool,
     /// As under CTest, the command has not ended while any process holds its output open.
     pub until_output_ends: bool,
+    /// The sink may refuse output. The command learns of that only if no other process has its pipe open.
+    pub may_refuse_output: bool,
     /// At a timeout, the command's own process gets this, in place of TERM to every process.
     pub timeout_signal: Option<Signal>,
     /// How often to call [`Sink::poll`].
@@ -229,7 +231,8 @@ impl Watch<'_> {
             // A rank's supervisor is behind a proxy, and what it orphans goes to the launcher or the lead.
             if !self.supervisor.signals.is_rank() {
                 // With no room for another process, the test still runs.
-                self.watcher = Watcher::start(self.mark, self.options.grace).ok();
+                let close = || self.pipes.retain(|_| !self.options.may_refuse_output);
+                self.watcher = Watcher::start(self.mark, self.options.grace, close).ok();
             }
         }
         if self.options.warn_at.take_if(has_come).is_some() {

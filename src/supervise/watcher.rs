@@ -18,10 +18,12 @@ pub(super) struct Watcher {
 }
 
 impl Watcher {
-    pub fn start(mark: Mark, grace: Duration) -> io::Result<Self> {
+    /// `close` runs in the new process, to close the files that it must not keep open.
+    pub fn start(mark: Mark, grace: Duration, close: impl FnOnce()) -> io::Result<Self> {
         let ((mut reader, writer), processes) = (io::pipe()?, MarkedProcesses::of_command(mark));
         let Some(pid) = tree::fork_helper()? else {
             drop(writer);
+            close();
             spawn::leave_group();
             _ = reader.read_to_end(&mut Vec::new());
             processes.end(grace);

@@ -127,6 +127,7 @@ impl<'a> CommandRunner<'a> {
             },
             split_streams: capture.needs_split_streams(),
             obeys_callers_timeout: self.obeys_callers_timeout,
+            may_refuse_output: plan.is_in_script(),
             until_output_ends: plan.is_plain_under_ctest(),
             timeout_signal: plain.and_then(|plain| plain.timeout_signal),
             uses_terminal: plan.settings.terminal && plan.job.is_none(),

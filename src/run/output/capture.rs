@@ -107,8 +107,7 @@ impl Capture<'_> {
 
     /// A command in a script learns that its reader has gone, as it would without Proctor.
     pub fn refuses(&self, stream: Stream) -> bool {
-        let is_in_script = self.plan.plain.is_some() && !self.plan.is_plain_under_ctest();
-        stream == Stream::Out && is_in_script && self.echo.has_lost_reader()
+        stream == Stream::Out && self.plan.is_in_script() && self.echo.has_lost_reader()
     }
 
     /// Proctor's own words, which are not matched.

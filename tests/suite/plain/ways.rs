@@ -230,4 +230,6 @@ fn a_command_in_a_script_learns_that_its_output_is_lost() {
     };
     script("$0 run -- echo hi >/dev/full").exits(1).says("cannot write the command's output");
     script("$0 run -- yes | head -1").exits(141);
+    // By then Proctor has forked its watcher.
+    script("$0 run -- sh -c 'sleep 0.2; exec yes' | head -1").exits(141);
 }
