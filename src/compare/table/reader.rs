@@ -52,6 +52,17 @@ impl<'a> Table<'a> {
                 first.line
             );
         }
+        let names_columns = has_header && rules.columns.names().next().is_some();
+        if let Some(row) = ahead.front().filter(|row| names_columns && may_be_shifted(&first, row))
+        {
+            bail!(
+                "line {} of {} seems to have a space in a name, and line {} one in a cell, so the names \
+                 may fall on other columns; quote them, or compare it as text with MASK_REGULAR_EXPRESSION",
+                first.line,
+                path.display(),
+                row.line
+            );
+        }
         Ok(Self { path, names, has_header, first_line: first.line, ahead, rows, rules })
     }
 
@@ -100,6 +111,21 @@ fn is_header(first: &Row, second: Option<&Row>, rules: &Rules) -> bool {
             || second.is_some_and(|row| cell::is_numeric(row.cell(column)))
             || rules.columns.names().any(|(_, name)| name.as_bytes().eq_ignore_ascii_case(word))
     })
+}
+
+/// Between spaces, `date  energy  wall time` has as many words as `2024-01-01 12:00  3.5  0.2`. The signs
+/// are that each has a single space where the other has more, and that the words do not line up.
+fn may_be_shifted(header: &Row, row: &Row) -> bool {
+    let columns = header.spans.iter().zip(&row.spans);
+    let mut gaps = 1..columns.len();
+    let follows_one_space = |of: &Row, at: usize| of.spans[at].start - of.spans[at - 1].end == 1;
+    let is_in_name = |at| follows_one_space(header, at) && !follows_one_space(row, at);
+    let is_in_cell = |at| {
+        let parts_numbers = cell::is_numeric(row.cell(at - 1)) && cell::is_numeric(row.cell(at));
+        follows_one_space(row, at) && !follows_one_space(header, at) && !parts_numbers
+    };
+    let lines_up = columns.clone().all(|(name, it)| name.start < it.end && it.start < name.end);
+    !lines_up && gaps.clone().any(is_in_name) && gaps.any(is_in_cell)
 }
 
 /// For a row such as `kernel,1,2,4`: a keyword's number that stands in it, at another place.

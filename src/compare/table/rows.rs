@@ -1,6 +1,7 @@
 //! A file's rows, for a given separator.
 
 use std::fs::File;
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::Result;
@@ -16,6 +17,8 @@ pub const SPACES: u8 = b' ';
 pub struct Row {
     pub cells: ByteRecord,
     pub line: u64,
+    /// Where each cell stands in the line, if spaces part them.
+    pub spans: Vec<Range<usize>>,
 }
 
 impl Row {
@@ -33,6 +36,17 @@ impl Row {
 
     pub fn texts(&self) -> impl Iterator<Item = &[u8]> {
         (0..self.width()).map(|column| self.cell(column))
+    }
+
+    /// The CSV reader finds empty cells in a run of spaces.
+    fn join_spaces(&mut self) {
+        let spans = self.cells.iter().scan(0, |start, cell| {
+            let span = *start..*start + cell.len();
+            *start = span.end + 1;
+            Some(span)
+        });
+        self.spans = spans.filter(|span| !span.is_empty()).collect();
+        self.cells = self.cells.iter().filter(|cell| !cell.is_empty()).collect();
     }
 }
 
@@ -65,7 +79,7 @@ impl<'a> Rows<'a> {
                     [&row.cell(0)[1..]].into_iter().chain(row.cells.iter().skip(1)).collect();
             }
             if self.separator == SPACES {
-                row.cells = row.cells.iter().filter(|cell| !cell.is_empty()).collect();
+                row.join_spaces();
             }
             if row.width() > 0 {
                 self.is_first = false;

@@ -276,3 +276,25 @@ fn tables_as_profilers_and_pandas_write_them() {
         compare_as(name, table, table.replace("101", "100"), close.clone()).ok();
     }
 }
+
+#[test]
+fn a_space_in_a_name_and_one_in_a_cell_do_not_shift_the_ignored_columns() {
+    let against_other_energy = |table: &str, ignored: &[&str]| {
+        let spec = json!({ "compare_as": "table", "ignore_columns": ignored });
+        compare_as("a.dat", table, table.replace("3.5", "9.9"), spec)
+    };
+    for shifted in [
+        "date  energy  wall time\n2024-01-01 12:00  3.5  0.2\n",
+        "# kernel    energy  wall time\n  copy in   3.5     0.2\n",
+    ] {
+        against_other_energy(shifted, &["wall", "time"]).exits(125).says("a space in a name");
+        against_other_energy(shifted, &[]).exits(1).says("3.5, expected 9.9");
+    }
+    for clear in [
+        "date  energy  \"wall time\"  time\n\"2024-01-01 12:00\"  3.5  0.2  1\n",
+        "name     energy time\nkernel_a 3.5    0.2\n",
+        "step  energy time\n          1 3.5  0.2\n",
+    ] {
+        against_other_energy(clear, &["time"]).exits(1).says("column energy: 3.5, expected 9.9");
+    }
+}
