@@ -127,14 +127,16 @@ fn declare(
     let threads = scalar("THREADS", &spec.threads, values::count)?;
     let presets = spec.presets.iter().map(|preset| (preset, Origin::Base));
     for (layer, origin) in presets.chain([(&spec.layer, Origin::Test)]) {
+        let mut pinned = layer.pinned.clone();
         // `PROCESSORS` counts on it, so the shell cannot override it.
         if let Some(count) = threads.filter(|_| origin == Origin::Test) {
-            set(THREADS.into(), &Text::new(count.to_string()), origin, &[THREADS.into()])?;
+            pinned.push(THREADS.into());
+            set(THREADS.into(), &Text::new(count.to_string()), origin, &pinned)?;
         }
         let owned = layer.owned_environment.iter().filter(|entry| entry.bytes().contains(&b'='));
         for entry in layer.environment.iter().chain(owned) {
             let (name, value) = assignment("ENVIRONMENT", entry)?;
-            set(name, &value, origin, &layer.pinned)?;
+            set(name, &value, origin, &pinned)?;
         }
     }
     Ok(layers)

@@ -79,15 +79,16 @@ fn threads_set_the_variable_and_the_processors_and_ranks_imply_one() {
             proctor_add_execute_test(implied COMMAND {SHOW} RANKS 1)
             proctor_add_execute_test(own COMMAND {SHOW} RANKS 1 ENVIRONMENT OMP_NUM_THREADS=5)
             proctor_add_execute_test(serial COMMAND {SHOW})
+            proctor_add_execute_test(nested COMMAND {SHOW} THREADS 4 ENVIRONMENT OMP_NUM_THREADS=2,2)
             set(PROCTOR_API_VERSION 0.1)
             proctor_add_execute_test(mixed COMMAND {SHOW} RANKS 1 PRESETS new)"
         ));
-        let tests = ["old", "alone", "hybrid.n-4", "implied", "own", "serial", "mixed"];
+        let tests = ["old", "alone", "hybrid.n-4", "implied", "own", "serial", "nested", "mixed"];
         let logs = || tests.map(|test| project.log(test).replace('\n', " ")).concat();
-        project.mpi_ctest(&[]).all_pass(7);
-        assert_eq!(logs(), "unset 3 4 4 1 5 unset unset ", "{mpi:?}");
-        run(confine(&mut project.ctest_command(&[])).env("OMP_NUM_THREADS", "7")).all_pass(7);
-        assert_eq!(logs(), "7 3 4 4 7 7 7 7 ", "{mpi:?}");
+        project.mpi_ctest(&[]).all_pass(8);
+        assert_eq!(logs(), "unset 3 4 4 1 5 unset 2,2 unset ", "{mpi:?}");
+        run(confine(&mut project.ctest_command(&[])).env("OMP_NUM_THREADS", "7")).all_pass(8);
+        assert_eq!(logs(), "7 3 4 4 7 7 7 2,2 7 ", "{mpi:?}");
         assert_eq!(
             json!(["alone", "hybrid.n-4"].map(|test| project.property(test, "PROCESSORS"))),
             json!([3, 8])
