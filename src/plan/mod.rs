@@ -53,7 +53,7 @@ pub use outputs::{Output, Place};
 pub use patterns::check_pattern;
 pub use producers::{Disabled, Producers, is_disabled, producers};
 pub use program::{launch, launch_as_ctest};
-pub use role::{ProcessRole, RANK, ranks};
+pub use role::{ProcessRole, RANK, ranks, spread};
 pub use settings::{EchoMode, Settings};
 pub use streams::Streams;
 pub use timing::Timing;

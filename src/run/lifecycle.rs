@@ -12,7 +12,7 @@ use crate::frameworks;
 use crate::os::host;
 use crate::plan::Timing;
 use crate::record::{Grade, Record};
-use crate::spec::{self, Layout, RunMode, ShellSettings};
+use crate::spec::{self, Layout, LoadedSpec, RunMode, ShellSettings};
 use crate::supervise::Supervisor;
 use crate::text::Text;
 use crate::verdict::{Status, Verdict};
@@ -32,12 +32,19 @@ pub fn run_case(request: &RunRequest, key: &str) -> Result<Status> {
         return Ok(run(request)?.status);
     };
     _ = std::io::stdout().write_all(text.as_bytes());
-    let retries = || {
-        anyhow::Ok(
-            ShellSettings::read()?.retries_for(&spec::load(&layout, request.config)?.spec.retries),
-        )
-    };
-    if !record.verdict.is_failure() || retries()? == 0 {
+    if !record.verdict.is_failure() {
+        return Ok(Status::Code(record.status));
+    }
+    let LoadedSpec { spec, name, .. } = spec::load(&layout, request.config)?;
+    if ShellSettings::read()?.retries_for(&spec.retries) == 0 {
+        return Ok(Status::Code(record.status));
+    }
+    if spec.requires_output() {
+        _ = writeln!(
+            std::io::stdout(),
+            "proctor: not retried, as by itself it would escape the patterns and measurements of {name}; \
+             ISOLATE_CASES gives each case its own"
+        );
         return Ok(Status::Code(record.status));
     }
     _ = std::io::stdout().write_all(summary::failed_attempt(&record).as_bytes());

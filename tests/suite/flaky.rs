@@ -187,6 +187,28 @@ fn a_failed_case_is_retried_by_itself() {
 }
 
 #[test]
+fn a_retried_case_does_not_vouch_for_the_process_in_which_it_failed() {
+    let cases = "import os\ndef test_flaky():\n    seen = os.environ['SEEN']\n    \
+                 first = not os.path.exists(seen)\n    open(seen, 'w')\n    \
+                 assert not first";
+    let project = Project::asking_for_newest(
+        "proctor_add_execute_test(t COMMAND true)
+        foreach(name checked timed followed)
+          proctor_add_validate_test(${name} FIXTURES_REQUIRED t TEST_PATHS cases.py DISCOVER_CASES RETRIES 1
+            ENVIRONMENT SEEN=${name}.txt FIXTURES_SETUP ${name})
+        endforeach()
+        proctor_add_validate_test(check COMMAND true FIXTURES_REQUIRED checked)
+        proctor_add_measurement(timed.pytest time FROM seconds MAXIMUM 1000)
+        proctor_add_execute_test(next COMMAND true FIXTURES_REQUIRED followed)",
+    );
+    let project = project.with("cases.py", cases).built();
+    let ran = project.ctest(&[]).shows("checked.validate.test_flaky", "Passed");
+    let ran = ran.shows("check.validate", "Failed").says("left the results of a process in which");
+    let ran = ran.shows("timed.validate.test_flaky", "Failed").says("not retried");
+    ran.shows("next", "Passed");
+}
+
+#[test]
 fn stress_repeats_a_whole_chain_and_groups_its_failures() {
     let project = project(
         r#"proctor_add_execute_test(setup COMMAND ${step} setup true FIXTURES_SETUP ready)

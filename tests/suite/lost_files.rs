@@ -1,5 +1,6 @@
 //! No file of the user's is removed or overwritten, whichever features meet.
 
+use crate::support::mpi::{Mpi, confine};
 use crate::support::*;
 
 #[test]
@@ -126,6 +127,33 @@ fn an_update_never_replaces_an_input() {
         ran = ran.says(&format!("the reference was not updated: it is an input of {name}"));
     }
     assert_eq!(project.read("source/input.txt"), "precious\n");
+}
+
+#[test]
+fn an_update_never_replaces_an_input_that_a_pattern_names() {
+    for mpi in Mpi::each().take(1) {
+        let project = mpi.project(
+            r#"set(s ${CMAKE_SOURCE_DIR})
+            set(out RANKS 2 STDOUT_FILE <OUTPUT_DIR>/<RANK>)
+            proctor_add_execute_test(named COMMAND rev ${s}/in<RANK>.txt ${out})
+            proctor_add_execute_test(read COMMAND rev STDIN_FILE ${s}/in<RANK>.txt ${out})
+            proctor_add_execute_test(script COMMAND sh -c "rev <'${s}'/in<RANK>.txt" ${out})
+            proctor_add_execute_test(glob COMMAND sh -c "rev in*.txt" WORKING_DIRECTORY ${s} ${out})
+            foreach(name named read script glob)
+              proctor_add_validate_test(${name} COMPARE <OUTPUT_DIR>/1 in1.txt)
+            endforeach()
+            proctor_add_execute_test(sound COMMAND sh -c "rev '${s}'/*1.txt" ${out})
+            proctor_add_validate_test(sound COMPARE <OUTPUT_DIR>/1 in1.expected)"#,
+        );
+        project.write("source/in0.txt", "zero\n");
+        project.write("source/in1.txt", "one\n");
+        let mut ran = run(confine(&mut project.ctest_command(&[])).env("PROCTOR_UPDATE", "1"));
+        for name in ["named", "read", "script", "glob"] {
+            ran = ran.says(&format!("the reference was not updated: it is an input of {name}"));
+        }
+        assert_eq!(project.read("source/in1.txt"), "one\n");
+        assert_eq!(project.read("source/in1.expected"), "eno\n");
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::process::Stdio;
 
+use crate::support::mpi::Mpi;
 use crate::support::*;
 
 /// Runs the test without its producers.
@@ -209,4 +210,51 @@ fn a_reference_is_never_compared_with_its_own_copy() {
     );
     let ran = project.with("result.txt", "right\n").built().ctest(&[]);
     ran.shows("t.validate", "Failed").says("would be compared with itself");
+}
+
+#[test]
+fn each_ranks_own_file_is_an_input() {
+    for mpi in Mpi::each().take(1) {
+        let project = mpi.project(
+            "set(s ${CMAKE_SOURCE_DIR})
+            proctor_add_execute_test(named COMMAND cat ${s}/<RANK>/in RANKS 2)
+            proctor_add_execute_test(read COMMAND cat STDIN_FILE ${s}/<RANK>/in RANKS 2)
+            proctor_add_execute_test(within COMMAND cat in WORKING_DIRECTORY ${s}/<RANK> RANKS 2)
+            foreach(name named read within)
+              proctor_add_validate_test(${name} COMMAND true)
+            endforeach()",
+        );
+        project.write("source/0/in", "zero");
+        project.write("source/1/in", "one");
+        project.mpi_ctest(&[]).all_pass(6);
+        alone(&project, ".*validate").all_pass(3);
+        project.write("source/1/in", "edited");
+        for test in ["named.validate", "read.validate", "within.validate"] {
+            alone(&project, test).shows(test, "Failed").says("last ran with another");
+        }
+    }
+}
+
+#[test]
+fn a_producer_with_a_failed_case_did_not_pass() {
+    let project = Project::new(
+        "proctor_add_execute_test(t COMMAND true)
+        set(cases FIXTURES_REQUIRED t TEST_PATHS cases.py DISCOVER_CASES)
+        proctor_add_validate_test(shared ${cases} FIXTURES_SETUP shared)
+        proctor_add_validate_test(isolated ${cases} ISOLATE_CASES FIXTURES_SETUP isolated)
+        proctor_add_execute_test(after-shared COMMAND true FIXTURES_REQUIRED shared)
+        proctor_add_execute_test(after-isolated COMMAND true FIXTURES_REQUIRED isolated)",
+    )
+    .with(
+        "cases.py",
+        "import os\ndef test_a(): pass\ndef test_b(): assert os.path.exists('mended')",
+    )
+    .built();
+    project.ctest(&[]).shows("isolated.validate.test_b", "Failed");
+    for test in ["after-shared", "after-isolated"] {
+        alone(&project, test).shows(test, "Failed").says("has a case that did not pass");
+    }
+    project.write("build/mended", "");
+    project.ctest(&[]).all_pass(9);
+    alone(&project, "after-.*").all_pass(2);
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::plan::Plan;
+use crate::plan::{self, Plan};
 use crate::record::Stamp;
 use crate::spec::LoadedSpec;
 use crate::text::Text;
@@ -40,17 +40,20 @@ impl Inputs {
         let words = invocation.words.iter().flat_map(|word| {
             [word.clone()].into_iter().chain(word.split_assignment().map(|(_, value)| value))
         });
-        let named = words.map(|word: Text| directory.join(word.path()));
+        let ranks = plan.job.as_ref().map(|job| job.ranks);
+        let of_each_rank = |path: PathBuf| plan::spread(path, ranks).into_iter().map(|(_, it)| it);
+        let named = words.flat_map(|word: Text| of_each_rank(plan.directory.join(word.path())));
         let (programs, mut data): (Vec<PathBuf>, _) = named
             .filter(|path| *path != invocation.program && path.is_file())
             .partition(|path| files::is_executable(path));
         // Other tests may change a data file in the build tree, and do so rightly.
         data.retain(|path| is_source(test, path));
         let stdin = &plan.job.as_ref().map_or(&plan.streams, |job| &job.streams).stdin;
-        match stdin.is_file().then(|| is_source(test, stdin)) {
-            Some(true) => certain.push(stdin.clone()),
-            Some(false) => data.push(stdin.clone()),
-            None => {}
+        for stdin in of_each_rank(stdin.clone()).filter(|path| path.is_file()) {
+            match is_source(test, &stdin) {
+                true => certain.push(stdin),
+                false => data.push(stdin),
+            }
         }
         Self { certain: stamp(certain), possible: stamp([with_libraries(programs), data].concat()) }
     }

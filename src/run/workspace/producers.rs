@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use glob::{MatchOptions, Pattern};
 
 use crate::env::Origin;
-use crate::files;
-use crate::plan::Producers;
+use crate::plan::{Producers, RANK};
 use crate::record::{FileTime, Grade, Record, Stamp};
 use crate::run::service::ServiceState;
 use crate::spec::{LoadedSpec, Spec};
 use crate::text::Text;
+use crate::{files, frameworks};
 
 /// For a record with no `file_times`: files are stamped by a coarser clock than its own.
 const CLOCK_TICK: f64 = 0.02;
@@ -56,7 +57,7 @@ fn accept(producer: &LoadedSpec, validating: bool) -> Result<Record> {
         !producer.spec.service || ServiceState::of(&producer.layout).is_running(),
         "has started a service that is no longer running"
     );
-    ensure!(record.cases_left_out == 0, "ran only the cases that ctest's -R and -E selected");
+    frameworks::check_cases(producer, &record, validating)?;
     if let Some(input) = record.inputs.iter().find(|input| !input.has_same_content()) {
         bail!("last ran with another {}", input.path);
     }
@@ -85,6 +86,19 @@ fn was_written_during(file: &Stamp, producer: &LoadedSpec, record: &Record) -> b
     });
     let goes_on = is_still_running(producer, record);
     [file.modified, file.changed].iter().any(|&time| first <= time && (goes_on || time <= last))
+}
+
+/// Whether the word, or one in it if it is a script, stands for the file as `*.dat` or `in-<RANK>.txt` does.
+fn has_pattern_for(word: &Text, directory: &Path, file: &Path) -> bool {
+    let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+    let directory = PathBuf::from(Pattern::escape(&directory.to_string_lossy()));
+    let word = word.lossy().replace(RANK, "[0-9]*");
+    let in_script = shlex::split(&word.replace([';', '<', '>', '|'], " ")).unwrap_or_default();
+    in_script.iter().chain([&word]).filter(|part| part.contains(['*', '?', '['])).any(|part| {
+        let value = part.split_once('=').map(|(_, it)| it).filter(|it| it.contains('/'));
+        let path = files::normalize(&directory.join(value.unwrap_or(part)));
+        Pattern::new(&path.to_string_lossy()).is_ok_and(|it| it.matches_path_with(file, options))
+    })
 }
 
 impl ProducerResults<'_> {
@@ -201,7 +215,11 @@ impl ProducerResults<'_> {
             let is_it = |path: &Text| {
                 files::resolve(&directory.path().join(path.path())).starts_with(&real)
             };
-            stamped.chain(named.clone()).any(is_it) || named.into_iter().any(is_within)
+            let matches_it = |word: &Text| {
+                [file, &real].iter().any(|it| has_pattern_for(word, directory.path(), it))
+            };
+            stamped.chain(named.clone()).any(is_it)
+                || named.into_iter().any(|word| is_within(word) || matches_it(word))
         };
         self.records.iter().find(|(_, record)| reads(record)).map(|(producer, _)| &producer.name)
     }
