@@ -40,6 +40,14 @@ pub struct Arguments {
 
 pub fn main(arguments: &Arguments) -> Result<Status> {
     let Arguments { paths, baseline, .. } = arguments;
+    // As `--junit part-*.zip` would, with the report's own name forgotten.
+    for path in [&arguments.html, &arguments.markdown, &arguments.junit].into_iter().flatten() {
+        ensure!(
+            !(path.is_file() && report::archive::read_archive(path).is_ok()),
+            "{} is an archive, which the report would replace; name another file to write",
+            path.display()
+        );
+    }
     let results = if paths.is_empty() { arguments.tree.results()? } else { read_results(paths)? };
     let sections = match baseline.is_empty() {
         true => Vec::new(),

@@ -336,3 +336,14 @@ fn a_test_that_ctest_failed_without_a_record_is_red_and_an_empty_run_shows_no_ol
     project.supervised(&["-R", "nothing"]);
     project.tool(&["report"]).says("5 not run");
 }
+
+#[test]
+fn a_report_never_replaces_an_archive() {
+    let project = Project::new("proctor_add_execute_test(t COMMAND true)").built();
+    project.ctest(&[]).all_pass(1);
+    for option in ["--html", "--markdown", "--junit"] {
+        project.tool(&["report", "--archive", "part.zip"]).ok();
+        project.tool(&["report", option, "part.zip"]).exits(2).says("part.zip is an archive");
+        project.tool(&["report", "part.zip"]).ok().says("1 passed");
+    }
+}
