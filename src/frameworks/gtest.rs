@@ -266,10 +266,16 @@ impl CaseProgram for GoogleTest {
             case.rsplit(['.', '/']).next().is_some_and(|end| run.name.contains(end))
         });
         Some(match number_after(rest, RUN_RULE) {
-            None => {
-                return ((has_begun || run.is_declared) && !run.is_skipped)
-                    .then(|| ENDED_EARLY.into());
+            None if run.is_skipped => return None,
+            None if has_begun || run.is_declared => ENDED_EARLY.into(),
+            // As with GTEST_REPEAT=0.
+            None if case.is_some()
+                && output.starts_with("Running main() from ")
+                && output.lines().count() == 1 =>
+            {
+                RAN_NOTHING.into()
             }
+            None => return None,
             Some(0) => RAN_NOTHING.into(),
             Some(_) if has_begun && !rest.contains(STARTS) && !rest.contains(FAILED) => {
                 "never started its cases, as a global SetUp skipped them".into()

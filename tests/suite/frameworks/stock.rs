@@ -43,6 +43,20 @@ fn an_exit_after_a_failed_check() {
 }
 
 #[test]
+fn a_repeat_count_of_0_in_the_shell() {
+    if GoogleTest.is_there() {
+        let ran = beside_stock(
+            GoogleTest,
+            &["fail a"],
+            &[("GTEST_REPEAT", "0")],
+            "Passed",
+            "ran no case",
+        );
+        assert!(!ran.status.success(), "{}", ran.text);
+    }
+}
+
+#[test]
 fn a_filter_that_matches_nothing_under_add_test() {
     // Catch2 3 fails that itself.
     for framework in Framework::each().filter(|&it| it != Catch3) {
