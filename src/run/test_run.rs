@@ -37,6 +37,8 @@ pub struct TestRun<'a> {
     owns_directory: bool,
     /// This process has seen the test fail before.
     pub is_retry: bool,
+    /// The findings on this test's earlier runs under `ctest --repeat`.
+    earlier_warnings: Vec<String>,
     /// The words by which `proctor debug` finds the test.
     debug_arguments: Vec<Text>,
 }
@@ -57,6 +59,7 @@ impl<'a> TestRun<'a> {
             deadline,
             owns_directory: false,
             is_retry: false,
+            earlier_warnings: Vec::new(),
             debug_arguments: vec![Text::new(request.spec)],
         }
     }
@@ -83,7 +86,7 @@ impl<'a> TestRun<'a> {
             Grade::Passed if flaky_fails => vec![format!(
                 "is flaky: it passed only on attempt {number}, and PROCTOR_FLAKY is fail"
             )],
-            Grade::Skipped if self.is_retry => [
+            Grade::Skipped if self.is_retry || flaky_fails => [
                 failed.reasons.clone(),
                 vec![format!("attempt {number} was then skipped: {}", verdict.reasons.join("; "))],
             ]
@@ -276,6 +279,7 @@ impl<'a> TestRun<'a> {
         let is_same_test =
             test.spec.plain.is_none() || last.command.get(1..) == test.spec.command.get(1..);
         if self.is_retry || is_same_run && is_same_test && host::caller_is_ctest() {
+            self.earlier_warnings = std::mem::take(&mut last.warnings);
             self.record.attempts = workspace::keep_attempt(test, last)?;
         } else if !last.attempts.is_empty() {
             files::remove_tree(&test.layout.attempts())?;
@@ -308,6 +312,8 @@ impl<'a> TestRun<'a> {
     ) -> Result<()> {
         self.record.seconds = elapsed.as_secs_f64();
         self.note(verdict);
+        self.earlier_warnings.retain(|it| !self.record.warnings.contains(it));
+        self.record.warnings.append(&mut self.earlier_warnings);
         let _locks = std::mem::take(&mut self.locks);
         if !self.owns_directory {
             return Ok(());

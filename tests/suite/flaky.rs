@@ -298,4 +298,20 @@ fn a_retry_that_skips_leaves_the_test_failed() {
         project.supervised(&["--retries", "5"]).shows("own", "Failed").shows("plain", "Failed");
     ran.says("attempt 2 was then skipped");
     assert_eq!(["a", "b"].map(|name| calls(&project, name)), [2, 2]);
+
+    ["build/a.count", "build/b.count"].iter().for_each(|count| _ = project.write(count, ""));
+    let ran = project.supervised(&["--flaky", "fail", "--repeat", "until-pass:2"]).exits(8);
+    ran.says("2 tests failed out of 2").says("attempt 2 was then skipped");
+}
+
+#[test]
+fn a_finding_on_an_earlier_repeat_reaches_the_report() {
+    let project = project(
+        r#"add_test(NAME t COMMAND ${step} t "echo OK && exit 3" "echo OK")
+        set_tests_properties(t PROPERTIES PASS_REGULAR_EXPRESSION OK)"#,
+    );
+    project.supervised(&["--repeat", "until-fail:3"]).ok();
+    project.tool(&["report"]).says("1 green but wrong").says("which a pass pattern hides");
+    project.supervised(&[]).ok();
+    project.tool(&["report"]).lacks("green but wrong");
 }
