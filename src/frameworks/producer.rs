@@ -3,34 +3,54 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::cases::Case;
 use super::shared;
-use crate::record::Record;
+use crate::record::{Grade, Record, Stamp};
 use crate::spec::{LoadedSpec, RunMode};
 
-/// `record` is that of the producer's last run, which passed.
-pub fn check_cases(producer: &LoadedSpec, record: &Record, validating: bool) -> Result<()> {
-    if record.cases_left_out > 0 {
-        bail!("ran only the cases that ctest's -R and -E selected");
+/// `record` is that of the producer's last run, which passed. It comes back skipped if every case was.
+pub fn check_cases(producer: &LoadedSpec, record: Record, validating: bool) -> Result<Record> {
+    ensure!(record.cases_left_out == 0, "ran only the cases that ctest's -R and -E selected");
+    let Some(cases) = shared::registered(producer) else { return Ok(record) };
+    if producer.spec.isolate_cases && producer.spec.follows_0_2() {
+        return check_isolated(producer, record, &cases);
     }
-    let Some(cases) = shared::registered(producer) else { return Ok(()) };
     let failed = record.cases.iter().filter(|case| case.verdict.is_failure());
     let failed: BTreeSet<&String> = failed.map(|case| &case.name).collect();
     // A case that passes later does so in a process and a directory of its own.
     if let Some(case) = failed.first().filter(|_| validating || !record.outputs.is_empty()) {
         bail!("left the results of a process in which {case} failed");
     }
-    let has_failed = |case: &&Case| {
-        let own = producer.layout.in_mode(&RunMode::Case(case.key.clone())).record();
-        match Record::read(&own).ok().flatten().filter(|own| own.started >= record.started) {
-            Some(own) => own.verdict.is_failure(),
-            None => failed.contains(&case.id),
-        }
-    };
-    match cases.iter().find(has_failed) {
-        Some(case) => bail!("has a case that did not pass, {}", case.id),
-        None => Ok(()),
+    for case in &cases {
+        let own = own_record(producer, case).filter(|own| own.started >= record.started);
+        let has_failed = own.map_or(failed.contains(&case.id), |own| own.verdict.is_failure());
+        ensure!(!has_failed, "has a case that did not pass, {}", case.id);
     }
+    Ok(record)
+}
+
+/// The producer's own run only lists the cases, so each one's last run counts, whenever it was.
+fn check_isolated(producer: &LoadedSpec, record: Record, cases: &[Case]) -> Result<Record> {
+    let is_current = |own: &Record| {
+        own.spec_digest == record.spec_digest && own.inputs.iter().all(Stamp::has_same_content)
+    };
+    let mut grades = Vec::new();
+    for case in cases.iter().filter(|case| !case.is_disabled) {
+        let own = own_record(producer, case).filter(is_current).with_context(|| {
+            format!("has a case that has not run with today's spec and inputs, {}", case.id)
+        })?;
+        ensure!(!own.verdict.is_red(), "has a case that did not pass, {}", case.id);
+        grades.push(own.verdict);
+    }
+    if grades.contains(&Grade::Skipped) && !grades.contains(&Grade::Passed) {
+        let reasons = vec!["every case was skipped".into()];
+        return Ok(Record { verdict: Grade::Skipped, reasons, ..record });
+    }
+    Ok(record)
+}
+
+fn own_record(producer: &LoadedSpec, case: &Case) -> Option<Record> {
+    Record::read(&producer.layout.in_mode(&RunMode::Case(case.key.clone())).record()).ok()?
 }

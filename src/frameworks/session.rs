@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use super::cases::CaseOutcome;
 use super::framework::{Selection, Task};
 use super::shared::{self, SharedResults};
-use super::{captured, case_list, events, known, registration};
+use super::{captured, case_list, events, known, registration, stored};
 use crate::files;
 use crate::os::Ending;
 use crate::record::Record;
@@ -36,7 +36,7 @@ pub fn prepare(test: &LoadedSpec) -> Result<()> {
             .with_context(|| format!("cannot remove {}", events.display()))?;
     }
     let Some(framework) = known::of(&test.spec) else { return Ok(()) };
-    files::remove_tree(&test.layout.case_results()).context("cannot remove the old results")?;
+    stored::remove_old_results(&test.layout).context("cannot remove the old results")?;
     framework.write_driver(&test.layout)
 }
 

@@ -75,6 +75,16 @@ pub struct SharedResults {
 }
 
 impl SharedResults {
+    /// The shared run is then skipped too, and so are the tests that need what the cases write.
+    pub fn are_all_skipped(&self, test: &LoadedSpec) -> bool {
+        let CaseReport { results, left_out, .. } = &self.report;
+        test.spec.follows_0_2()
+            && !test.spec.isolate_cases
+            && left_out.is_empty()
+            && !results.is_empty()
+            && results.iter().all(|result| result.outcome == CaseOutcome::Skipped)
+    }
+
     /// The shared run fails only for what no case's own test will show: it is their fixture, so
     /// CTest would run none of them after it failed.
     pub(super) fn observe(&self, test: &LoadedSpec, seen: &mut Observations) {
@@ -141,6 +151,8 @@ impl SharedResults {
                 framework.name(),
                 seen.ending
             ));
+        } else if self.are_all_skipped(test) && report.faults.is_empty() {
+            seen.cases = Some(report.summary(framework.name(), seen.ending == Ending::Exited(0)));
         }
     }
 
@@ -176,6 +188,10 @@ impl SharedResults {
                     detail: String::new(),
                 });
             let path = directory.join(&case.key);
+            // It is a failure from an earlier repeat.
+            if path.exists() {
+                continue;
+            }
             let (caller, validates) = (caller.clone(), test.spec.validates.clone());
             let json = serde_json::to_vec(&StoredResult { caller, name, validates, result })?;
             fs::write(&path, json).with_context(|| format!("cannot write {}", path.display()))?;

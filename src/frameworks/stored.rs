@@ -3,7 +3,8 @@
 //! A result is a file of its own, so that reading one takes the same time however many there are.
 //! It is good for one reading, by the ctest process that it was made for.
 
-use std::fs;
+use std::path::Path;
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
@@ -24,11 +25,29 @@ pub(super) struct StoredResult {
     pub result: CaseResult,
 }
 
+fn read(path: &Path) -> Option<StoredResult> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+/// `ctest --repeat` repeats the shared run before it starts any case's test, so a failure that this
+/// ctest has yet to read stays.
+pub(super) fn remove_old_results(layout: &Layout) -> io::Result<()> {
+    let stands = |it: StoredResult| {
+        it.result.outcome.grade().is_failure()
+            && it.caller == host::caller_identity()
+            && host::caller_is_ctest()
+    };
+    let paths =
+        fs::read_dir(layout.case_results()).into_iter().flatten().flatten().map(|it| it.path());
+    paths
+        .filter(|path| !read(path).is_some_and(stands))
+        .try_for_each(|path| files::remove_tree(&path))
+}
+
 /// What to print and its record, if the shared run has left this caller an unread result.
 pub fn take_result(layout: &Layout, config: Option<&str>, key: &str) -> Option<(String, Record)> {
     let path = layout.case_results().join(key);
-    let StoredResult { caller, name, validates, result } =
-        serde_json::from_slice(&fs::read(&path).ok()?).ok()?;
+    let StoredResult { caller, name, validates, result } = read(&path)?;
     if caller != host::caller_identity() || files::remove_file(&path).is_err() {
         return None;
     }

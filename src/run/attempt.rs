@@ -116,7 +116,11 @@ impl Attempt<'_> {
             ));
         }
         let verdict = verdict::steps::combine(command, parts);
-        if let Some(results) = shared_results.filter(|_| verdict.grade == Grade::Passed) {
+        let stand = |results: &SharedResults| {
+            verdict.grade == Grade::Passed
+                || verdict.grade == Grade::Skipped && results.are_all_skipped(test)
+        };
+        if let Some(results) = shared_results.filter(stand) {
             results.store(test)?;
         }
         Ok(verdict)

@@ -46,7 +46,11 @@ pub fn selected(tests: &[RegisteredTest], index: usize) -> Vec<usize> {
     let joins = |test: &RegisteredTest, fixtures: &HashSet<&Text>| {
         names_any(test, "FIXTURES_REQUIRED", fixtures) && is_checker(test)
     };
-    closure(tests, vec![index], "FIXTURES_SETUP", joins)
+    let unit = closure(tests, vec![index], "FIXTURES_SETUP", joins);
+    // A shared run leaves out the cases that are not selected, even those that CTest adds.
+    let is_case = |index: usize| tests[index].call.as_ref().is_some_and(|it| it.case.is_some());
+    let all = with_fixtures(tests, unit.clone());
+    all.into_iter().filter(|index| is_case(*index) || unit.binary_search(index).is_ok()).collect()
 }
 
 pub fn with_fixtures(tests: &[RegisteredTest], selected: Vec<usize>) -> Vec<usize> {

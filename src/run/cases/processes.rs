@@ -34,8 +34,10 @@ pub fn run(
     runner: &mut CommandRunner,
 ) -> Result<(CommandResult, Vec<RankRecord>, bool)> {
     let test = program.test;
-    let selected = frameworks::selected_keys(test)
-        .filter(|keys| !keys.is_empty() && !test.spec.requires_output());
+    let needs_all = test.spec.requires_output()
+        || !test.spec.outputs.is_empty()
+        || test.spec.steps.iter().any(|step| !step.before && !step.always);
+    let selected = frameworks::selected_keys(test).filter(|keys| !keys.is_empty() && !needs_all);
     let is_wanted = |index: usize| {
         only.is_none_or(|only| only == index)
             && selected.as_ref().is_none_or(|it| it.contains(&all[index].key))

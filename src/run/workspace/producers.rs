@@ -57,7 +57,6 @@ fn accept(producer: &LoadedSpec, validating: bool) -> Result<Record> {
         !producer.spec.service || ServiceState::of(&producer.layout).is_running(),
         "has started a service that is no longer running"
     );
-    frameworks::check_cases(producer, &record, validating)?;
     if let Some(input) = record.inputs.iter().find(|input| !input.has_same_content()) {
         bail!("last ran with another {}", input.path);
     }
@@ -67,7 +66,7 @@ fn accept(producer: &LoadedSpec, validating: bool) -> Result<Record> {
     if let Some(output) = record.outputs.iter().find(|output| validating && !output.is_current()) {
         bail!("wrote {}, which has changed since", output.path);
     }
-    Ok(record)
+    frameworks::check_cases(producer, record, validating)
 }
 
 /// Whether it is a service, or may have left a process that it keeps.
@@ -127,6 +126,10 @@ impl ProducerResults<'_> {
             self.records.iter().filter(|(producer, _)| read.contains(&producer.layout.log()))
         {
             let name = &producer.name;
+            ensure!(
+                !producer.spec.isolate_cases,
+                "the log of {name} has none of its cases' output; remove ISOLATE_CASES, or give {name} the patterns"
+            );
             ensure!(
                 record.log_omitted_bytes == 0,
                 "the log of {name} is not whole; raise PROCTOR_LOG_LIMIT"

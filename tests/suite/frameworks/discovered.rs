@@ -270,3 +270,67 @@ fn discovery_runs_under_the_emulator_and_with_the_preloads() {
         .shows("loads.S.a", "Passed")
         .shows("lacks", "Failed");
 }
+
+#[test]
+fn a_failure_in_any_repeat_of_the_shared_run_stands() {
+    let project = Project::new(
+        "proctor_add_execute_test(t COMMAND true)
+        proctor_add_validate_test(t TEST_PATHS cases.py DISCOVER_CASES)",
+    );
+    let cases = "import os\ndef test_steady(): pass\n\
+                 def test_once():\n    first = not os.path.exists('seen')\n    open('seen', 'w')\n    assert not first";
+    let project = project.with("cases.py", cases).built();
+    let ran = project.ctest(&["--repeat", "until-fail:2"]);
+    ran.shows("t.validate.test_once", "Failed").shows("t.validate.test_steady", "Passed");
+
+    // Another ctest run's unread failure does not.
+    std::fs::remove_file(project.path("build/seen")).unwrap();
+    project.ctest(&["-R", "steady"]).all_pass(3);
+    project.ctest(&[]).all_pass(4);
+}
+
+#[test]
+fn a_validate_test_follows_every_case_of_its_producer() {
+    let validate = |more: &str| unit(more) + "\nproctor_add_validate_test(unit COMMAND true)";
+    for framework in Framework::each().take(1) {
+        let alone = |project: &Project| project.ctest(&["-R", "validate", "-FS", "unit"]);
+        let project = framework.project(&["fail a", "pass b"], &validate("ISOLATE_CASES"));
+        let ran = project.ctest(&["-E", "[.]a$"]).shows("unit.validate", "Failed");
+        ran.says("has a case that has not run");
+        project.ctest(&[]).shows(&framework.test("a"), "Failed");
+        project.ctest(&["-R", "[.]b$"]).all_pass(2);
+        alone(&project).shows("unit.validate", "Failed").says("has a case that did not pass");
+        project.set_cases(&["pass a", "pass b"]);
+        project.ctest(&["-R", "[.]a$"]).all_pass(2);
+        alone(&project).all_pass(1);
+
+        for more in ["ISOLATE_CASES", "OUTPUTS <OUTPUT_DIR>/result"] {
+            let project = framework.project(&["skip a", "skip b"], &validate(more));
+            let ran = project.ctest(&[]).ok().shows("unit.validate", "Skipped");
+            shows(ran, framework, &[("a", "Skipped"), ("b", "Skipped")]);
+            assert_eq!(project.take_ran().0, ["a", "b"]);
+        }
+
+        let project = framework.project(&["pass a", "pass b"], &validate(""));
+        project.tool(&["stress", &framework.test("a"), "--runs", "2"]).ok();
+
+        let body = unit("ISOLATE_CASES") + "\nproctor_add_validate_test(unit COMMAND cat <LOG>)";
+        let ran = framework.project(&["pass a"], &body).ctest(&[]);
+        ran.shows("unit.validate", "Failed").says("has none of its cases' output");
+    }
+}
+
+#[test]
+fn all_cases_run_for_outputs_or_a_step_that_may_need_any_of_them() {
+    for framework in Framework::each().take(1) {
+        for (body, expected) in [
+            (unit("OUTPUTS ran.txt"), &["a", "b"][..]),
+            (unit("") + "\nproctor_add_step(unit check AFTER COMMAND true)", &["a", "b"]),
+            (unit("") + "\nproctor_add_step(unit tidy AFTER ALWAYS COMMAND true)", &["b"]),
+        ] {
+            let project = framework.project(&["pass a", "pass b"], &body);
+            project.ctest(&["-R", "[.]b$"]).all_pass(2);
+            assert_eq!(project.take_ran().0, expected);
+        }
+    }
+}
