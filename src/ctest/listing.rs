@@ -15,6 +15,7 @@ use super::test_files::{TEST_FILE, ensure_build_tree};
 use super::wrapper::WrapperCall;
 use crate::files;
 use crate::listfile::Script;
+use crate::os::spawn;
 use crate::os::{ProcessIdentity, host};
 use crate::text::Text;
 
@@ -98,7 +99,8 @@ fn list(
         .current_dir(scratch)
         .arg("--show-only=json-v1")
         .args(config.iter().flat_map(|config| ["-C", config]));
-    let output = ctest.output().context("cannot run ctest; put it on PATH")?;
+    let output =
+        spawn::ending_with_this(&mut ctest).output().context("cannot run ctest; put it on PATH")?;
     let tests = parse(&output)?;
     if let Some(configs) =
         cached(&directory, "CMAKE_CONFIGURATION_TYPES").filter(|it| !it.is_empty())

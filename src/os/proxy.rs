@@ -1,19 +1,18 @@
 //! A process that only forwards signals to its child, and ends as the child does.
 
 use std::io;
-use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use nix::sys::prctl;
 use nix::sys::signal::SigSet;
-use nix::sys::signal::Signal::{SIGCHLD, SIGTERM};
+use nix::sys::signal::Signal::SIGCHLD;
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use rustix::process;
 
 use super::procfs::parent;
 use super::signal_names::Signal;
 use super::signals::{INTERRUPTS, ORPHANED, RELAYED, die_of, send, set_ignored};
-use super::spawn::fork;
+use super::spawn::{ending_with_this, fork};
 use super::wait::{Ending, Reaped, reap};
 
 /// Returns only in a new child. The parent becomes its signal proxy.
@@ -57,14 +56,7 @@ pub fn run_forwarding_signals(command: &mut Command) -> io::Result<Ending> {
     set_ignored(SIGCHLD, false);
     let signals = SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC)?;
     process::set_child_subreaper(Some(process::getpid()))?;
-    // SAFETY: the closure makes only system calls.
-    unsafe {
-        command.pre_exec(|| {
-            SigSet::empty().thread_set_mask()?;
-            Ok(prctl::set_pdeathsig(SIGTERM)?)
-        });
-    }
-    let child = command.spawn()?.id() as i32;
+    let child = ending_with_this(command).spawn()?.id() as i32;
     loop {
         let Some(info) = signals.read_signal()? else { continue };
         // What the terminal sends has reached the whole process group already.

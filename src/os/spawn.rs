@@ -13,6 +13,7 @@ use std::process::{Child, Command, ExitStatus};
 use std::ptr;
 
 use nix::sys::prctl;
+use nix::sys::signal::SigSet;
 use nix::sys::signal::Signal::{SIGKILL, SIGPIPE, SIGTERM};
 use nix::unistd::ForkResult;
 use rustix::pipe::PipeFlags;
@@ -275,6 +276,12 @@ pub fn die_with_parent() {
 
 /// Has the program get TERM if this process dies.
 pub fn ending_with_this(command: &mut Command) -> &mut Command {
-    // SAFETY: the closure makes only a system call.
-    unsafe { command.pre_exec(|| Ok(prctl::set_pdeathsig(SIGTERM)?)) }
+    // SAFETY: the closure makes only system calls.
+    unsafe {
+        command.pre_exec(|| {
+            // With our SIGCHLD blocked, ctest would wait for its own children forever.
+            SigSet::empty().thread_set_mask()?;
+            Ok(prctl::set_pdeathsig(SIGTERM)?)
+        })
+    }
 }

@@ -347,3 +347,13 @@ fn a_report_never_replaces_an_archive() {
         project.tool(&["report", "part.zip"]).ok().says("1 passed");
     }
 }
+
+#[test]
+fn a_part_that_fails_ends_though_ctest_runs_a_program_to_list_its_tests() {
+    let project = Project::plain(
+        "add_test(NAME t COMMAND false)
+        set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES ${CMAKE_SOURCE_DIR}/discover.cmake)",
+    );
+    let project = project.with("discover.cmake", "execute_process(COMMAND true)").built();
+    project.supervised(&["--partition", "1/1"]).exits(8);
+}
