@@ -19,7 +19,7 @@ fn newest_list(directory: &Path) -> Option<(SystemTime, PathBuf)> {
 }
 
 /// Their names, if the list was written at `time` or later, by the file system's clock.
-pub(super) fn failed_since(directory: &Path, time: SystemTime) -> Vec<String> {
+pub fn failed_since(directory: &Path, time: SystemTime) -> Vec<String> {
     let list = newest_list(directory).filter(|(written, _)| *written >= time);
     let lines = list.map(|(_, log)| files::read_text(&log)).unwrap_or_default();
     lines.lines().filter_map(|line| Some(line.split_once(':')?.1.into())).collect()

@@ -27,6 +27,7 @@ mod wrapper;
 
 pub use arguments::CTestArguments;
 pub use call::RunCall;
+pub use failed_tests::failed_since;
 pub use last_log::LoggedTest;
 pub use last_run::LastRun;
 pub use launch::CTest;

@@ -30,7 +30,7 @@ pub use cases::{Case, CaseOutcome, CaseReport, CaseResult};
 pub use compiled::{discovered, report_file};
 pub use framework::{CaseName, CommandContext, Framework, Selection, SupportFile, Task};
 pub use known::{ALL, named_in, of, program_of};
-pub use producer::check_cases;
+pub use producer::{check_cases, check_shared_process};
 pub use program::{CaseProgram, Listing, Progress, Written};
 pub use registration::discovery_script;
 pub use session::{observe, prepare, task};

@@ -10,6 +10,15 @@ use super::shared;
 use crate::record::{Grade, Record, Stamp};
 use crate::spec::{LoadedSpec, RunMode};
 
+/// For a test that reads what the shared process wrote. A case that passes later does so in a process and
+/// a directory of its own.
+pub fn check_shared_process(producer: &LoadedSpec, record: &Record) -> Result<()> {
+    match record.cases.iter().find(|case| case.verdict.is_failure() && producer.is_shared_run()) {
+        Some(case) => bail!("left the results of a process in which {} failed", case.name),
+        None => Ok(()),
+    }
+}
+
 /// `record` is that of the producer's last run, which passed. It comes back skipped if every case was.
 pub fn check_cases(producer: &LoadedSpec, record: Record, validating: bool) -> Result<Record> {
     ensure!(record.cases_left_out == 0, "ran only the cases that ctest's -R and -E selected");
@@ -17,12 +26,11 @@ pub fn check_cases(producer: &LoadedSpec, record: Record, validating: bool) -> R
     if producer.spec.isolate_cases && producer.spec.follows_0_2() {
         return check_isolated(producer, record, &cases);
     }
+    if validating || !record.outputs.is_empty() {
+        check_shared_process(producer, &record)?;
+    }
     let failed = record.cases.iter().filter(|case| case.verdict.is_failure());
     let failed: BTreeSet<&String> = failed.map(|case| &case.name).collect();
-    // A case that passes later does so in a process and a directory of its own.
-    if let Some(case) = failed.first().filter(|_| validating || !record.outputs.is_empty()) {
-        bail!("left the results of a process in which {case} failed");
-    }
     for case in &cases {
         let own = own_record(producer, case).filter(|own| own.started >= record.started);
         let has_failed = own.map_or(failed.contains(&case.id), |own| own.verdict.is_failure());

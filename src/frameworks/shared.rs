@@ -3,6 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
+use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result};
 
@@ -11,7 +12,7 @@ use super::cases::{Case, CaseOutcome, CaseReport, CaseResult};
 use super::framework::Framework;
 use super::stored::StoredResult;
 use super::{known, registration};
-use crate::ctest::CTestArguments;
+use crate::ctest::{self, CTestArguments};
 use crate::keywords::values::{self, DEFAULT_TIMEOUT};
 use crate::os::{Ending, host};
 use crate::spec::{Layout, LoadedSpec, RunMode, given};
@@ -85,6 +86,18 @@ impl SharedResults {
             && results.iter().all(|result| result.outcome == CaseOutcome::Skipped)
     }
 
+    /// As far as ctest's arguments show.
+    fn are_all_unselected(&self, test: &LoadedSpec) -> bool {
+        if !CTestArguments::caller_reruns_failed() {
+            return selected_keys(test).is_some_and(|keys| keys.is_empty());
+        }
+        let failed = HashSet::<String>::from_iter(ctest::failed_since(&test.build_dir, UNIX_EPOCH));
+        let names =
+            registration::test_names(self.framework, &self.registered, &test.spec.case_tests);
+        failed.contains(&*test.name.lossy())
+            && !names.iter().any(|it| failed.contains(&*it.lossy()))
+    }
+
     /// The shared run fails only for what no case's own test will show: it is their fixture, so
     /// CTest would run none of them after it failed.
     pub(super) fn observe(&self, test: &LoadedSpec, seen: &mut Observations) {
@@ -130,8 +143,8 @@ impl SharedResults {
         seen.unmet.extend(report.faults.iter().cloned());
         // No test of this ctest run would show the failure.
         if a_case_will_fail
-            && framework.program().is_some()
-            && selected_keys(test).is_some_and(|it| it.is_empty())
+            && (framework.program().is_some() || test.spec.follows_0_2())
+            && self.are_all_unselected(test)
         {
             let cases = report.summary(framework.name(), true);
             seen.unmet.extend(abridged(&[cases.failed, cases.broken].concat()));

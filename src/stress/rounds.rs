@@ -127,12 +127,7 @@ impl<'a> Stress<'a> {
             .filter_map(|(name, layout)| Some((name, layout, read(layout)?)))
             .collect();
         if output.status.success() {
-            let skipped = records
-                .iter()
-                .find(|(name, _, it)| name.0 == self.name && it.verdict == Grade::Skipped);
-            return skipped.map_or(Ok(()), |(.., it)| {
-                bail!("{} was skipped: {}", self.name, it.reasons.join("; "))
-            });
+            return self.refuse_skip(&records);
         }
 
         self.failed += 1;
@@ -168,6 +163,29 @@ impl<'a> Stress<'a> {
             keep().with_context(|| format!("cannot write to {}", evidence.display()))?;
             self.groups.push(Group { key, lines, rounds: vec![self.rounds], evidence });
         }
+        Ok(())
+    }
+
+    /// A test with isolated cases only lists them, so it is skipped if they all are.
+    fn refuse_skip(&self, records: &[(&Text, &Layout, Record)]) -> Result<()> {
+        let Some((_, own, record)) = records.iter().find(|(name, ..)| name.0 == self.name) else {
+            return Ok(());
+        };
+        let cases = records
+            .iter()
+            .filter(|(_, layout, it)| layout.spec == own.spec && it.ctest_name.is_some());
+        let grades: Vec<Grade> = cases.map(|(.., it)| it.verdict).collect();
+        ensure!(
+            record.verdict != Grade::Skipped,
+            "{} was skipped: {}",
+            self.name,
+            record.reasons.join("; ")
+        );
+        ensure!(
+            grades.is_empty() || grades.contains(&Grade::Passed),
+            "every case of {} was skipped",
+            self.name
+        );
         Ok(())
     }
 

@@ -199,13 +199,15 @@ fn a_retried_case_does_not_vouch_for_the_process_in_which_it_failed() {
         endforeach()
         proctor_add_validate_test(check COMMAND true FIXTURES_REQUIRED checked)
         proctor_add_measurement(timed.pytest time FROM seconds MAXIMUM 1000)
-        proctor_add_execute_test(next COMMAND true FIXTURES_REQUIRED followed)",
+        proctor_add_execute_test(next COMMAND true FIXTURES_REQUIRED followed)
+        proctor_add_execute_test(reader COMMAND cat <LOG:followed.pytest> FIXTURES_REQUIRED followed)",
     );
     let project = project.with("cases.py", cases).built();
     let ran = project.ctest(&[]).shows("checked.validate.test_flaky", "Passed");
     let ran = ran.shows("check.validate", "Failed").says("left the results of a process in which");
     let ran = ran.shows("timed.validate.test_flaky", "Failed").says("not retried");
-    ran.shows("next", "Passed");
+    let ran = ran.shows("next", "Passed").shows("reader", "Failed");
+    ran.says("its producer followed.pytest left the results");
 }
 
 #[test]

@@ -130,6 +130,8 @@ impl ProducerResults<'_> {
                 !producer.spec.isolate_cases,
                 "the log of {name} has none of its cases' output; remove ISOLATE_CASES, or give {name} the patterns"
             );
+            frameworks::check_shared_process(producer, record)
+                .map_err(|error| anyhow!("its producer {name} {error}; run {name} again"))?;
             ensure!(
                 record.log_omitted_bytes == 0,
                 "the log of {name} is not whole; raise PROCTOR_LOG_LIMIT"

@@ -309,6 +309,7 @@ fn a_validate_test_follows_every_case_of_its_producer() {
             let ran = project.ctest(&[]).ok().shows("unit.validate", "Skipped");
             shows(ran, framework, &[("a", "Skipped"), ("b", "Skipped")]);
             assert_eq!(project.take_ran().0, ["a", "b"]);
+            project.tool(&["stress", "unit", "--runs", "2"]).exits(2).says("was skipped");
         }
 
         let project = framework.project(&["pass a", "pass b"], &validate(""));
@@ -333,4 +334,17 @@ fn all_cases_run_for_outputs_or_a_step_that_may_need_any_of_them() {
             assert_eq!(project.take_ran().0, expected);
         }
     }
+}
+
+#[test]
+fn the_shared_run_shows_a_failure_if_no_cases_test_is_selected() {
+    let project = Project::asking_for_newest(
+        "proctor_add_execute_test(t COMMAND true)
+        proctor_add_validate_test(t TEST_PATHS cases.py DISCOVER_CASES)",
+    );
+    let project = project.with("cases.py", "def test_a(): assert False").built();
+    project.ctest(&["-R", "t.pytest"]).shows("t.pytest", "Failed");
+    project.ctest(&["--rerun-failed"]).shows("t.pytest", "Failed");
+    project.ctest(&[]).shows("t.pytest", "Passed");
+    project.ctest(&["--rerun-failed"]).shows("t.validate.test_a", "Failed");
 }
