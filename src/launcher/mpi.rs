@@ -44,9 +44,11 @@ pub fn rank(variables: &Variables) -> Option<u32> {
 }
 
 /// A setting, its value, and the words by which a user's own flags or files decide the matter.
-const DEFAULTS: [(&str, &str, &[&str]); 9] = [
+const DEFAULTS: [(&str, &str, &[&str]); 10] = [
     ("OMPI_ALLOW_RUN_AS_ROOT", "1", &[]),
     ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1", &[]),
+    // Open MPI 4's launcher sometimes loses its message about `MPI_Abort`. The rank prints this itself.
+    ("OMPI_MCA_opal_abort_print_stack", "1", &["abort_print_stack"]),
     // More ranks than cores, on Open MPI 4 and 5.
     ("OMPI_MCA_rmaps_base_oversubscribe", "1", &["oversubscribe"]),
     (
@@ -101,8 +103,8 @@ pub fn apply_defaults(environment: &mut Environment, flags: &[Text]) {
 }
 
 /// What the libraries and the launchers print when a rank calls `MPI_Abort`.
-pub const ABORT_MESSAGES: [&str; 2] =
-    ["MPI_ABORT was invoked on rank", "application called MPI_Abort("];
+pub const ABORT_MESSAGES: [&str; 3] =
+    ["MPI_ABORT was invoked on rank", "(ompi_mpi_abort+", "application called MPI_Abort("];
 
 /// The exit code that MPICH or a relative has announced at the end of a rank's output, as in
 /// `Abort(3) on node 1`.

@@ -90,6 +90,19 @@ fn an_abort_with_the_code_0_fails_and_a_fatal_error_has_one_verdict() {
 }
 
 #[test]
+fn an_abort_with_the_code_0_fails_though_open_mpi_loses_its_message() {
+    if Mpi::Open.is_there() {
+        let project = Mpi::Open.project(
+            "set(MPIEXEC_EXECUTABLE ${CMAKE_BINARY_DIR}/silent)
+            proctor_add_execute_test(t COMMAND ranks abort-with-0 RANKS 1)",
+        );
+        let script = format!("#!/bin/sh\nexec {} \"$@\" 2>/dev/null\n", Mpi::Open.launcher());
+        project.script("build/silent", &script);
+        project.mpi_ctest(&[]).shows("t", "Failed").says("the job was aborted").lacks("MPI_ABORT");
+    }
+}
+
+#[test]
 fn one_ranks_skip_does_not_hide_anothers_fail_pattern() {
     let scratch = Scratch::new();
     let launcher =
