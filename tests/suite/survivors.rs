@@ -98,6 +98,8 @@ fn a_test_may_use_the_terminal() {
     let project = Project::new(
         r#"set(settings sh -c [[stty -echo </dev/tty && stty echo </dev/tty]])
         add_test(NAME plain COMMAND ${settings})
+        # An unsupervised test has no terminal while another test borrows it.
+        set_tests_properties(plain PROPERTIES RUN_SERIAL ON)
         proctor_add_execute_test(shell COMMAND bash --norc -ic "echo done" PASS_REGULAR_EXPRESSION done TIMEOUT 30)
         proctor_add_execute_test(stty MATRIX n=1,2,3 COMMAND ${settings} TIMEOUT 30)
         proctor_add_execute_test(step COMMAND sh -c "trap '' TERM && kill 0")
