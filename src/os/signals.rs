@@ -81,6 +81,8 @@ pub enum Parent {
     Caller,
     /// The signal proxy that an MPI launcher started.
     RankProxy,
+    /// The process that forked this one, and that may end at any time.
+    Outlived,
 }
 
 /// The signals that a supervisor acts on, as something to read.
@@ -127,9 +129,11 @@ pub fn become_supervisor(kind: Parent) -> io::Result<SignalReader> {
     set_ignored(SIGXFSZ, true);
     let file = SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
     process::set_child_subreaper(Some(process::getpid()))?;
-    prctl::set_pdeathsig(ORPHANED)?;
-    if parent() != original_parent {
-        send(std::process::id() as i32, Signal(ORPHANED as i32));
+    if kind != Parent::Outlived {
+        prctl::set_pdeathsig(ORPHANED)?;
+        if parent() != original_parent {
+            send(std::process::id() as i32, Signal(ORPHANED as i32));
+        }
     }
     let is_test = kind == Parent::Caller && host::is_under_ctest();
     let other_parent =
@@ -179,6 +183,7 @@ impl SignalReader {
                     false => continue,
                 },
                 TIME_UP if is_from_parent => SignalEvent::TimeUp,
+                ORPHANED if self.kind == Parent::Outlived => continue,
                 // The kernel also sends it when only the thread that started us ends.
                 ORPHANED if parent() != self.parent => self.meaning_of_parents_death(),
                 TIME_UP | ORPHANED => continue,
@@ -203,10 +208,6 @@ pub fn die_of(signal: Signal) -> ! {
     send(std::process::id() as i32, signal);
     _ = SigSet::empty().thread_set_mask();
     std::process::exit(128 + signal.0)
-}
-
-pub fn outlive_parent() -> io::Result<()> {
-    Ok(prctl::set_pdeathsig(None)?)
 }
 
 /// For a program that is about to replace this one, and must not die of CTest's timeout signal.

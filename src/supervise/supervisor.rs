@@ -58,8 +58,7 @@ impl Supervisor {
     /// For a forked process that is to outlive its parent.
     pub fn detached() -> io::Result<Self> {
         spawn::detach()?;
-        let supervisor = Self::new(false)?;
-        signals::outlive_parent().map(|()| supervisor)
+        Self::below(Parent::Outlived, false)
     }
 
     /// Replaces this process with the command, as if it had never been a supervisor.

@@ -34,6 +34,27 @@ fn a_fixtures_daemon_serves_later_tests_and_ends_with_the_run() {
 }
 
 #[test]
+fn it_serves_them_though_its_test_ends_while_the_holder_is_starting() {
+    if !have(&["strace"]) {
+        return;
+    }
+    let project = Project::plain(DAEMON).built();
+    // The supervisor exits 0.1 s after the fork, and the holder needs longer for each prctl.
+    let mut strace = command("strace");
+    strace.args(["-f", "-o", "trace", "-e", "trace=prctl,exit_group"]);
+    strace.args([
+        "-e",
+        "inject=exit_group:delay_enter=100ms",
+        "-e",
+        "inject=prctl:delay_exit=200ms",
+    ]);
+    strace.args([PROCTOR, "ctest"]).current_dir(project.path("build")).env("WAIT", "1");
+    let ran = run(&mut strace).all_pass(2);
+    assert!(ran.section("Left running, and now ended").contains(&"start"), "{}", ran.text);
+    assert!(project.read("build/trace").contains("(DELAYED)"));
+}
+
+#[test]
 fn one_that_its_own_suite_stops_is_not_named_and_a_property_can_forbid_it() {
     let project = Project::plain(&format!(
         r#"{DAEMON}
