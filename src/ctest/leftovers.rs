@@ -1,10 +1,9 @@
 //! What plain tests have left running when their ctest run ends.
 
-use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use super::run_directory::{Note, RunDirectory};
-use crate::os::{self, Process, ProcessIdentity, Signal, procfs, signals};
+use crate::os::{Process, ProcessIdentity, Signal, procfs, signals};
 use crate::text::Text;
 
 /// Longer than a supervisor needs for TERM, the usual grace period and KILL.
@@ -46,8 +45,6 @@ pub fn end_leftovers(run: &RunDirectory) -> Vec<Leftovers> {
         }
     }
     let until = Instant::now() + CLEARING_UP;
-    for process in awaited.into_iter().filter_map(ProcessIdentity::watch) {
-        _ = os::io::wait_readable(&[process.as_fd()], Some(until));
-    }
+    awaited.into_iter().for_each(|process| process.await_end(until));
     found
 }

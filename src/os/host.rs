@@ -4,9 +4,7 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::{fs, io};
 
-use rustix::process;
-use serde::{Deserialize, Serialize};
-
+use super::identity::{ProcessIdentity, open_pidfd};
 use super::procfs::{ProcStat, command_line, parent};
 use crate::text::Text;
 
@@ -49,35 +47,7 @@ pub fn caller_process() -> Option<ProcessIdentity> {
 
 /// Becomes readable when the caller ends.
 pub fn watch_caller() -> io::Result<OwnedFd> {
-    watch(caller().0)
-}
-
-fn watch(pid: i32) -> io::Result<OwnedFd> {
-    let pid = process::Pid::from_raw(pid).ok_or(io::ErrorKind::NotFound)?;
-    Ok(process::pidfd_open(pid, process::PidfdFlags::empty())?)
-}
-
-/// One process, which a later one with the same id is not mistaken for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ProcessIdentity {
-    pub pid: i32,
-    /// In ticks since the machine started.
-    pub started: u64,
-}
-
-impl ProcessIdentity {
-    pub fn of(pid: i32) -> Option<Self> {
-        ProcStat::of(pid).map(|stat| Self { pid, started: stat.started })
-    }
-
-    pub fn exists(self) -> bool {
-        Self::of(self.pid) == Some(self)
-    }
-
-    /// Becomes readable when the process ends. None if it is gone already.
-    pub fn watch(self) -> Option<OwnedFd> {
-        watch(self.pid).ok().filter(|_| self.exists())
-    }
+    open_pidfd(caller().0)
 }
 
 /// Equal for two processes if their process ids mean the same. Host names cannot show that: a

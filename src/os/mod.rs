@@ -6,6 +6,7 @@ pub mod core_file;
 pub mod debugging;
 mod group_kill;
 pub mod host;
+mod identity;
 pub mod io;
 mod mark;
 pub mod memory;
@@ -19,7 +20,7 @@ pub mod terminal;
 pub mod trace;
 pub mod wait;
 
-pub use host::ProcessIdentity;
+pub use identity::{EndWatch, ProcessIdentity};
 pub use mark::Mark;
 pub use procfs::Process;
 pub use signal_names::Signal;

@@ -75,7 +75,7 @@ impl ProcStat {
     }
 
     /// A process whose main thread has ended looks like a zombie while its other threads run on.
-    fn is_alive(&self) -> bool {
+    pub fn is_alive(&self) -> bool {
         self.state != 'Z' || self.threads > 1
     }
 

@@ -1,13 +1,12 @@
 //! A process that ends a test's leftovers later, when the ctest run is over.
 
 use std::io;
-use std::os::fd::AsFd;
 use std::time::Duration;
 
 use super::marked::MarkedProcesses;
 use super::supervisor::Supervisor;
 use super::tree;
-use crate::os::{self, ProcessIdentity};
+use crate::os::{EndWatch, ProcessIdentity};
 
 impl Supervisor {
     /// What the last command has left running, if anything.
@@ -32,10 +31,13 @@ pub fn start_holder(
 
 fn await_end_of_run(leftovers: &MarkedProcesses, run: ProcessIdentity) -> io::Result<()> {
     let mut supervisor = Supervisor::detached()?;
-    let Some(run) = run.watch() else { return Ok(()) };
-    while let Some(one) = leftovers.watch_one()
-        && supervisor.await_any(&[run.as_fd(), one.as_fd()], None)?.is_none()
-        && !os::io::wait_readable(&[run.as_fd()], Some(std::time::Instant::now()))?[0]
-    {}
+    while run.is_alive()
+        && let Some(one) = leftovers.any_living()
+    {
+        let watch = EndWatch::of(&[run, one]);
+        if supervisor.await_any(&watch.files(), watch.next_look)?.is_some() {
+            break;
+        }
+    }
     Ok(())
 }

@@ -1,13 +1,12 @@
 //! A command's processes, for a process that is not their ancestor.
 
 use std::collections::BTreeSet;
-use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 use super::tree;
-use crate::os::{self, Mark, Process, ProcessIdentity, Signal, procfs, signals};
+use crate::os::{Mark, Process, ProcessIdentity, Signal, procfs, signals};
 
 /// How long to wait for what was sent KILL. Only a process stuck in the kernel takes longer.
 pub(super) const KILLING_TIME: Duration = Duration::from_secs(5);
@@ -42,11 +41,9 @@ impl MarkedProcesses {
         all.into_iter().filter_map(procfs::describe).collect()
     }
 
-    /// Becomes readable when one of them has ended. None if all have.
-    pub(super) fn watch_one(&self) -> Option<OwnedFd> {
-        // One that ends between the listing and the watching may have left a new child.
-        (0..3)
-            .find_map(|_| self.living().iter().find_map(|it| ProcessIdentity::of(it.pid)?.watch()))
+    pub(super) fn any_living(&self) -> Option<ProcessIdentity> {
+        // One that ends during the listing may have left a new child.
+        (0..3).find_map(|_| self.living().iter().find_map(|it| ProcessIdentity::of(it.pid)))
     }
 
     /// TERM, and after `grace` KILL.
@@ -63,8 +60,8 @@ impl MarkedProcesses {
         let until = Instant::now() + limit;
         while Instant::now() < until {
             each_turn();
-            let Some(one) = self.watch_one() else { return };
-            _ = os::io::wait_readable(&[one.as_fd()], Some(until));
+            let Some(one) = self.any_living() else { return };
+            one.await_end(until);
         }
     }
 }

@@ -33,6 +33,13 @@ fn a_fixtures_daemon_serves_later_tests_and_ends_with_the_run() {
     assert!(is_kept && ran.section("Left running, and kept").contains(&"start"), "{}", ran.text);
 }
 
+/// `proctor ctest` while strace tampers with system calls. It returns once all processes have ended.
+fn run_tampered(project: &Project, injections: &[&str]) -> Ran {
+    let mut strace = command("strace");
+    strace.args(["-f", "-o", "trace"]).args(injections.iter().map(|it| format!("--inject={it}")));
+    run(strace.args([PROCTOR, "ctest"]).current_dir(project.path("build")).env("WAIT", "1"))
+}
+
 #[test]
 fn it_serves_them_though_its_test_ends_while_the_holder_is_starting() {
     if !have(&["strace"]) {
@@ -40,18 +47,23 @@ fn it_serves_them_though_its_test_ends_while_the_holder_is_starting() {
     }
     let project = Project::plain(DAEMON).built();
     // The supervisor exits 0.1 s after the fork, and the holder needs longer for each prctl.
-    let mut strace = command("strace");
-    strace.args(["-f", "-o", "trace", "-e", "trace=prctl,exit_group"]);
-    strace.args([
-        "-e",
-        "inject=exit_group:delay_enter=100ms",
-        "-e",
-        "inject=prctl:delay_exit=200ms",
-    ]);
-    strace.args([PROCTOR, "ctest"]).current_dir(project.path("build")).env("WAIT", "1");
-    let ran = run(&mut strace).all_pass(2);
-    assert!(ran.section("Left running, and now ended").contains(&"start"), "{}", ran.text);
+    let ran = run_tampered(&project, &["exit_group:delay_enter=100ms", "prctl:delay_exit=200ms"]);
     assert!(project.read("build/trace").contains("(DELAYED)"));
+    assert!(ran.all_pass(2).section("Left running, and now ended").contains(&"start"));
+}
+
+#[test]
+fn on_a_kernel_without_pidfds_it_serves_them_and_gets_its_grace_period() {
+    if !have(&["strace"]) {
+        return;
+    }
+    let project = Project::plain(&DAEMON.replace("sleep 300", "sh ../source/slow.sh"))
+        .with("slow.sh", "trap 'sleep 0.3; : >stopped; exit' TERM; sleep 300 & wait")
+        .built();
+    let ran = run_tampered(&project, &["pidfd_open:error=ENOSYS"]);
+    assert!(project.read("build/trace").contains("(INJECTED)"));
+    assert!(ran.all_pass(2).section("Left running, and now ended").contains(&"start"));
+    assert!(project.path("build/stopped").exists());
 }
 
 #[test]
