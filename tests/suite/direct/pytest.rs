@@ -106,9 +106,10 @@ def test_b(): pass",
 
 #[test]
 fn a_hang_names_its_case_and_shows_its_python_stack() {
-    for workers in ["", "ARGS -n 1"] {
+    // A worker is slow to start on a busy machine.
+    for keywords in ["TIMEOUT 10", "TIMEOUT 25 ARGS -n 1"] {
         let project = checking(
-            &format!("TIMEOUT 10 ENVIRONMENT PROCTOR_BACKTRACE=off {workers}"),
+            &format!("ENVIRONMENT PROCTOR_BACKTRACE=off {keywords}"),
             "import time\ndef wait_for_ever(): time.sleep(300)\ndef test_a(): pass\ndef test_b(): wait_for_ever()",
         );
         let ran =

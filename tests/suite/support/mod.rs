@@ -245,7 +245,13 @@ impl Ran {
     #[track_caller]
     pub fn all_pass(self, count: usize) -> Self {
         let passed = self.results().iter().filter(|(_, shown)| shown == "Passed").count();
-        assert_eq!((passed, self.results().len()), (count, count), "{}", self.text);
+        assert_eq!(
+            (passed, self.results().len()),
+            (count, count),
+            "{}\n{}",
+            self.status,
+            self.text
+        );
         self.ok()
     }
 }
