@@ -42,16 +42,6 @@ impl Launch {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct ProcessGroup(process::Pid);
-
-impl ProcessGroup {
-    /// None if its leader is outside this process's namespace.
-    pub fn current() -> Option<Self> {
-        process::Pid::from_raw(nix::unistd::getpgrp().as_raw()).map(Self)
-    }
-}
-
 /// The arguments of `execve`, made ready beforehand: a new child must not allocate.
 struct ExecArguments {
     program: CString,
@@ -94,7 +84,7 @@ struct ChildSetup<'a> {
     directory: CString,
     streams: [File; 3],
     supervisor: process::Pid,
-    group: Option<process::Pid>,
+    /// Given if the child is to have a process group of its own.
     group_kill: Option<GroupKill>,
     mark: Mark,
     /// Gets the child's id, and answers once it traces the child or has failed to.
@@ -119,8 +109,10 @@ impl ChildSetup<'_> {
         stdio::dup2_stdout(stdout)?;
         stdio::dup2_stderr(stderr)?;
         process::chdir(self.directory.as_c_str())?;
-        process::setpgid(None, self.group)?;
-        self.group_kill.iter().for_each(|kill| kill.aim_at(process::getpid().as_raw_pid()));
+        if let Some(kill) = &self.group_kill {
+            process::setpgid(None, None)?;
+            kill.aim_at(process::getpid().as_raw_pid());
+        }
         self.mark.put_on_this_process();
         reset_signals();
         prctl::set_pdeathsig(SIGKILL)?;
@@ -145,15 +137,14 @@ pub struct Spawned {
     pub group_kill: Option<GroupKill>,
 }
 
-/// Starts a command in `group`, or else in a process group of its own, so that its `kill 0` reaches
-/// nobody else.
+/// Starts a command. With `own_group`, its `kill 0` reaches nobody else.
 ///
 /// `posix_spawn` has no room for the `prctl` calls, and `fork` copies page tables, which makes the
 /// start of a test over 6% slower.
 pub fn spawn(
     launch: &Launch,
     streams: [File; 3],
-    group: Option<ProcessGroup>,
+    own_group: bool,
     tracer: Option<BorrowedFd>,
 ) -> io::Result<Spawned> {
     let (error_reader, report) = rustix::pipe::pipe_with(PipeFlags::CLOEXEC)?;
@@ -162,8 +153,7 @@ pub fn spawn(
         directory: CString::new(launch.directory.as_os_str().as_bytes())?,
         streams,
         supervisor: process::getpid(),
-        group: group.map(|group| group.0),
-        group_kill: group.is_none().then(GroupKill::new).transpose()?,
+        group_kill: own_group.then(GroupKill::new).transpose()?,
         mark: Mark::random(),
         tracer,
         report,
@@ -211,12 +201,9 @@ pub fn is_refused(error: &io::Error) -> bool {
     error.raw_os_error() == Some(libc::ENOEXEC)
 }
 
-/// Undoes what made this process a supervisor, and joins `group`.
-pub fn stop_supervising(group: Option<ProcessGroup>) {
+/// Undoes what made this process a supervisor.
+pub fn stop_supervising() {
     _ = process::set_child_subreaper(None);
-    if let Some(ProcessGroup(leader)) = group {
-        _ = process::setpgid(None, Some(leader));
-    }
     reset_signals();
 }
 
@@ -267,6 +254,13 @@ pub fn fork() -> io::Result<Option<i32>> {
 pub fn leave_group() {
     // This fails only for a session leader, which has its own group already.
     _ = process::setpgid(None, None);
+}
+
+/// The same, for a process whose children stay in that group. Were it to leave only the group, each
+/// child's end could orphan the group anew, and the kernel would send HUP if a member were stopped.
+pub fn leave_session() {
+    // This fails only for a group's leader, which shares no group with its caller.
+    _ = process::setsid();
 }
 
 /// For a helper process that has nothing to clear up.

@@ -7,9 +7,8 @@ use std::time::{Duration, Instant};
 use super::marked::MarkedProcesses;
 use super::tree;
 use crate::os::signals::{self, Parent, SignalEvent, SignalReader};
-use crate::os::spawn::{self, ProcessGroup};
 use crate::os::wait::Reaped;
-use crate::os::{self, Ending, Launch, Mark, Signal, proxy, terminal};
+use crate::os::{self, Ending, Launch, Mark, Signal, proxy, spawn, terminal};
 
 const LEFTOVER_GRACE: Duration = Duration::from_secs(2);
 
@@ -20,8 +19,10 @@ pub struct Supervisor {
     told_to_stop: bool,
     /// Files that end the command once they are readable, each with a writing end to hold open.
     pub(super) stops: Vec<(OwnedFd, Option<OwnedFd>)>,
-    /// The process group that commands join, if not one of their own.
-    pub(super) group: Option<ProcessGroup>,
+    /// Commands stay in the caller's process group.
+    pub(super) shares_group: bool,
+    /// This process leaves the caller's session once the next command has started.
+    pub(super) leaves_session: bool,
     pub(super) last_mark: Option<Mark>,
 }
 
@@ -38,14 +39,26 @@ impl Supervisor {
         if own_group {
             spawn::leave_group();
         }
-        Ok(Self { signals, told_to_stop: false, stops: Vec::new(), group: None, last_mark: None })
+        Ok(Self {
+            signals,
+            told_to_stop: false,
+            stops: Vec::new(),
+            shares_group: false,
+            leaves_session: false,
+            last_mark: None,
+        })
     }
 
-    /// The command joins the caller's process group, and so has the terminal as it would without
+    /// The command stays in the caller's process group, and so has the terminal as it would without
     /// Proctor.
-    pub fn for_plain_test(own_group: bool) -> io::Result<Self> {
-        let group = ProcessGroup::current();
-        Ok(Self { group, ..Self::new(own_group)? })
+    pub fn for_plain_test() -> io::Result<Self> {
+        Ok(Self { shares_group: true, ..Self::new(false)? })
+    }
+
+    /// So that a KILL sent to the caller's process group spares Proctor. There is no way back, so
+    /// the next command must be the last.
+    pub fn leave_session_after_start(&mut self) {
+        self.leaves_session = true;
     }
 
     /// Launchers end a rank with KILL. So this process forks and stays as a signal proxy, which the
@@ -63,7 +76,7 @@ impl Supervisor {
 
     /// Replaces this process with the command, as if it had never been a supervisor.
     pub fn resign_and_exec(&self, launch: &Launch) -> io::Error {
-        spawn::stop_supervising(self.group);
+        spawn::stop_supervising();
         spawn::exec_or_interpret(launch)
     }
 

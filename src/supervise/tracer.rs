@@ -49,6 +49,7 @@ impl Tracer {
         let Some(pid) = tree::fork_helper()? else {
             drop(channel);
             spawn::die_with_parent();
+            spawn::leave_group();
             let directory = directory.path().into();
             tree::exit_helper(Tracing { directory, notes, crashes: 0 }.run(theirs).is_ok());
         };

@@ -123,13 +123,16 @@ impl Supervisor {
         let spawned = spawn::spawn(
             launch,
             [stdin.try_clone()?, out_writer, err_writer],
-            self.group,
+            !self.shares_group,
             sink.tracer(),
         )?;
+        if self.leaves_session {
+            spawn::leave_session();
+        }
         let (pid, mark) = (spawned.pid, *self.last_mark.insert(spawned.mark));
         sink.started(pid);
         let watcher_due = Some(Instant::now() + WATCHER_DELAY);
-        let terminal = self.group.is_none().then(|| TerminalLoan::for_command(pid)).flatten();
+        let terminal = (!self.shares_group).then(|| TerminalLoan::for_command(pid)).flatten();
         let mut watch = Watch {
             supervisor: self,
             options,

@@ -46,8 +46,8 @@ impl PlainRun<'_> {
     pub fn run(self, loaded: Result<LoadedSpec>) -> Result<Status> {
         let (started, layout) = (Instant::now(), self.test.layout());
         let record = Record::begin(self.test.name.clone(), self.config);
-        let supervisor = Supervisor::for_plain_test(self.run_owner.is_some())
-            .context("cannot supervise processes on this system")?;
+        let supervisor =
+            Supervisor::for_plain_test().context("cannot supervise processes on this system")?;
         let request = request(&layout.spec, self.config, None);
         let deadline = self.limit.map(|limit| started + limit);
         let mut run = TestRun::new(&request, supervisor, record, deadline);
@@ -97,6 +97,9 @@ impl PlainRun<'_> {
     ) -> Verdict {
         let (layout, mut left) = (self.test.layout(), self.retries());
         loop {
+            if left == 0 && self.run_owner.is_some() {
+                run.supervisor.leave_session_after_start();
+            }
             let again = loaded.as_ref().ok().filter(|_| left > 0).cloned();
             let mut verdict = match run.lock_and_run(&layout, loaded) {
                 Ok(verdict) => blame_interrupt(verdict, &mut run.supervisor),

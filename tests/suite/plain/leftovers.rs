@@ -1,12 +1,13 @@
 //! What a plain test leaves running lives until the ctest run ends, and no longer.
 
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::Stdio;
 
 use crate::support::*;
 
 const DAEMON: &str = r#"add_test(NAME start COMMAND sh -c "setsid sleep 300 >/dev/null 2>&1 & echo $! >daemon")
-    add_test(NAME use COMMAND sh -c "kill -0 $(cat daemon) && touch used && exec sleep $WAIT")
+    add_test(NAME use COMMAND sh -c "kill -0 $(cat daemon) && echo $PPID >used && exec sleep $WAIT")
     set_tests_properties(start PROPERTIES FIXTURES_SETUP daemon)
     set_tests_properties(use PROPERTIES FIXTURES_REQUIRED daemon)"#;
 
@@ -67,6 +68,24 @@ fn on_a_kernel_without_pidfds_it_serves_them_and_gets_its_grace_period() {
 }
 
 #[test]
+fn a_stopped_one_is_not_hung_up_on_when_ctest_leads_its_session() {
+    let project = Project::plain(
+        r#"add_test(NAME pause COMMAND sh -c [[exec >/dev/null 2>&1; sleep 300 & echo $! >daemon; kill -STOP $!]])
+        add_test(NAME between COMMAND true)
+        add_test(NAME look COMMAND sh -c "grep 'State:.T' /proc/$(cat daemon)/status")
+        set_tests_properties(between PROPERTIES DEPENDS pause)
+        set_tests_properties(look PROPERTIES DEPENDS between)"#,
+    )
+    .built();
+    for retries in ["0", "1"] {
+        let mut setsid = command("setsid");
+        setsid.args(["--wait", PROCTOR, "ctest"]).current_dir(project.path("build"));
+        run(setsid.env("PROCTOR_RETRIES", retries)).all_pass(3);
+        assert!(!is_alive(&daemon(&project)));
+    }
+}
+
+#[test]
 fn one_that_its_own_suite_stops_is_not_named_and_a_property_can_forbid_it() {
     let project = Project::plain(&format!(
         r#"{DAEMON}
@@ -81,6 +100,12 @@ fn one_that_its_own_suite_stops_is_not_named_and_a_property_can_forbid_it() {
     assert!(!is_alive(project.read("build/other").trim()));
 }
 
+/// `field` is `NSsid` for its session, and `NSpgid` for its group.
+fn leads(field: &str, pid: &str) -> bool {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status"));
+    status.is_ok_and(|status| status.contains(&format!("{field}:\t{pid}\n")))
+}
+
 #[test]
 fn they_end_however_the_run_is_interrupted() {
     let project = Project::new(format!(
@@ -92,7 +117,10 @@ fn they_end_however_the_run_is_interrupted() {
         for mut command in [project.tool_command(&["ctest"]), project.ctest_command(&[])] {
             let ctest =
                 command.env("WAIT", "300").stdout(Stdio::piped()).process_group(0).spawn().unwrap();
-            eventually("the daemon is in use", || project.path("build/used").exists());
+            eventually("the wrapper has left ctest's session", || {
+                let wrapper = std::fs::read_to_string(project.path("build/used"));
+                wrapper.is_ok_and(|pid| leads("NSsid", pid.trim()))
+            });
             std::fs::remove_file(project.path("build/used")).unwrap();
             kill(signal, format!("{group}{}", ctest.id()));
             let ran = Ran::from(finish("ctest", ctest));
@@ -108,5 +136,28 @@ fn they_end_however_the_run_is_interrupted() {
             });
             assert_eq!(project.record("use")["verdict"], "interrupted");
         }
+    }
+}
+
+#[test]
+fn they_end_if_ctests_group_is_signalled_while_a_retry_is_left() {
+    let project = Project::plain(
+        r#"add_test(NAME t COMMAND sh -c "setsid sleep 300 & echo $! >daemon; echo $PPID >wrapper; wait")"#,
+    )
+    .built();
+    for signal in ["INT", "KILL"] {
+        let mut proctor = project.tool_command(&["ctest"]);
+        proctor.envs([("PROCTOR_RETRIES", "1"), ("PROCTOR_TEST_TAG", &project.tag())]);
+        let ctest = proctor.stdout(Stdio::piped()).process_group(0).spawn().unwrap();
+        eventually("the daemon and the watcher have left the group", || {
+            let read = |file: PathBuf| std::fs::read_to_string(file).unwrap_or_default();
+            let wrapper = read(project.path("build/wrapper"));
+            let children = read(format!("/proc/{0}/task/{0}/children", wrapper.trim()).into());
+            children.split_whitespace().any(|child| leads("NSpgid", child))
+                && leads("NSsid", &daemon(&project))
+        });
+        kill(signal, format!("-{}", ctest.id()));
+        assert!(!finish("ctest", ctest).status.success());
+        eventually("nothing is left", || tagged(&project.tag()).is_empty());
     }
 }
