@@ -8,7 +8,7 @@ use super::marked::MarkedProcesses;
 use super::tree;
 use crate::os::signals::{self, Parent, SignalEvent, SignalReader};
 use crate::os::wait::Reaped;
-use crate::os::{self, Ending, Launch, Mark, Signal, proxy, spawn, terminal};
+use crate::os::{self, Ending, Mark, Signal, proxy, spawn, terminal};
 
 const LEFTOVER_GRACE: Duration = Duration::from_secs(2);
 
@@ -72,12 +72,6 @@ impl Supervisor {
     pub fn detached() -> io::Result<Self> {
         spawn::detach()?;
         Self::below(Parent::Outlived, false)
-    }
-
-    /// Replaces this process with the command, as if it had never been a supervisor.
-    pub fn resign_and_exec(&self, launch: &Launch) -> io::Error {
-        spawn::stop_supervising();
-        spawn::exec_or_interpret(launch)
     }
 
     /// Ends all that earlier commands were allowed to leave running.

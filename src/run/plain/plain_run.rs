@@ -11,7 +11,7 @@ use super::ending::Judge;
 use crate::ctest::{Note, PlainTest};
 use crate::env::Variables;
 use crate::keywords::values::DEFAULT_GRACE;
-use crate::os::{Ending, ProcessIdentity};
+use crate::os::{Ending, ProcessIdentity, spawn};
 use crate::record::{Grade, Record};
 use crate::run::lifecycle::CTEST_LATENESS;
 use crate::run::output::{Console, summary};
@@ -108,7 +108,7 @@ impl PlainRun<'_> {
                 }
                 Err(error) => {
                     run.abandon(&layout);
-                    failure(&self.run_unsupervised(&error, &run.supervisor))
+                    failure(&self.run_unsupervised(&error))
                 }
             };
             let has_failed = verdict.grade.is_failure();
@@ -126,11 +126,12 @@ impl PlainRun<'_> {
     }
 
     /// Proctor's own trouble must not change a verdict. Returns only if the command cannot start.
-    fn run_unsupervised(&self, cause: &anyhow::Error, supervisor: &Supervisor) -> anyhow::Error {
+    fn run_unsupervised(&self, cause: &anyhow::Error) -> anyhow::Error {
         match plan::launch_as_ctest(self.test, self.config, self.search_path, self.variables) {
             Ok(launch) => {
                 (self.tell_summary)(Note::Unsupervised(format!("{cause:#}")));
-                let error = supervisor.resign_and_exec(&launch);
+                spawn::stop_supervising();
+                let error = spawn::exec_or_interpret(&launch);
                 anyhow!("cannot run {}: {error}", launch.program.display())
             }
             Err(error) => error,
