@@ -118,11 +118,20 @@ function(_proctor_journal_variables head variables)
 endfunction()
 
 # Records the `tag` group of properties for each test, which is given by its key. A third argument is
-# their directory. The commands are written out, since a loop over the properties takes much longer.
+# their directory.
 function(_proctor_journal_properties tag keys)
+  if(NOT COMMAND _proctor_read_${tag}_properties)
+    _proctor_define_property_reader(${tag} ${ARGC})
+  endif()
+  cmake_language(CALL _proctor_read_${tag}_properties)
+endfunction()
+
+# The reader is called with no arguments, and so sees those of _proctor_journal_properties, which has
+# `count`. Its commands are written out, since a loop over the properties takes much longer.
+function(_proctor_define_property_reader tag count)
   get_property(names GLOBAL PROPERTY _proctor_${tag}_properties)
   set(owner [[TEST "${test}"]])
-  if(ARGC GREATER 2)
+  if(count GREATER 2)
     string(APPEND owner [[ DIRECTORY "${ARGV2}"]])
   endif()
   set(read "get_property(_proctor_\\1 ${owner} PROPERTY \\1)\n")
@@ -150,7 +159,7 @@ endforeach()]]
     code
     @ONLY
   )
-  cmake_language(EVAL CODE "${code}")
+  cmake_language(EVAL CODE "function(_proctor_read_${tag}_properties)\n${code}\nendfunction()")
 endfunction()
 
 function(_proctor_get_test_property out test property)
