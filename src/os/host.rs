@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use std::{fs, io};
 
 use super::identity::{ProcessIdentity, open_pidfd};
-use super::procfs::{ProcStat, command_line, parent};
+use super::procfs::{ProcStat, command_line};
 use crate::text::Text;
 
 /// The ctest that runs this test, which may have put `cmake -E env` in between; or else the parent.
 fn caller() -> (i32, Option<ProcStat>) {
-    let parent = (parent(), ProcStat::of(parent()));
+    let parent = ProcStat::of_parent();
     let above = parent.1.as_ref().filter(|stat| stat.name.0 == "cmake").map(|stat| stat.parent);
     above
         .map(|pid| (pid, ProcStat::of(pid)))

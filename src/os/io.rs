@@ -6,6 +6,7 @@ use std::os::fd::BorrowedFd;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
@@ -34,9 +35,11 @@ pub fn output_terminal() -> io::Result<(File, File)> {
     Ok((reader.into(), writer.into()))
 }
 
-/// Where a pipe would be at its end, a pseudo-terminal gives an error.
-pub fn read_output(file: &File, buffer: &mut [u8]) -> io::Result<usize> {
-    match rustix::io::read(file, buffer) {
+/// Replaces what `buffer` holds, up to its capacity. Where a pipe would be at its end, a
+/// pseudo-terminal gives an error.
+pub fn read_output(file: &File, buffer: &mut Vec<u8>) -> io::Result<usize> {
+    buffer.clear();
+    match rustix::io::read(file, spare_capacity(buffer)) {
         Err(Errno::IO) => Ok(0),
         result => Ok(result?),
     }

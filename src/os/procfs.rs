@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use rustix::process;
 use schemars::JsonSchema;
@@ -59,6 +60,7 @@ fn children_by_parent() -> HashMap<i32, Vec<i32>> {
     children
 }
 
+#[derive(Clone)]
 pub(super) struct ProcStat {
     pub name: Text,
     state: char,
@@ -72,6 +74,16 @@ pub(super) struct ProcStat {
 impl ProcStat {
     pub fn of(pid: i32) -> Option<Self> {
         Self::read(&format!("/proc/{pid}"))
+    }
+
+    /// Every test asks several times, so the first parent is read only once. Its state may be old.
+    pub fn of_parent() -> (i32, Option<Self>) {
+        static FIRST: OnceLock<(i32, Option<ProcStat>)> = OnceLock::new();
+        let pid = parent();
+        match FIRST.get_or_init(|| (pid, Self::of(pid))) {
+            (first, Some(stat)) if *first == pid => (pid, Some(stat.clone())),
+            _ => (pid, Self::of(pid)),
+        }
     }
 
     /// A process whose main thread has ended looks like a zombie while its other threads run on.

@@ -137,7 +137,7 @@ pub fn become_supervisor(kind: Parent) -> io::Result<SignalReader> {
     }
     let is_test = kind == Parent::Caller && host::is_under_ctest();
     let other_parent =
-        is_test.then(|| ProcStat::of(parent()).map(|it| it.name).unwrap_or_default());
+        is_test.then(|| ProcStat::of_parent().1.map(|it| it.name).unwrap_or_default());
     let other_parent = other_parent.filter(|name| !name.bytes().starts_with(b"ctest"));
     Ok(SignalReader {
         is_behind_cmake: other_parent.as_ref().is_some_and(|name| name.0 == "cmake")

@@ -55,6 +55,10 @@ pub(super) fn exempt() -> MutexGuard<'static, Vec<i32>> {
 }
 
 pub fn exempt_children() {
+    // Usually there is none, and that is quicker to learn than the list.
+    if !has_descendants() {
+        return;
+    }
     let children: Vec<i32> =
         descendants().iter().filter(|process| process.depth == 0).map(|child| child.pid).collect();
     exempt().extend(children);

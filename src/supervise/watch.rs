@@ -144,7 +144,7 @@ impl Supervisor {
             poll_due: options.poll_every.map(|time| Instant::now() + time),
             terminal,
             pipes,
-            buffer: vec![0; READ_SIZE],
+            buffer: Vec::with_capacity(READ_SIZE),
             phase: Phase::Running,
             until: options.deadline,
             ending: None,
@@ -272,7 +272,7 @@ impl Watch<'_> {
                     continue;
                 }
                 Ok(length) => {
-                    self.sink.output(*stream, &self.buffer[..length]);
+                    self.sink.output(*stream, &self.buffer);
                     total += length;
                 }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
